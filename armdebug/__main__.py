@@ -1,0 +1,3 @@
+from armdebug.cli import script
+
+script()

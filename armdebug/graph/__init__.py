@@ -1,0 +1,1 @@
+"""Networks, and the passes that get them ready to run."""

@@ -1,0 +1,1 @@
+"""Answers, laid out for terminals, files and pages."""

@@ -1,0 +1,1 @@
+"""GpuAcc: workloads that run as OpenCL 1.2 kernels."""

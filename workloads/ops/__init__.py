@@ -1,0 +1,11 @@
+"""What each operator takes and gives, whatever the backend. Each module is one family."""
+
+import pkgutil
+from importlib import import_module
+
+from workloads.ops.operator import OPERATORS, Descriptor, Kind, Operator
+
+__all__ = ["OPERATORS", "Descriptor", "Kind", "Operator"]
+
+for _family in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_family.name}")

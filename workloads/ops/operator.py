@@ -1,0 +1,184 @@
+"""The operator registry, and the validation that all operators share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, TypeVar
+
+from workloads.errors import InvalidArgumentError, require
+from workloads.tensor import Domain, TensorInfo
+
+Rule = TypeVar("Rule", bound=Callable[..., TensorInfo | Sequence[TensorInfo]])
+
+OPERATORS: dict[str, Operator] = {}
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """An operator's parameters. Each field's default is the value that does the least.
+
+    Lists may be given for tuples, and an enum's value for the enum.
+    """
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = _frozen(getattr(self, field.name))
+            if isinstance(field.default, Enum):
+                choices = {member.value: member for member in type(field.default)}
+                if value not in choices:
+                    raise InvalidArgumentError(
+                        f"{field.name} must be one of {', '.join(choices)}, got {value!r}"
+                    )
+                value = choices[value]
+            object.__setattr__(self, field.name, value)
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+class Kind(Enum):
+    """How outputs depend on inputs, which says how rounding errors can grow."""
+
+    MOVE = auto()  #: each output is one of the input values, or a constant
+    POINTWISE = auto()  #: each output is a function of the inputs at its own index
+    SUM = auto()  #: each output is a sum of inputs or of their products, perhaps scaled
+    OTHER = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """A row of the registry.
+
+    `rule(descriptor, *inputs)` refuses bad arguments and returns the outputs' infos. Its signature
+    gives the inputs' names, and says which are optional and whether more may follow.
+    """
+
+    name: str
+    family: str
+    rule: Callable[..., TensorInfo | Sequence[TensorInfo]]
+    descriptor: Callable[..., Any]
+    #: The domains of the first input.
+    takes: Domain = Domain.REAL
+    kind: Kind = Kind.OTHER
+    #: The domains that the caller may choose for the outputs, where the rule does not decide.
+    gives: Domain | None = None
+    #: The inputs and outputs that may have a scale per channel.
+    per_axis: tuple[str, ...] = ()
+    #: Whether an execution depends on the ones before it.
+    stateful: bool = False
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.rule).parameters.values())[1:]
+
+    def input_names(self, count: int) -> list[str]:
+        names = [p.name for p in self._parameters if p.kind is not p.VAR_POSITIONAL]
+        return (names + [f"input{n + 1}" for n in range(len(names), count)])[:count]
+
+    def output_names(self, count: int) -> list[str]:
+        return ["output"] if count == 1 else [f"output{n + 1}" for n in range(count)]
+
+    def infer(self, inputs: Sequence[TensorInfo | None], descriptor: object) -> list[TensorInfo]:
+        """The outputs for these inputs. Quantization, where there is any, follows the input."""
+        try:
+            self._check_inputs(inputs, descriptor)
+            outputs = self.rule(descriptor, *inputs)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"{self.name}: {error}") from None
+        return [outputs] if isinstance(outputs, TensorInfo) else list(outputs)
+
+    def check(
+        self, inputs: Sequence[TensorInfo | None], outputs: Sequence[TensorInfo], descriptor: object
+    ) -> None:
+        """Refuse a wrong count, dtype, shape or quantization of inputs or outputs."""
+        inferred = self.infer(inputs, descriptor)
+        try:
+            self._check_outputs(outputs, inferred)
+        except InvalidArgumentError as error:
+            raise InvalidArgumentError(f"{self.name}: {error}") from None
+
+    def _check_inputs(self, inputs: Sequence[TensorInfo | None], descriptor: object) -> None:
+        require(
+            type(descriptor) is self.descriptor,
+            f"expected a {self.descriptor.__name__}, got {type(descriptor).__name__}",
+        )
+        named = [p for p in self._parameters if p.kind is not p.VAR_POSITIONAL]
+        variadic = len(named) < len(self._parameters)
+        optional = {p.name for p in named if p.default is None}
+        fewest = max(len(named) - len(optional), variadic)
+        if len(inputs) < fewest or (len(inputs) > len(named) and not variadic):
+            most = " or more" if variadic else f" to {len(named)}" if optional else ""
+            raise InvalidArgumentError(f"expected {fewest}{most} inputs, got {len(inputs)}")
+        names = self.input_names(len(inputs))
+        for name, info in zip(names, inputs, strict=True):
+            if info is None:
+                require(name in optional, f"{name} is missing")
+            else:
+                self._check_quantization(name, info)
+        if inputs and inputs[0]:
+            require_domain(names[0], inputs[0], self.takes)
+
+    def _check_outputs(self, outputs: Sequence[TensorInfo], inferred: list[TensorInfo]) -> None:
+        count = len(inferred)
+        require(len(outputs) == count, f"expected {count} outputs, got {len(outputs)}")
+        for name, info, expected in zip(self.output_names(count), outputs, inferred, strict=True):
+            self._check_quantization(name, info)
+            if self.gives is not None:
+                require_domain(name, info, self.gives)
+            elif (info.dtype, info.domain) != (expected.dtype, expected.domain):
+                raise InvalidArgumentError(f"{name} must be {_type(expected)}, got {_type(info)}")
+            if info.shape != expected.shape:
+                raise InvalidArgumentError(
+                    f"{name} must have shape {list(expected.shape)}, got {list(info.shape)}"
+                )
+
+    def _check_quantization(self, name: str, info: TensorInfo) -> None:
+        if info.quantization and info.quantization.axis is not None:
+            require(name in self.per_axis, f"{name} must have one scale, not one per channel")
+
+    def __repr__(self) -> str:
+        return f"<Operator {self.name}>"
+
+
+def operator(
+    *names: str, descriptor: type[Descriptor] = Descriptor, **traits: Any
+) -> Callable[[Rule], Rule]:
+    """Register the decorated rule as each operator named. `traits` are `Operator`'s fields."""
+
+    def register(rule: Rule) -> Rule:
+        family = rule.__module__.rpartition(".")[2]
+        OPERATORS.update({n: Operator(n, family, rule, descriptor, **traits) for n in names})
+        return rule
+
+    return register
+
+
+def require_domain(name: str, info: TensorInfo, domains: Domain) -> None:
+    if info.domain not in domains:
+        wanted = " or ".join(str(domain.name).lower() for domain in domains)
+        raise InvalidArgumentError(f"{name} must be {wanted}, got {_type(info)}")
+
+
+def require_rank(rank: int, **tensors: TensorInfo) -> None:
+    for name, info in tensors.items():
+        require(info.rank == rank, f"{name} must have {rank} axes, got {list(info.shape)}")
+
+
+def require_same_type(*tensors: TensorInfo) -> None:
+    types = list(dict.fromkeys(map(_type, tensors)))
+    require(len(types) == 1, f"inputs must have one type, got {' and '.join(types)}")
+
+
+def axis_of(info: TensorInfo, axis: int) -> int:
+    """`axis` counted from the front, where a negative one counts from the back."""
+    require(-info.rank <= axis < info.rank, f"shape {list(info.shape)} has no axis {axis}")
+    return axis % info.rank
+
+
+def _type(info: TensorInfo) -> str:
+    return f"quantized {info.dtype}" if info.quantization else str(info.dtype)

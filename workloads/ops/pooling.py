@@ -1,0 +1,33 @@
+"""Pooling."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from workloads.ops.operator import Kind, operator, require_rank
+from workloads.ops.window import Window
+from workloads.tensor import TensorInfo
+
+
+class PoolingAlgorithm(StrEnum):
+    MAX = "Max"
+    AVERAGE = "Average"
+    L2 = "L2"  #: the root of the mean square
+
+
+@dataclass(frozen=True)
+class Pooling2dDescriptor(Window):
+    size: tuple[int, ...] = (1, 1)
+    algorithm: PoolingAlgorithm = PoolingAlgorithm.MAX
+    #: Whether padding counts in an average's divisor. It never takes part in a maximum.
+    count_padding: bool = False
+    #: Whether the output's size is rounded up.
+    ceiling: bool = False
+
+
+@operator("Pooling2d", descriptor=Pooling2dDescriptor, kind=Kind.SUM)
+def pooling2d(d: Pooling2dDescriptor, input: TensorInfo) -> TensorInfo:
+    """A window that holds only padding gives 0."""
+    require_rank(4, input=input)
+    batch, space, channels = d.layout.split(input.shape)
+    positions = d.positions(space, d.size, ceiling=d.ceiling)
+    return input.with_shape(d.layout.join(batch, positions, channels))

@@ -1,0 +1,47 @@
+"""Compiled loops, and spreading them over the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_WORK_PER_THREAD = 150_000  # simple operations: fewer take less time than waking a thread
+_pool = ThreadPoolExecutor(_CORES, thread_name_prefix="armdebug")
+_threads = _CORES
+
+
+def compiled(function: Function) -> Function:
+    """Compile with Numba on first call, cache on disk, and run without the GIL."""
+    import numba
+
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def set_threads(count: int) -> None:
+    """Use at most `count` threads; 0 means one for each core. Results do not depend on it."""
+    global _threads
+    _threads = count or _CORES
+
+
+def spread(loop: Callable[..., object], count: int, *arguments: object, cost: int = 1) -> None:
+    """Call `loop(start, stop, *arguments)` on pieces of `range(count)`, side by side.
+
+    `cost` is about how many simple operations one item takes.
+    """
+    pieces = min(_threads, count, count * cost // _WORK_PER_THREAD)
+    if pieces <= 1:
+        loop(0, count, *arguments)
+        return
+    first, *rest = pairwise(count * piece // pieces for piece in range(pieces + 1))
+    futures = [_pool.submit(loop, *bounds, *arguments) for bounds in rest]
+    loop(*first, *arguments)
+    for bounds, future in zip(rest, futures, strict=True):
+        # Taking back what no thread has begun keeps nested calls and forked children moving.
+        if future.cancel():
+            loop(*bounds, *arguments)
+        else:
+            future.result()

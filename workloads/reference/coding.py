@@ -1,0 +1,96 @@
+"""Between stored values and the float32 numbers that they stand for."""
+
+import math
+
+import numpy as np
+
+from workloads.parallel import compiled, spread
+from workloads.tensor import Array, Domain, Quantization, TensorInfo
+
+_BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+
+
+def decode(stored: Array, info: TensorInfo) -> Array:
+    """Real values as float32. Plain integers and booleans stay as they are."""
+    if info.quantization is None:
+        return stored.astype(np.float32, copy=False) if info.dtype.is_float else stored
+    real = np.empty(stored.shape, np.float32)
+    runs = _runs(stored.shape, info.quantization)
+    spread(_dequantize, real.size, readonly(stored).ravel(), real.ravel(), *runs)
+    return real
+
+
+def encode(values: Array, info: TensorInfo) -> Array:
+    """Store values. Quantization rounds ties away from zero, saturates, and takes NaN as 0."""
+    if info.quantization is None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(values).astype(info.dtype.numpy, copy=False)
+    stored = np.empty(values.shape, info.dtype.numpy)
+    real = readonly(values.astype(np.float32, copy=False)).ravel()
+    runs = _runs(values.shape, info.quantization)
+    spread(_quantize, stored.size, real, stored.ravel(), *runs, *_float_limits(info), cost=2)
+    return stored
+
+
+def encode_scalar(value: float, info: TensorInfo) -> Array:
+    """The stored form of one real value."""
+    return encode(np.array(value, np.float32 if info.domain in Domain.REAL else None), info)
+
+
+def readonly(array: Array) -> Array:
+    """A contiguous, read-only view. Numba would compile anew for each other kind of array."""
+    view = np.asarray(array, order="C").view()
+    view.flags.writeable = False
+    return view
+
+
+def _runs(shape: tuple[int, ...], quantization: Quantization) -> tuple[int, Array, Array]:
+    """How many neighbouring elements share a scale, and the scales and offsets in turn."""
+    axis = -1 if quantization.axis is None else quantization.axis
+    scales, offsets = np.float32(quantization.scales), np.int32(quantization.offsets)
+    return max(math.prod(shape[axis + 1 :]), 1), np.asarray(scales), np.asarray(offsets)
+
+
+def _float_limits(info: TensorInfo) -> tuple[np.float32, np.float32]:
+    """The type's limits, or for int32 and int64 the nearest float32 that int32 can hold."""
+    low, high = info.dtype.limits
+    return np.float32(max(low, -(2**31))), np.float32(min(high, 2**31 - 128))
+
+
+@compiled
+def _dequantize(
+    start: int, stop: int, stored: Array, real: Array, run: int, scales: Array, offsets: Array
+) -> None:
+    while start < stop:
+        end, channel = min(stop, (start // run + 1) * run), start // run % len(scales)
+        source, target = stored[start:end], real[start:end]
+        scale, offset = scales[channel], np.float32(offsets[channel])
+        for i in range(len(source)):
+            target[i] = (np.float32(source[i]) - offset) * scale
+        start = end
+
+
+@compiled
+def _quantize(
+    start: int,
+    stop: int,
+    real: Array,
+    stored: Array,
+    run: int,
+    scales: Array,
+    offsets: Array,
+    low: np.float32,
+    high: np.float32,
+) -> None:
+    while start < stop:
+        end, channel = min(stop, (start // run + 1) * run), start // run % len(scales)
+        source, target = real[start:end], stored[start:end]
+        scale, offset = scales[channel], np.float32(offsets[channel])
+        for i in range(len(source)):
+            steps = source[i] / scale
+            steps = steps if steps == steps else np.float32(0)
+            # `roundf`, in a form that vectorises.
+            steps = np.trunc(steps + np.copysign(_BELOW_HALF, steps)) + offset
+            steps = steps if steps > low else low
+            target[i] = np.int32(steps if steps < high else high)
+        start = end

@@ -1,0 +1,143 @@
+"""The life cycle of every workload: validate, configure, execute."""
+
+from __future__ import annotations
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, ClassVar, Generic, TypeVar
+
+from workloads import log, profiling
+from workloads.errors import BackendUnavailableError, Error, InvalidArgumentError
+from workloads.ops import OPERATORS, Descriptor, Operator
+from workloads.tensor import Tensor, TensorInfo
+
+D = TypeVar("D", bound=Descriptor)
+
+#: For each backend, the prefix of its classes' names and the package that holds them.
+BACKENDS = {"CpuRef": ("Ref", "workloads.reference"), "GpuAcc": ("Cl", "workloads.cl")}
+
+_classes: dict[tuple[str, str], type[Workload[Any]]] = {}
+_guids = itertools.count()
+
+
+@dataclass(frozen=True)
+class Support:
+    """The answer of `validate`: true if supported, else false with a `reason`."""
+
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return not self.reason
+
+
+class Workload(ABC, Generic[D]):
+    """One operator on one backend, bound to its tensors.
+
+    A subclass named `<prefix><operator>Workload`, such as `ClSubtractionWorkload`, is that
+    operator's workload on its backend. It lives in the module named after the operator's family.
+    """
+
+    backend: ClassVar[str]
+    operator: ClassVar[Operator]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        prefix, _ = BACKENDS[cls.backend]
+        name = cls.__name__.removeprefix(prefix).removesuffix("Workload")
+        if name in OPERATORS and cls.__name__ == f"{prefix}{name}Workload":
+            cls.operator = OPERATORS[name]
+            _classes[cls.backend, name] = cls
+
+    @classmethod
+    def define(cls, attribute: str, **rows: object) -> None:
+        """Make a subclass for each operator named, with its row's value as `attribute`."""
+        prefix, _ = BACKENDS[cls.backend]
+        for name, value in rows.items():
+            member = staticmethod(value) if callable(value) else value
+            type(f"{prefix}{name}Workload", (cls,), {attribute: member, "__module__": "workloads"})
+
+    def __init__(
+        self,
+        inputs: Sequence[Tensor | None],
+        outputs: Sequence[Tensor],
+        descriptor: D | None = None,
+        *,
+        name: str | None = None,
+    ):
+        """Validate and configure. An optional input that is absent is `None`, or left off."""
+        self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        self.input_infos = tuple(tensor and tensor.info for tensor in inputs)
+        self.output_infos = tuple(tensor.info for tensor in outputs)
+        self.descriptor: D = descriptor or self.operator.descriptor()
+        self.name = type(self).__name__ if name is None else name
+        self.guid = next(_guids)
+        try:
+            self._check_all(self.input_infos, self.output_infos, self.descriptor)
+            log.log_parameters(self)
+            with profiling.scope(f"{type(self).__name__}_configure", layer=self.name):
+                self.configure()
+        except Error as error:
+            error.layer = self.name
+            raise
+        log.log_instantiated(self)
+
+    @classmethod
+    def validate(
+        cls,
+        inputs: Sequence[TensorInfo | None],
+        outputs: Sequence[TensorInfo],
+        descriptor: D | None = None,
+    ) -> Support:
+        """Whether these tensors can be run, and if not, why. It allocates nothing."""
+        try:
+            cls._check_all(inputs, outputs, descriptor or cls.operator.descriptor())
+        except (InvalidArgumentError, BackendUnavailableError) as error:
+            return Support(str(error))
+        return Support()
+
+    @classmethod
+    def _check_all(
+        cls, inputs: Sequence[TensorInfo | None], outputs: Sequence[TensorInfo], descriptor: D
+    ) -> None:
+        cls.operator.check(inputs, outputs, descriptor)
+        cls.check(inputs, outputs, descriptor)
+
+    def execute(self) -> None:
+        """Compute the outputs from the inputs."""
+        try:
+            if profiling.current_event.get() is None:
+                self.run()
+            else:
+                with profiling.scope(f"{type(self).__name__}_Execute", self.guid, self.name):
+                    self.run()
+        except Error as error:
+            error.layer = self.name
+            raise
+
+    @classmethod
+    def check(
+        cls, inputs: Sequence[TensorInfo | None], outputs: Sequence[TensorInfo], descriptor: D
+    ) -> None:
+        """Refuse what the operator allows but this backend cannot do."""
+
+    def configure(self) -> None:
+        """Prepare all that does not change from one execution to the next."""
+
+    @abstractmethod
+    def run(self) -> None:
+        """Do the work of one execution."""
+
+
+def workload_class(backend: str, operator: Operator) -> type[Workload[Any]] | None:
+    """The class that runs `operator` on `backend`, if any. Only its family is imported."""
+    if (backend, operator.name) not in _classes:
+        module = f"{BACKENDS[backend][1]}.{operator.family}"
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name != module:
+                raise
+    return _classes.get((backend, operator.name))
