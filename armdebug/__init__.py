@@ -7,16 +7,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from armdebug.dumps.dump import Dump as Dump
+    from armdebug.dumps.loading import load as load
+    from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
     from armdebug.dumps.record import Record as Record
+    from armdebug.dumps.sinks import stdout_sink as stdout_sink
+    from armdebug.dumps.text import format_record as format_record
     from armdebug.graph.network import Network as Network
+    from armdebug.importers import load_network as load_network
+    from armdebug.runtime import Runtime as Runtime
     from workloads.errors import Error as Error
     from workloads.tensor import Quantization as Quantization
 
 _HOMES = {
+    "DamagedRecordError": "armdebug.dumps.problems",
+    "Dump": "armdebug.dumps.dump",
     "Error": "workloads.errors",
     "Network": "armdebug.graph.network",
     "Quantization": "workloads.tensor",
     "Record": "armdebug.dumps.record",
+    "Runtime": "armdebug.runtime",
+    "load_network": "armdebug.importers",
+    "format_record": "armdebug.dumps.text",
+    "load": "armdebug.dumps.loading",
+    "stdout_sink": "armdebug.dumps.sinks",
 }
 __all__ = list(_HOMES)
 

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from workloads.tensor import Array, Shape, TensorInfo
+import numpy as np
+import numpy.typing as npt
+
+from workloads.errors import require
+from workloads.tensor import Array, DataType, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,43 @@ class Record:
     #: The dtype and quantization, where the dump tells them.
     info: TensorInfo | None = None
     origin: Origin | None = None
+    #: False where the values came through six printed digits that may have lost something.
+    exact: bool = True
+    #: Of the raw bytes when they were dumped, so it sees what the six digits do not.
+    checksum: str | None = None
 
     @cached_property
     def data(self) -> Array:
-        """The stored values, parsed on first use."""
+        """The stored values, parsed on first use. Text of unknown dtype gives float32."""
         return self.read()
+
+    def read_as(self, dtype: npt.DTypeLike) -> Array:
+        """The stored values in a dtype that the caller knows, say from the model."""
+        return as_stored(self.read(), DataType.of(dtype))
+
+
+def as_stored(values: Array, dtype: DataType) -> Array:
+    """Values in the type that they were printed from. Integers must fit it without change."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        stored = values.astype(dtype.numpy, copy=False)
+    if stored is not values and not dtype.is_float:
+        require(np.array_equal(stored, values), f"it holds values that are not {dtype}")
+    return stored
+
+
+def survives_text(values: Array) -> bool:
+    """Whether six digits are sure to give these values back."""
+    if values.dtype.itemsize <= 2 or values.size == 0:
+        return True
+    return values.dtype.kind in "iu" and -(10**6) <= values.min() <= values.max() <= 10**6
+
+
+def raw_bytes(values: Array) -> memoryview:
+    """The bytes of the values, in row-major order."""
+    return np.ravel(values).view(np.uint8).data
+
+
+def checksum(values: Array) -> str:
+    import xxhash
+
+    return xxhash.xxh3_64_hexdigest(raw_bytes(values))

@@ -1,0 +1,89 @@
+"""Reading a log: what Arm NN's `-p` printed, over any number of inferences."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from armdebug.dumps.collector import Collector
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.headers import Header, find_headers
+from armdebug.dumps.problems import DumpError, Problem
+from armdebug.dumps.source import Source
+from workloads.tensor import Array
+
+MAX_RECORDS = 2_000_000
+
+
+def read_log(source: Source, path: Path) -> Dump:
+    headers = list(islice(find_headers(source.descriptor), MAX_RECORDS + 1))
+    if len(headers) > MAX_RECORDS:
+        raise DumpError(f"{source.label}: over the limit of {MAX_RECORDS:,} records")
+    found, inferences = Collector(), _split_inferences(headers)
+    for inference, members in enumerate(inferences):
+        for header in members:
+            where, fields = f"{source.label}: line {header.line}", text_fields(header, inference)
+            if header.damage:
+                found.lose(where, fields, header.damage)
+            else:
+                found.add(where, fields, partial(_read, source, header))
+    problems = [*source.problems, *found.problems, *_early_end(source.label, inferences)]
+    return Dump(found.records, path, problems=problems)
+
+
+def text_fields(header: Header, inference: int = 0) -> dict[str, Any]:
+    """The fields of a `Record` that only its text describes."""
+    known = {key: getattr(header, key) for key in ("name", "slot", "guid", "shape")}
+    return {**known, "inference": inference, "exact": False}
+
+
+def _read(source: Source, header: Header) -> Array:
+    source.check_unchanged()
+    return header.read(source.descriptor)
+
+
+def _split_inferences(headers: list[Header]) -> list[list[Header]]:
+    """Names repeat within an inference, but a guid and slot come again only in the next one."""
+    has_guids = len({header.guid for header in headers if header.name is not None}) > 1
+    inferences: list[list[Header]] = [[]]
+    seen: set[Hashable] = set()
+    for header in headers:
+        key = header.guid, header.name, header.slot
+        if key in seen and header.name is not None:
+            inferences.append([])
+            seen.clear()
+        if has_guids or not seen:  # with no guids to go by, only the first record marks a start
+            seen.add(key)
+        inferences[-1].append(header)
+    return [part for members in inferences for part in _split_reloads(members)]
+
+
+def _split_reloads(headers: list[Header]) -> list[list[Header]]:
+    """A network that is loaded again has new guids, but repeats its layers from first to last."""
+    keys = [(header.name, header.slot, header.shape) for header in headers]
+    period = _period(keys)
+    if len({name for name, _, _ in keys}) < 2 or len(keys) < 2 * period:
+        return [headers]
+    return [headers[start : start + period] for start in range(0, len(keys), period)]
+
+
+def _period(keys: Sequence[Hashable]) -> int:
+    """The shortest shift that maps a sequence onto itself, by Knuth, Morris and Pratt."""
+    borders = [0] * (len(keys) + 1)
+    for end in range(1, len(keys)):
+        border = borders[end]
+        while border and keys[end] != keys[border]:
+            border = borders[border]
+        borders[end + 1] = border + (keys[end] == keys[border])
+    return len(keys) - borders[-1]
+
+
+def _early_end(label: str, inferences: list[list[Header]]) -> list[Problem]:
+    """A log that is cut between two lines shows it only beside an earlier inference."""
+    last = len(inferences) - 1
+    held, usual = len(inferences[last]), len(inferences[max(last - 1, 0)])
+    if held >= usual:
+        return []
+    message = f"{label}: the log is incomplete: inference {last} has {held} of {usual} records"
+    return [Problem(message, inference=last)]

@@ -1,0 +1,72 @@
+"""Reading the output files of ExecuteNetwork's `-w`: a dump of the outputs alone."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from armdebug.dumps import npy
+from armdebug.dumps.collector import Collector
+from armdebug.dumps.containers import array_fields
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.problems import DamageError, DumpError
+from armdebug.dumps.source import Source
+from workloads.tensor import Array, DataType, TensorInfo
+
+_TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
+    "QSymmS8": DataType.INT8,
+    "QSymmS16": DataType.INT16,
+}
+_LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
+
+
+def is_output(source: Source) -> bool:
+    return source.starts_with(npy.MAGIC) or _label(source) is not None
+
+
+def read_outputs(sources: list[Source], path: Path) -> Dump:
+    """A name that comes again is of the next inference, as `-w` goes round the outputs."""
+    found, seen = Collector(), Counter[str]()
+    for source in sources:
+        label = _label(source)
+        name = label[1].decode(errors="surrogateescape") if label else Path(source.label).stem
+        place = {"name": name, "slot": 0, "inference": seen[name], "guid": 0}
+        seen[name] += 1
+        try:
+            _add_output(found, source, place)
+        except DamageError as damage:
+            found.lose(source.label, place, damage)
+    problems = [problem for source in sources for problem in source.problems]
+    return Dump(found.records, path, problems=problems + found.problems, outputs_only=True)
+
+
+def _label(source: Source) -> re.Match[bytes] | None:
+    match = _LABEL.match(os.pread(source.descriptor, 4096, 0))
+    return None if source.starts_with(npy.MAGIC) or not match or b"{" in match[1] else match
+
+
+def _parse_text(source: Source, label: re.Match[bytes]) -> tuple[Array, DataType]:
+    from armdebug.dumps.parsing import parse_values
+
+    tail = os.pread(source.descriptor, 64, max(source.size - 64, 0))
+    stop = source.size - (len(tail) - len(tail.rstrip()))
+    return parse_values(source.descriptor, range(label.end(), stop)), _TYPES[label[2].decode()]
+
+
+def _add_output(found: Collector, source: Source, place: dict[str, object]) -> None:
+    """Outputs are small, and only parsing tells how many values the text has: read them now."""
+    if label := _label(source):
+        values, dtype = _parse_text(source, label)
+        exact = dtype.numpy.itemsize <= 2 or (
+            not dtype.is_float and bool(np.all(abs(values) < 1e6))
+        )
+        fields = {"shape": values.shape, "info": TensorInfo(values.shape, dtype), "exact": exact}
+    elif source.starts_with(npy.MAGIC):
+        with source.reader() as file:
+            values = npy.read_array(file, source.size)
+        fields = array_fields(values.shape, values.dtype)
+    else:
+        raise DumpError(f"{source.label}: not an output file of `-w`, nor a .npy file")
+    found.add(source.label, fields | place, values.copy)
