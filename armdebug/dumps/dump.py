@@ -3,10 +3,17 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from armdebug.dumps.problems import Problem, UnknownLayerError
+from armdebug.dumps.problems import DumpError, Problem, UnknownLayerError
 from armdebug.dumps.record import Provenance, Record
+from workloads.errors import InvalidArgumentError
+from workloads.tensor import Array, TensorInfo
+
+if TYPE_CHECKING:
+    from armdebug.graph.network import Network
 
 Key = str | tuple[str, int] | tuple[str, int, int]
 
@@ -48,8 +55,18 @@ class Dump:
         """A record by position, or by name, slot and inference: the lowest where not given."""
         if isinstance(key, int):
             return self.records[key]
-        name, *numbers = (key,) if isinstance(key, str) else key
-        return min(self.select(name, *numbers), key=lambda record: (record.inference, record.slot))
+        return self.record(key) if isinstance(key, str) else self.record(*key)
+
+    def record(
+        self, name: str, slot: int | None = None, inference: int | None = None, repeat: int = 0
+    ) -> Record:
+        """As `dump[name, slot, inference]`. `repeat` chooses among layers of one name."""
+        inference, slot = min((r.inference, r.slot) for r in self.select(name, slot, inference))
+        records = self.select(name, slot, inference)
+        if not 0 <= repeat < len(records):
+            repeats = _span(set(range(len(records))))
+            raise UnknownLayerError(f"{self.path}: {name!r} has only repeat {repeats}")
+        return records[repeat]
 
     def select(
         self, name: str, slot: int | None = None, inference: int | None = None
@@ -59,6 +76,19 @@ class Dump:
         if not records:
             raise UnknownLayerError(self._explain_absence(name, slot, inference))
         return records
+
+    def described_by(self, network: "Network") -> "Dump":
+        """This dump, with the network's info on text of the same name, slot and shape."""
+        infos = {
+            (layer.name, slot.index, slot.info.shape): slot.info
+            for layer in network.layers
+            for slot in layer.outputs
+        }
+        records = []
+        for record in self.records:
+            info = None if record.info else infos.get((record.name, record.slot, record.shape))
+            records.append(_described(record, info, self.path) if info else record)
+        return Dump(records, self.path, self.provenance, self.problems, ordered=self.ordered)
 
     def __contains__(self, key: Key) -> bool:
         return bool(self._matching(key) if isinstance(key, str) else self._matching(*key))
@@ -94,6 +124,16 @@ class Dump:
         close = difflib.get_close_matches(typed, names)
         longer = [name for name in names if typed and typed in name]
         return [names[name] for name in dict.fromkeys(close + longer)][:3]
+
+
+def _described(record: Record, info: TensorInfo, path: Path) -> Record:
+    def read() -> Array:
+        try:
+            return record.read_as(info.dtype)
+        except InvalidArgumentError as error:
+            raise DumpError(f"{path}: layer {record.name!r} is not the model's: {error}") from None
+
+    return replace(record, info=info, read=read)
 
 
 def _fits(slot: int | None, inference: int | None) -> Callable[[Record | Problem], bool]:

@@ -5,6 +5,7 @@ after each inference. So whatever stops a run, the manifest says how far it came
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -38,12 +39,9 @@ def entry_line(record: Record, values: Array, file: str) -> bytes:
     )
 
 
-def problem_line(problem: Problem) -> bytes:
-    return _line(problem=asdict(problem))
-
-
-def finished_line(inferences: int) -> bytes:
-    return _line(finished=inferences)
+def finished_line(inferences: int, problems: Iterable[Problem] = ()) -> bytes:
+    """`problems` are what the source of a copy had lost."""
+    return _line(finished=inferences, problems=list(map(asdict, problems)))
 
 
 def _line(**members: object) -> bytes:
@@ -68,10 +66,9 @@ def read_manifest(text: bytes, where: str) -> Manifest:
             match json.loads(line):
                 case {"format": _} as header:
                     manifest.provenance = _provenance(header, where)
-                case {"finished": int(finished)}:
+                case {"finished": int(finished), "problems": problems}:
+                    manifest.problems += [Problem(**problem) for problem in problems]
                     is_open = False
-                case {"problem": problem}:
-                    manifest.problems.append(Problem(**problem))
                 case entry:
                     manifest.entries.append(_entry(entry))
                     is_open = True

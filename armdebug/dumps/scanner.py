@@ -110,7 +110,7 @@ def _any_number(text: Array, start: int) -> tuple[float, bool]:
         direction = -1 if text[at + 1] == _MINUS else 1
         at = start = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
         while _is_digit(text[at]) and at < start + 3:
-            exponent = exponent * 10 + direction * (np.int64(text[at]) - ord("0"))
+            exponent = exponent * 10 + direction * (int(text[at]) - ord("0"))
             at += 1
         has_digits &= at > start
     exponent -= decimals

@@ -139,16 +139,15 @@ class FolderSink(Sink):
             while self._waiting and (self._waiting[0][0].done() or self._is_behind()):
                 self._waiting.popleft()[0].result()
 
-    def note(self, problem: Problem) -> None:
-        """Keep on record what the source of a copy had lost."""
-        with self._naming_the_folder():
-            self._append(manifest.problem_line(problem))
-
     def end_inference(self) -> None:
+        self.finish(self._inferences + 1)
+
+    def finish(self, inferences: int, problems: Iterable[Problem] = ()) -> None:
+        """Mark that many inferences as whole, but for `problems`."""
         self.close()
-        self._inferences += 1
+        self._inferences = inferences
         with self._naming_the_folder():
-            self._append(manifest.finished_line(self._inferences))
+            self._append(manifest.finished_line(inferences, problems))
 
     def close(self) -> None:
         if self._writers:

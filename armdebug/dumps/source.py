@@ -10,8 +10,9 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from functools import partial
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
+from typing import cast
 
 from armdebug.dumps.problems import DamageError, DumpError, Problem
 
@@ -28,7 +29,7 @@ class Source:
         if path == Path("-"):
             if sys.stdin.isatty():
                 raise DumpError("standard input is a terminal: pipe a dump into it, or name one")
-            self._spool(_chunks(sys.stdin.buffer))
+            self._spool(_chunks(cast(BufferedIOBase, sys.stdin.buffer)))
         else:
             with path.open("rb") as file:
                 if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -45,7 +46,7 @@ class Source:
     def starts_with(self, prefix: bytes) -> bool:
         return os.pread(self.descriptor, len(prefix), 0) == prefix
 
-    def reader(self) -> BufferedIOBase:
+    def reader(self) -> BufferedReader:
         """A file object at the start. All of them share one position."""
         os.lseek(self.descriptor, 0, os.SEEK_SET)
         return os.fdopen(os.dup(self.descriptor), "rb")

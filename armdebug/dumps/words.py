@@ -42,7 +42,8 @@ def load(_: Any, text: Any, at: Any) -> Any:
     """The word at `text[at]`."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, text, *values, _WORD), align=1)
+        array, at = values
+        return builder.load(_pointer(context, builder, text, array, at, _WORD), align=1)
 
     return types.int64(text, types.int64), generate
 

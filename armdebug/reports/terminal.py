@@ -42,22 +42,35 @@ def fit(name: str, width: int) -> str:
     return shortened
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 tensor" or "1,024 tensors"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def wrap(text: str, indent: str = "") -> str:
     """A sentence made safe to print, and broken into lines. `indent` leads all but the first."""
     return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> list[str]:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], align: str, *, keep_names: bool = False
+) -> list[str]:
     """The lines of a table of plain text, the header first. `align` has "<" or ">" per column.
 
-    The widest left-aligned columns are shortened until it fits.
+    The widest left-aligned columns are shortened until it fits. With `keep_names`, a first cell
+    that is too long goes whole above its row instead, so that it can be copied.
     """
     cells = [list(header), *([printable(cell) for cell in row] for row in rows)]
     widths = [min(max(map(columns, column)), WIDTH) for column in zip(*cells, strict=True)]
     flexible = [index for index, side in enumerate(align) if side == "<"]
     for _ in range(sum(widths) + 2 * (len(widths) - 1) - WIDTH if flexible else 0):
         widths[max(flexible, key=widths.__getitem__)] -= 1
-    lines = ["  ".join(map(_pad, row, widths, align)).rstrip() for row in cells]
+    lines = []
+    for row in cells:
+        if keep_names and columns(row[0]) > widths[0]:
+            lines += textwrap.wrap(row[0], WIDTH, break_on_hyphens=False)
+            row[0] = ""
+        lines.append("  ".join(map(_pad, row, widths, align)).rstrip())
     return [style(lines[0], "bold"), *lines[1:]]
 
 

@@ -1,0 +1,35 @@
+"""`armdebug convert`."""
+
+import argparse
+from pathlib import Path
+
+from armdebug.cli import TROUBLE, ls
+
+EXAMPLE = "armdebug convert device.log device.npz"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    ls.add_arguments(parser)
+    parser.add_argument(
+        "out",
+        type=Path,
+        metavar="OUT",
+        help="an .npz file; a log (.log, .txt, .gz, or - for standard output); else a folder",
+    )
+    parser.add_argument(
+        "--dump-format",
+        choices=["text", "npy"],
+        default="text",
+        help="the format of a folder's files (default: text)",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from armdebug.dumps.conversion import Conversion
+    from armdebug.reports.listing import warn_of, with_progress
+
+    dump = ls.open_dump(arguments)
+    conversion = Conversion(dump, with_progress(dump, "converting"))
+    conversion.write(arguments.out, arguments.dump_format)
+    warn_of(conversion.problems)
+    return TROUBLE if conversion.problems else 0

@@ -1,0 +1,43 @@
+"""`armdebug ls`."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from armdebug.cli import TROUBLE
+
+if TYPE_CHECKING:
+    from armdebug.dumps.dump import Dump
+
+EXAMPLE = "armdebug ls device.log -m model.tflite"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "dump",
+        nargs="?",
+        metavar="DUMP",
+        help="a folder, log, .gz or .npz, or - for standard input (default: the folder of run -F)",
+    )
+    parser.add_argument(
+        "-m",
+        "--model-path",
+        metavar="MODEL",
+        help="the dump's model, for the order, dtypes and quantization that Arm NN leaves out",
+    )
+
+
+def open_dump(arguments: argparse.Namespace) -> "Dump":
+    import armdebug
+
+    if not arguments.model_path:
+        return armdebug.load(arguments.dump)
+    network = armdebug.load_network(arguments.model_path)
+    return armdebug.load(arguments.dump, network).described_by(network)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from armdebug.reports.listing import print_listing, warn_of
+
+    problems = print_listing(open_dump(arguments))
+    warn_of(problems)
+    return TROUBLE if problems else 0

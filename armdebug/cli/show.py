@@ -1,0 +1,50 @@
+"""`armdebug show`."""
+
+import argparse
+import os
+import re
+
+from armdebug.cli import ls
+
+EXAMPLE = "armdebug show device.log Conv2D:0:3 0,2:5,0,:"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    ls.add_arguments(parser)
+    parser.add_argument("layer", metavar="LAYER", help="a name that ls lists")
+    parser.add_argument(
+        "index", nargs="?", metavar="INDEX", help="a part, as in NumPy: 0,2:5,...,-1"
+    )
+    parser.add_argument(
+        "--slot", type=int, metavar="N", help="the output slot (default: the lowest)"
+    )
+    parser.add_argument("--inference", type=int, metavar="N", help="counted from 0 (default: 0)")
+    parser.add_argument(
+        "--repeat",
+        type=int,
+        default=0,
+        metavar="N",
+        help="which of several layers of that name, counted from 0",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from armdebug.reports.listing import warn_of
+    from armdebug.reports.tensor import note_others, print_tensor
+
+    if _lacks_dump(arguments):
+        arguments.dump, arguments.layer, arguments.index = None, arguments.dump, arguments.layer
+    dump = ls.open_dump(arguments)
+    record = dump.record(arguments.layer, arguments.slot, arguments.inference, arguments.repeat)
+    print_tensor(record, arguments.index)
+    note_others(record, dump)
+    warn_of(dump.problems)
+    return 0
+
+
+def _lacks_dump(arguments: argparse.Namespace) -> bool:
+    """Whether two words are LAYER INDEX, and not DUMP LAYER."""
+    is_index = arguments.index is None and re.fullmatch(r"[-0-9:,. \[\]]+", arguments.layer)
+    return (
+        bool(is_index) and arguments.dump not in (None, "-") and not os.path.lexists(arguments.dump)
+    )

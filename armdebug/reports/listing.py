@@ -1,0 +1,78 @@
+"""`ls`: a row for each tensor of a dump."""
+
+import logging
+import math
+from collections.abc import Iterable
+from itertools import groupby
+
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.problems import Problem
+from armdebug.dumps.record import Record
+from armdebug.dumps.summary import Summary, summarize_record
+from armdebug.reports.terminal import counted, progress, style, table, wrap
+
+_log = logging.getLogger(__name__)
+Row = tuple[Record, Summary | Problem]
+
+
+def print_listing(dump: Dump) -> list[Problem]:
+    """Print the table, and return all that the dump has lost."""
+    rows = [(record, summarize_record(record)) for record in with_progress(dump, "reading")]
+    problems = dump.problems + [found for _, found in rows if isinstance(found, Problem)]
+    print(wrap(_headline(dump, rows, problems)))
+    has_slots = any(record.slot for record in dump)
+    for inference, members in groupby(rows, key=lambda row: row[0].inference):
+        print(style(f"\ninference {inference}", "bold") if dump.inferences > 1 else "")
+        header = ["layer", *["slot"] * has_slots, "shape", "dtype", "min", "max", "NaN", "Inf"]
+        cells = [_cells(record, summary, has_slots) for record, summary in members]
+        print(*table(header, cells, "<".ljust(len(header), ">"), keep_names=True), sep="\n")
+    return problems
+
+
+def with_progress(dump: Dump, label: str) -> Iterable[Record]:
+    return progress(dump.records, label, lambda record: math.prod(record.shape))
+
+
+def warn_of(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        _log.error("%s", problem)
+
+
+def place(record: Record) -> str:
+    """A record's name, with its slot and inference unless they are 0."""
+    slot = f", slot {record.slot}" if record.slot else ""
+    inference = f", inference {record.inference}" if record.inference else ""
+    return f"{record.name or '(unnamed)'}{slot}{inference}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return str(value) if isinstance(value, int) else f"{value:g}"
+
+
+def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
+    size = sum(math.prod(record.shape) for record in dump)
+    inferences = f" in {dump.inferences:,} inferences" if dump.inferences > 1 else ""
+    sentences = [f"{counted(len(dump), 'tensor')}{inferences}, {counted(size, 'value')}."]
+    if problems:
+        sentences.append(f"The dump is incomplete: {counted(len(problems), 'problem')}.")
+    flagged = [
+        record
+        for record, found in rows
+        if isinstance(found, Summary) and (found.nans or found.infinities)
+    ]
+    if flagged:
+        sentences.append(f"NaN or Inf in {len(flagged):,}, first in {place(flagged[0])}.")
+    elif not problems:
+        sentences.append("All are finite.")
+    return " ".join(sentences)
+
+
+def _cells(record: Record, summary: Summary | Problem, has_slots: bool) -> list[str]:
+    shape = "x".join(map(str, record.shape)) or "scalar"
+    dtype = record.info.dtype if record.info else "?"
+    cells = [record.name or "(unnamed)", *[str(record.slot)] * has_slots, shape, dtype]
+    if isinstance(summary, Problem):
+        return [*cells, "damaged", "", "", ""]
+    return [*cells, *map(number, (summary.low, summary.high, summary.nans, summary.infinities))]
