@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
-from typing import Any, Protocol
+from typing import Any, Protocol, final
 
 import numpy as np
 import numpy.typing as npt
@@ -46,7 +46,8 @@ class DataType(StrEnum):
         if self is DataType.BFLOAT16:
             import ml_dtypes  # takes most of a second, so only on demand
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+            return bfloat16
         return np.dtype(self.value)
 
     @property
@@ -99,8 +100,8 @@ class Quantization:
 
     def __init__(self, scales: npt.ArrayLike, offsets: npt.ArrayLike = 0, axis: int | None = None):
         scale, offset = np.ravel(scales).astype(np.float32), np.ravel(offsets).astype(np.int64)
-        require(
-            scale.size and scale.min() > 0 and scale.max() < np.inf,
+        require(  # converters give a channel whose weights are all zero the scale 0
+            scale.size and scale.min() >= 0 and 0 < scale.max() < np.inf,
             "quantization scales must be positive and finite",
         )
         require(offset.size in (1, scale.size), f"{offset.size} offsets for {scale.size} scales")
@@ -123,6 +124,7 @@ class Quantization:
         return f"{len(self.scales)} scales along axis {self.axis}"
 
 
+@final
 @dataclass(frozen=True, init=False)
 class TensorInfo:
     """All that is known of a tensor but its values."""
@@ -200,6 +202,7 @@ class Block:
     memory: DeviceMemory | None = None
 
 
+@final
 class Tensor:
     """A handle to values that live on the host, on a device or on both.
 

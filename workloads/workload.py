@@ -105,6 +105,12 @@ class Workload(ABC, Generic[D]):
         cls.operator.check(inputs, outputs, descriptor)
         cls.check(inputs, outputs, descriptor)
 
+    def input_info(self, index: int) -> TensorInfo:
+        """The info of an input that is known to be present."""
+        info = self.input_infos[index]
+        assert info
+        return info
+
     def execute(self) -> None:
         """Compute the outputs from the inputs."""
         try:

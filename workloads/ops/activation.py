@@ -24,11 +24,29 @@ class ActivationFunction(StrEnum):
     GELU_TANH = "GeluTanh"  #: the approximation of Gelu by tanh
 
 
-@dataclass(frozen=True)
+_USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
+    ActivationFunction.TANH: (1, 1),
+    ActivationFunction.LINEAR: (1, 0),
+    ActivationFunction.BOUNDED_RELU: (6, 0),
+    ActivationFunction.LEAKY_RELU: (0.01, 0),
+    ActivationFunction.ELU: (1, 0),
+}
+
+
+@dataclass(frozen=True, init=False)
 class ActivationDescriptor(Descriptor):
+    """`a` and `b` default to the function's usual values: plain tanh, ReLU6 and so on."""
+
     function: ActivationFunction = ActivationFunction.RELU
     a: float = 0.0
     b: float = 0.0
+
+    def __init__(self, function: str = "ReLu", a: float | None = None, b: float | None = None):
+        usual_a, usual_b = _USUAL_PARAMETERS.get(function, (0, 0))
+        object.__setattr__(self, "function", function)
+        object.__setattr__(self, "a", float(usual_a if a is None else a))
+        object.__setattr__(self, "b", float(usual_b if b is None else b))
+        self.__post_init__()
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,13 @@ def convolution2d(
     """Weights follow the layout: [O, H, W, I / groups] for NHWC, [O, I / groups, H, W] for NCHW."""
     require_rank(4, input=input, weights=weights)
     filters = check_weights(input, weights, bias, 0)
-    batch, space, channels = d.layout.split(input.shape)
-    _, kernel, depth = d.layout.split(weights.shape)
+    batch, space, channels = d.layout.dimensions(input.shape)
+    _, kernel, depth = d.layout.dimensions(weights.shape)
     require(
         d.groups > 0 and channels == depth * d.groups and filters % d.groups == 0,
         f"weights {list(weights.shape)} do not fit {channels} channels in {d.groups} groups",
     )
-    return input.with_shape(d.layout.join(batch, d.positions(space, kernel), filters))
+    return input.with_shape(d.layout.shape(batch, d.positions(space, kernel), filters))
 
 
 @operator("DepthwiseConvolution2d", descriptor=DepthwiseConvolution2dDescriptor, **WEIGHTED)
@@ -49,9 +49,9 @@ def depthwise_convolution2d(
     """Weights are [1, H, W, channels * depth multiplier] in either layout."""
     require_rank(4, input=input, weights=weights)
     filters = check_weights(input, weights, bias, 3)
-    batch, space, channels = d.layout.split(input.shape)
+    batch, space, channels = d.layout.dimensions(input.shape)
     require(
         weights.shape[0] == 1 and channels and filters % channels == 0,
         f"weights must be [1, H, W, a multiple of {channels}], got {list(weights.shape)}",
     )
-    return input.with_shape(d.layout.join(batch, d.positions(space, weights.shape[1:3]), filters))
+    return input.with_shape(d.layout.shape(batch, d.positions(space, weights.shape[1:3]), filters))

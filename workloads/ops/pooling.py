@@ -28,6 +28,6 @@ class Pooling2dDescriptor(Window):
 def pooling2d(d: Pooling2dDescriptor, input: TensorInfo) -> TensorInfo:
     """A window that holds only padding gives 0."""
     require_rank(4, input=input)
-    batch, space, channels = d.layout.split(input.shape)
+    batch, space, channels = d.layout.dimensions(input.shape)
     positions = d.positions(space, d.size, ceiling=d.ceiling)
-    return input.with_shape(d.layout.join(batch, positions, channels))
+    return input.with_shape(d.layout.shape(batch, positions, channels))

@@ -17,13 +17,13 @@ class DataLayout(StrEnum):
     NHWC = "NHWC"
     NCHW = "NCHW"
 
-    def split(self, shape: Shape) -> tuple[int, Shape, int]:
+    def dimensions(self, shape: Shape) -> tuple[int, Shape, int]:
         """The batch, the spatial sizes and the channels."""
         if self is DataLayout.NHWC:
             return shape[0], shape[1:-1], shape[-1]
         return shape[0], shape[2:], shape[1]
 
-    def join(self, batch: int, space: Shape, channels: int) -> Shape:
+    def shape(self, batch: int, space: Shape, channels: int) -> Shape:
         return (batch, *space, channels) if self is DataLayout.NHWC else (batch, channels, *space)
 
 

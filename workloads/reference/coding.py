@@ -47,8 +47,8 @@ def readonly(array: Array) -> Array:
 def _runs(shape: tuple[int, ...], quantization: Quantization) -> tuple[int, Array, Array]:
     """How many neighbouring elements share a scale, and the scales and offsets in turn."""
     axis = -1 if quantization.axis is None else quantization.axis
-    scales, offsets = np.float32(quantization.scales), np.int32(quantization.offsets)
-    return max(math.prod(shape[axis + 1 :]), 1), np.asarray(scales), np.asarray(offsets)
+    scales, offsets = quantization.arrays(len(shape))
+    return max(math.prod(shape[axis + 1 :]), 1), scales.ravel(), offsets.ravel()
 
 
 def _float_limits(info: TensorInfo) -> tuple[np.float32, np.float32]:
