@@ -1,0 +1,48 @@
+"""Reading networks from model files."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+
+from armdebug.graph.network import Model, Network
+from armdebug.importers.refusals import ModelError, Refusals
+from workloads.errors import Error
+from workloads.tensor import Shape
+
+#: Input shapes in place of the model's own, by name or in order.
+Shapes = Mapping[str, Shape] | Sequence[Shape]
+
+MAX_MODEL_BYTES = 16 * 2**30
+
+
+def load_network(
+    path: str | PathLike[str],
+    *,
+    shapes: Shapes = (),
+    subgraph: int = 0,
+    parse_unsupported: bool = False,
+) -> Network:
+    """Read a `.tflite` or `.onnx` file.
+
+    Operators that cannot be run are refused, all at once. With `parse_unsupported` they become
+    StandIn layers instead, which `check` can pass over.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".armnn":
+        raise ModelError(f"{path}: give the .tflite or .onnx file that this was serialized from")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise ModelError(f"{path}: over the limit of {MAX_MODEL_BYTES // 2**30} GiB for a model")
+    content = path.read_bytes()
+    kind = "onnx" if path.suffix.lower() == ".onnx" else "tflite"
+    network = Network(Model(path, hashlib.sha256(content).hexdigest(), kind, subgraph))
+    refusals = Refusals()
+    try:
+        import_module(f"armdebug.importers.{kind}").read(content, network, shapes, refusals)
+    except Error as error:
+        # What goes wrong after a refused operator is most likely its consequence.
+        raise ModelError(f"{path}: {refusals or error}") from None
+    if refusals and not parse_unsupported:
+        raise ModelError(f"{path}: {refusals}")
+    return network

@@ -1,0 +1,168 @@
+"""One operator of a TFLite file, as the rows of the operator table see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ai_edge_litert import schema_py_generated as schema
+
+from armdebug.graph.evaluation import known_value
+from armdebug.graph.network import STAND_IN, Layer, Network, Node, Slot
+from armdebug.importers.tflite.file import TfLiteFile, integers, names_of
+from workloads.errors import InvalidArgumentError, require
+from workloads.ops.activation import ActivationDescriptor
+from workloads.tensor import Array, Shape, TensorInfo
+
+#: The activations that an operator can name in its options, which are also operators.
+ACTIVATIONS = {
+    "RELU": ActivationDescriptor("ReLu"),
+    "RELU6": ActivationDescriptor("BoundedReLu", 6, 0),
+    "RELU_N1_TO_1": ActivationDescriptor("BoundedReLu", 1, -1),
+    "TANH": ActivationDescriptor("TanH"),
+}
+_ACTIVATION_NAMES = names_of(schema.ActivationFunctionType)
+
+
+@dataclass(frozen=True)
+class Row:
+    """How to import one kind of operator."""
+
+    #: Starts the names of its layers.
+    prefix: str
+    #: Adds the layers, and returns the slots for the operator's outputs.
+    build: Callable[[Operation], Slot | Sequence[Slot]]
+    #: The class of its options in the schema, whose defaults hold if the file gives none.
+    options: str | None = None
+
+
+class Graph:
+    """The network so far, and the slot that holds each tensor of the file."""
+
+    def __init__(self, file: TfLiteFile, network: Network):
+        self.file, self.network = file, network
+        self._slots: dict[int, Slot] = {}
+
+    def add_input(self, tensor: int, shape: Shape | None) -> None:
+        info, name = self.file.info(tensor), self.file.name(tensor)
+        shape = info.shape if shape is None else shape
+        self.bind(tensor, self.network.input(name, shape, info.dtype, info.quantization))
+
+    def bind(self, tensor: int, slot: Slot) -> None:
+        self._slots[tensor] = slot
+        slot.tensor = tensor, self.file.name(tensor)
+
+    def is_constant(self, tensor: int) -> bool:
+        """Whether the tensor is one of the file's constants that no layer has read yet."""
+        return tensor not in self._slots
+
+    def slot(self, tensor: int) -> Slot:
+        if self.is_constant(tensor):
+            self.bind(tensor, self.constant(tensor, self.file.values(tensor)))
+        return self._slots[tensor]
+
+    def constant(self, tensor: int, values: Array, info: TensorInfo | None = None) -> Slot:
+        """A Constant named after `tensor`, whose values may have been converted to `info`."""
+        quantization = (info or self.file.info(tensor)).quantization
+        return self.network.constant(
+            values, quantization, name=f"Constant:{self.file.name(tensor)}"
+        )
+
+    def value(self, tensor: int) -> Array | None:
+        """The stored values, if they are known before the network runs."""
+        if self.is_constant(tensor):
+            return self.file.values(tensor)
+        return known_value(self._slots[tensor])
+
+
+class Operation:
+    def __init__(self, graph: Graph, index: int):
+        self.graph, self.index = graph, index
+        self.operator = operator = graph.file.operators[index]
+        self._number, self.kind = graph.file.code(operator)
+        self.input_tensors, self.output_tensors = map(integers, (operator.inputs, operator.outputs))
+        self.options: Any = None
+        self.node = Node(index, self.kind)
+        self._prefix = "StandIn"
+
+    def read(self, row: Row | None) -> None:
+        """Add the operator's layers, or with no row a StandIn."""
+        slots = self._built(row) if row else self._stand_in()
+        count = len(self.output_tensors)
+        require(len(slots) == count, f"expected {len(slots)} outputs, got {count}")
+        for tensor, slot in zip(self.output_tensors, slots, strict=True):
+            self.graph.bind(tensor, slot)
+
+    def _built(self, row: Row) -> Sequence[Slot]:
+        self._prefix = row.prefix
+        if row.options:
+            kind = getattr(schema, f"{row.options}T")
+            given = self.operator.builtinOptions or self.operator.builtinOptions2
+            self.options = given if isinstance(given, kind) else kind()
+        slots = row.build(self)
+        return [slots] if isinstance(slots, Slot) else slots
+
+    def _stand_in(self) -> Sequence[Slot]:
+        # Its constants are left out: they may be of any type, and nothing here can use them.
+        tensors = [t for t in self.input_tensors if t >= 0 and not self.graph.is_constant(t)]
+        layer = Layer(f"{self.name('StandIn')}:{self._number}", STAND_IN, node=self.node)
+        layer.inputs = tuple(map(self.graph.slot, tensors))
+        return self.graph.network.append(layer, self.output_infos).outputs
+
+    def name(self, prefix: str | None = None) -> str:
+        assert self.graph.network.model
+        return f"{prefix or self._prefix}:{self.graph.network.model.subgraph}:{self.index}"
+
+    def has(self, position: int) -> bool:
+        return position < len(self.input_tensors) and self.input_tensors[position] >= 0
+
+    def tensor(self, position: int) -> int:
+        require(self.has(position), f"input {position} is missing")
+        return self.input_tensors[position]
+
+    def input(self, position: int) -> Slot:
+        return self.graph.slot(self.tensor(position))
+
+    def optional(self, position: int) -> Slot | None:
+        return self.input(position) if self.has(position) else None
+
+    @property
+    def inputs(self) -> list[Slot]:
+        return [self.input(position) for position in range(len(self.input_tensors))]
+
+    @property
+    def output_infos(self) -> list[TensorInfo]:
+        require(self.output_tensors, "it has no outputs")
+        return [self.graph.file.info(tensor) for tensor in self.output_tensors]
+
+    def value(self, position: int) -> Array:
+        """An input that becomes part of a descriptor, and so must be known now."""
+        value = self.graph.value(self.tensor(position))
+        if value is None:
+            raise InvalidArgumentError(f"input {position} must not depend on the model's inputs")
+        return value
+
+    def integers(self, position: int) -> tuple[int, ...]:
+        value = self.value(position)
+        require(value.dtype.kind in "iu", f"input {position} must hold integers")
+        return integers(value)
+
+    def add(self, operator: str, *inputs: Slot | Array | None, **options: Any) -> Slot:
+        return self.add_layer(operator, *inputs, **options).outputs[0]
+
+    def add_layer(self, operator: str, *inputs: Slot | Array | None, **options: Any) -> Layer:
+        """Add a layer with this operator's name and output types; `name` and `like` change them."""
+        options = {"name": self.name(), "like": self.output_infos, **options}
+        layer = self.graph.network.add_layer(operator, *inputs, **options)
+        layer.node = self.node
+        return layer
+
+    def activated(self, slot: Slot) -> Slot:
+        """Follow `slot` with the activation that the options name, if any."""
+        name = _ACTIVATION_NAMES.get(self.options.fusedActivationFunction, "unknown")
+        if name == "NONE":
+            return slot
+        require(name in ACTIVATIONS, f"the fused activation is {name}")
+        layer_name = f"{slot.layer.name}:{name}"
+        return self.add("Activation", slot, descriptor=ACTIVATIONS[name], name=layer_name)
