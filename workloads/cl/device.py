@@ -1,0 +1,131 @@
+"""The OpenCL device: choosing it, its queue, its memory and its errors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import pyopencl as cl
+
+from workloads.errors import BackendUnavailableError, Error
+from workloads.tensor import Array, Tensor, TensorInfo
+
+# Left alone, PoCL compiles each kernel again for every size of work-group and of grid.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
+
+class ClError(Error):
+    """A failure of the OpenCL driver, with its `code`."""
+
+    def __init__(self, error: cl.Error):
+        self.code = error.code
+        super().__init__(f"CL error: {str(error).strip()}. Error code: {error.code}")
+
+
+@contextmanager
+def driver_errors() -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise ClError(error) from error
+
+
+def list_devices() -> dict[str, cl.Device]:
+    """Every device that can build kernels, under the `PYOPENCL_CTX` that names it."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # how the loader says that there is no driver
+        return {}
+    return {
+        f"{platform_index}:{index}": device
+        for platform_index, platform in enumerate(platforms)
+        for index, device in enumerate(platform.get_devices())
+        if device.available and device.compiler_available
+    }
+
+
+def _rank(device: cl.Device) -> tuple[bool, bool, bool]:
+    simulated = device.platform.name == "Oclgrind"
+    # `pyopencl[pocl]` installs PoCL 3.0, which is a last resort for machines with no driver.
+    bundled = " PoCL 3.0" in device.platform.version
+    return simulated, not device.type & cl.device_type.GPU, bundled
+
+
+@cache
+def choose_device() -> cl.Device:
+    """The device that `PYOPENCL_CTX` names, or else the best one."""
+    devices = list_devices()
+    if not devices:
+        raise BackendUnavailableError(
+            "GpuAcc found no OpenCL driver: install your GPU's, "
+            "or get one for the CPU with: pip install 'pyopencl[pocl]'"
+        )
+    if not (wanted := os.environ.get("PYOPENCL_CTX")):
+        return min(devices.values(), key=_rank)
+    try:
+        return cl.choose_devices(interactive=False, answers=wanted.split(":"))[0]
+    except (RuntimeError, cl.Error):
+        raise BackendUnavailableError(
+            f"PYOPENCL_CTX={wanted} names no OpenCL device: see `armdebug devices`"
+        ) from None
+
+
+class Device:
+    """A context and the one queue on which all work runs, in order."""
+
+    def __init__(self, handle: cl.Device):
+        self.handle = handle
+        self.context = cl.Context([handle])
+        self.queue = cl.CommandQueue(self.context)
+        self.is_cpu = not handle.type & cl.device_type.GPU
+        self.units = handle.max_compute_units
+        self.largest_group = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
+
+    def time_kernels(self) -> None:
+        """Record kernels' times from now on. That slows each launch, so it waits to be asked."""
+        timed = cl.command_queue_properties.PROFILING_ENABLE
+        if not self.queue.properties & timed:
+            self.queue.finish()
+            self.queue = cl.CommandQueue(self.context, properties=timed)
+
+    def buffer(self, tensor: Tensor) -> cl.Buffer:
+        """The room behind `tensor`, allocated on first use."""
+        block = tensor.block
+        if not isinstance(block.memory, Memory):
+            block.memory = Memory(self, block.nbytes)
+        return block.memory.buffer
+
+    def upload(self, tensor: Tensor) -> None:
+        if tensor.info.size:
+            cl.enqueue_copy(self.queue, self.buffer(tensor), _bytes(tensor.data))
+        tensor.on_device = True
+
+
+@cache
+def open_device() -> Device:
+    """The device that this process's workloads share."""
+    with driver_errors():
+        return Device(choose_device())
+
+
+class Memory:
+    """A buffer on the device."""
+
+    def __init__(self, device: Device, nbytes: int):
+        self.device = device
+        self.buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
+
+    def read(self, info: TensorInfo) -> Array:
+        array = np.empty(info.shape, info.dtype.numpy)
+        if array.size:
+            with driver_errors():
+                cl.enqueue_copy(self.device.queue, _bytes(array), self.buffer)
+        return array
+
+
+def _bytes(array: Array) -> Array:
+    """Python's buffer protocol has no code for bfloat16."""
+    return array.reshape(-1).view(np.uint8)

@@ -1,0 +1,165 @@
+"""The two kernels that most operators are made of: a formula at each element, and a reduction.
+
+A formula is an OpenCL C expression in its operands `a`, `b`, `c` and so on, which broadcast. An
+operand is a `float` if its tensor is float or quantized, and a `long` if it is a plain integer or
+boolean. Pass parameters as operands: each distinct formula is a program to compile.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+import numpy as np
+
+from workloads.cl.arguments import Local
+from workloads.cl.view import View, merge_axes
+from workloads.cl.workload import ClWorkload
+from workloads.ops.activation import ActivationDescriptor
+from workloads.tensor import DataType, Domain, Shape, Tensor
+from workloads.workload import D
+
+Operand = Tensor | View | float | int
+
+_CPU_TILE = 4096  # elements for a work-item: enough to bury the cost of finding their place
+_CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
+_LANES = 64  # work-items that share a long reduction on a GPU
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A reduction, in OpenCL C. `LOWEST` and `HIGHEST` are the limits of the type of `total`."""
+
+    start: str
+    #: The new total, from `total` and the next `term`. It also joins partial totals.
+    step: str
+    #: The result, from `total`, the `count` of terms and the `place` of the term that won.
+    result: str = "total"
+    #: Whether `term`, at `index`, wins over `total`, at `place`.
+    wins: str = "false"
+
+
+SUM = Fold("0", "total + term")
+MEAN = Fold("0", "total + term", "total / count")
+MAXIMUM = Fold("LOWEST", "total < term ? term : total")
+
+
+class FormulaWorkload(ClWorkload[D]):
+    def compute(
+        self,
+        output: Tensor | View,
+        formula: str,
+        *operands: Operand,
+        activation: ActivationDescriptor | None = None,
+    ) -> None:
+        """Store `formula` at each element of `output`."""
+        target = View.of(output)
+        views = [target, *(self._view(operand).broadcast_to(target.shape) for operand in operands)]
+        order = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
+        views, (shape,) = merge_axes(views, order)
+        *outer, rows, columns = (1, 1, *shape)[-max(len(shape), 2) :]
+        height, width = self._tile(views, columns)
+        tiles = (*outer, -(-rows // height), -(-columns // width))
+        self.launch(
+            "elementwise",
+            math.prod(tiles),
+            work=math.prod(shape),
+            defines=_defines(formula, views[1:], real=any(map(_is_real, views))),
+            output=views[0],
+            operands=views[1:],
+            activation=activation,
+            tiles=tiles,
+            tile=(height, width),
+            size=(rows, columns),
+        )
+
+    def copy(self, output: Tensor | View, input: Tensor | View) -> None:
+        """Copy bit for bit, or convert where the two are stored differently."""
+        target, source = View.of(output), View.of(input)
+        if target.info.with_shape(source.info.shape) == source.info:
+            target, source = target.bits(), source.bits()
+        self.compute(target, "a", source)
+
+    def reduce(
+        self,
+        output: Tensor | View,
+        fold: Fold,
+        axes: Sequence[int],
+        formula: str,
+        *operands: Operand,
+    ) -> None:
+        """Fold the values of `formula` along `axes`, which `output` may keep or drop."""
+        sources = [self._view(operand) for operand in operands]
+        shape = _shape(sources)
+        target = View.of(output).reshape(_folded(shape, axes))
+        views, (kept, folded) = merge_axes(
+            [view.broadcast_to(shape) for view in (target, *sources)],
+            [axis for axis in range(len(shape)) if axis not in axes],
+            axes,
+        )
+        shared = not self.device.is_cpu and math.prod(folded[-1:]) >= 2 * _LANES
+        lanes = min(_LANES, self.device.largest_group) if shared else 1
+        self.launch(
+            "reduction",
+            math.prod(kept) * lanes,
+            work=math.prod(shape),
+            group=lanes if shared else None,
+            defines={
+                **_defines(formula, sources, real=any(map(_is_real, sources))),
+                **{name.upper(): text for name, text in vars(fold).items()},
+                "STORE": "store" if _is_real(target) else "store_integer",
+                "LANES": lanes,
+            },
+            output=views[0],
+            operands=views[1:],
+            kept=(*kept, *(1 for _ in folded)),
+            rows=(*folded[:-1], 1),
+            row_count=math.prod(folded[:-1]),
+            columns=math.prod(folded[-1:]),
+            totals=Local(lanes),
+            places=Local(lanes),
+        )
+
+    def statistic(
+        self, fold: Fold, axes: Sequence[int], formula: str, *operands: Operand
+    ) -> Tensor:
+        """`reduce` into float32 scratch that keeps the axes, to be an operand of what follows."""
+        shape = _shape(operands)
+        output = self.scratch(_folded(shape, axes))
+        self.reduce(output, fold, axes, formula, *operands)
+        return output
+
+    def _view(self, operand: Operand) -> View:
+        if isinstance(operand, Tensor | View):
+            return View.of(operand)
+        dtype = DataType.INT64 if isinstance(operand, int) else DataType.FLOAT32
+        return View.of(self.table(operand, dtype))
+
+    def _tile(self, views: Sequence[View], columns: int) -> tuple[int, int]:
+        """The rows and columns that one work-item computes."""
+        if not self.device.is_cpu:
+            return 1, 1
+        transposed = any(view.strides[-2:-1] == (1,) and view.strides[-1] for view in views)
+        width = min(max(columns, 1), _CPU_TRANSPOSED_RUN if transposed else _CPU_TILE)
+        return _CPU_TILE // width, width
+
+
+def _shape(operands: Sequence[Operand]) -> Shape:
+    arrays = (operand for operand in operands if isinstance(operand, Tensor | View))
+    return np.broadcast_shapes(*(View.of(array).shape for array in arrays))
+
+
+def _folded(shape: Shape, axes: Sequence[int]) -> Shape:
+    return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+
+
+def _is_real(view: View) -> bool:
+    return view.info.domain in Domain.REAL
+
+
+def _defines(formula: str, operands: Sequence[View], *, real: bool) -> dict[str, object]:
+    declarations = (
+        f"{'REAL' if _is_real(view) else 'INTEGER'}_OPERAND({ascii_lowercase[n]}, {n})"
+        for n, view in enumerate(operands)
+    )
+    return {"FORMULA": f"({formula})", "OPERANDS": " ".join(declarations), "IS_REAL": int(real)}

@@ -1,0 +1,93 @@
+"""Strided views of tensors. NumPy works out the strides, on an array that is never touched."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from workloads.tensor import Array, DataType, Shape, Tensor, TensorInfo
+
+_INTEGER_OF_SIZE = {1: DataType.UINT8, 2: DataType.INT16, 4: DataType.INT32, 8: DataType.INT64}
+
+
+@dataclass(frozen=True)
+class View:
+    """Some of a tensor's elements, in some order. Strides and `start` count elements."""
+
+    tensor: Tensor
+    #: How the elements are read and written, if not as the tensor's own info says.
+    info: TensorInfo
+    shape: Shape
+    strides: Shape
+    start: int = 0
+
+    @classmethod
+    def of(cls, tensor: Tensor | View) -> View:
+        if isinstance(tensor, View):
+            return tensor
+        info = tensor.info
+        return cls(tensor, info, info.shape, np.empty(info.shape, np.uint8).strides)
+
+    def through(self, function: Callable[[Array], Array]) -> View:
+        """What `function` makes of this view. It must return a NumPy view, never a copy."""
+        room = np.empty(self.info.size, np.uint8)
+        array = function(np.ndarray(self.shape, np.uint8, room, self.start, self.strides))
+        if not array.size:
+            return replace(self, shape=array.shape, strides=(0,) * array.ndim, start=0)
+        assert np.may_share_memory(array, room), "not a view"
+        start = array.ctypes.data - room.ctypes.data
+        return replace(self, shape=array.shape, strides=array.strides, start=start)
+
+    def __getitem__(self, index: Any) -> View:
+        entries = index if isinstance(index, tuple) else (index,)
+        # With an ellipsis, NumPy gives a view even of a single element.
+        return self.through(lambda array: array[entries if ... in entries else (*entries, ...)])
+
+    def reshape(self, shape: Sequence[int]) -> View:
+        return self.through(lambda array: array.reshape(shape))
+
+    def transpose(self, axes: Sequence[int]) -> View:
+        return self.through(lambda array: array.transpose(axes))
+
+    def broadcast_to(self, shape: Shape) -> View:
+        assert np.broadcast_shapes(self.shape, shape) == shape, (self.shape, shape)
+        steps = [step * (size != 1) for size, step in zip(self.shape, self.strides, strict=True)]
+        return replace(self, shape=shape, strides=(0,) * (len(shape) - len(steps)) + tuple(steps))
+
+    def stored(self) -> View:
+        """The stored numbers, with no quantization."""
+        return replace(self, info=TensorInfo(self.info.shape, self.info.dtype))
+
+    def bits(self) -> View:
+        """Each element's bits, as a plain integer."""
+        dtype = _INTEGER_OF_SIZE[self.info.dtype.numpy.itemsize]
+        return replace(self, info=TensorInfo(self.info.shape, dtype))
+
+
+def merge_axes(views: Sequence[View], *groups: Sequence[int]) -> tuple[list[View], list[Shape]]:
+    """Views of one shape, with their axes put in the order of `groups` and as few as can be.
+
+    Axes merge only within a group. Also returns the sizes that are left of each group.
+    """
+    shapes: list[Shape] = []
+    strides: list[list[int]] = []
+    for group in groups:
+        sizes: list[int] = []
+        for axis in group:
+            size, steps = views[0].shape[axis], [view.strides[axis] for view in views]
+            if size == 1:
+                continue
+            if sizes and strides[-1] == [step * size for step in steps]:
+                size *= sizes.pop()
+                strides.pop()
+            sizes.append(size)
+            strides.append(steps)
+        shapes.append(tuple(sizes))
+    merged = [
+        replace(view, shape=sum(shapes, ()), strides=tuple(steps[n] for steps in strides))
+        for n, view in enumerate(views)
+    ]
+    return merged, shapes

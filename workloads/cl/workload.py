@@ -1,0 +1,135 @@
+"""What every GpuAcc workload is: a list of launches, bound once and queued at each execution."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+
+from workloads.cl.device import ClError, choose_device, driver_errors, open_device
+from workloads.cl.launch import Launch
+from workloads.errors import InvalidArgumentError, require
+from workloads.profiling import current_event
+from workloads.tensor import DataType, Shape, Tensor, TensorInfo
+from workloads.workload import D, Workload
+
+_NO_REPORT = np.array([0, np.iinfo(np.int32).min], np.int32)
+
+
+class ClWorkload(Workload[D]):
+    """A subclass's `plan` says, through `launch`, which kernels compute its outputs."""
+
+    backend = "GpuAcc"
+
+    @classmethod
+    def check(
+        cls, inputs: Sequence[TensorInfo | None], outputs: Sequence[TensorInfo], descriptor: D
+    ) -> None:
+        limit = choose_device().max_mem_alloc_size
+        for info in filter(None, [*inputs, *outputs]):
+            require(info.nbytes <= limit, f"{info} is over the device's limit of {limit:,} bytes")
+
+    def configure(self) -> None:
+        self.device = open_device()
+        self._launches: list[Launch] = []
+        self._guards: list[tuple[Tensor, str]] = []
+        self._uploads = list(filter(None, self.inputs))
+        if any(info.size for info in self.output_infos):
+            with driver_errors():
+                self.plan()
+
+    @abstractmethod
+    def plan(self) -> None:
+        """Add the launches. It is not called when all outputs are empty."""
+
+    def input(self, index: int) -> Tensor:
+        """An input that is known to be present."""
+        tensor = self.inputs[index]
+        assert tensor
+        return tensor
+
+    def launch(
+        self,
+        kernel: str,
+        items: int,
+        /,
+        *,
+        work: int | None = None,
+        group: int | None = None,
+        defines: Mapping[str, object] | None = None,
+        **values: Any,
+    ) -> None:
+        """Add a `Launch`, with a value for each of the kernel's parameters.
+
+        `work` is about how many elements it reads, if that is not `items`. Each set of `defines`
+        costs a program of its own.
+        """
+        if items:
+            launch = Launch(self.device, kernel, items, values, work or items, group, defines or {})
+            self._launches.append(launch)
+
+    def scratch(self, shape: Shape, dtype: DataType = DataType.FLOAT32) -> Tensor:
+        """Room of this workload's own, which keeps its values between executions."""
+        return Tensor(TensorInfo(shape, dtype))
+
+    def table(self, values: npt.ArrayLike, dtype: DataType = DataType.FLOAT32) -> Tensor:
+        """Scratch that starts out holding `values`."""
+        with np.errstate(over="ignore"):
+            tensor = Tensor.of(np.asarray(values, dtype.numpy), constant=True)
+        self.device.upload(tensor)
+        return tensor
+
+    def guard(self, message: str) -> Tensor:
+        """The argument for a `Guard`. An execution that reports to it raises `message`.
+
+        `{}` in it stands for the largest value reported. Each execution waits for the device.
+        """
+        guard = self.table(_NO_REPORT, DataType.INT32)
+        self._guards.append((guard, message))
+        return guard
+
+    @contextmanager
+    def preparing(self, tensor: Tensor) -> Iterator[Tensor]:
+        """For launches that read only the input `tensor`, through the handle that this gives.
+
+        If it is constant they run once, now, and it takes no room on the device afterwards.
+        """
+        if not tensor.constant:
+            yield tensor
+            return
+        copy, first = Tensor(tensor.info), len(self._launches)
+        copy.data = tensor.data
+        self.device.upload(copy)
+        yield copy
+        for launch in self._launches[first:]:
+            launch.enqueue()
+        del self._launches[first:]
+        self._uploads.remove(tensor)
+
+    def run(self) -> None:
+        try:  # not `driver_errors`, which takes half as long as a launch
+            for tensor in self._uploads:
+                if not tensor.on_device:
+                    self.device.upload(tensor)
+            if event := current_event.get():
+                event.kernels += [launch.enqueue_timed() for launch in self._launches]
+            else:
+                for launch in self._launches:
+                    launch.enqueue()
+            for tensor in self.outputs:
+                tensor.written_on_device()
+            for guard, message in self._guards:
+                self._check_guard(guard, message)
+        except cl.Error as error:
+            raise ClError(error) from error
+
+    def _check_guard(self, guard: Tensor, message: str) -> None:
+        guard.written_on_device()
+        reported, value = guard.data
+        if reported:
+            guard.data = _NO_REPORT
+            self.device.upload(guard)
+            raise InvalidArgumentError(message.format(value))
