@@ -90,6 +90,8 @@ class Executor(ABC):
     def _dump(self, slot: Slot, guid: int, origin: Origin, data: Array) -> None:
         assert self._sink
         name, info = slot.layer.name, slot.info
+        if data.shape != info.shape:  # a StandIn's shape is only what the file declares
+            info = info.with_shape(data.shape)
         self._sink.write(
             Record(name, slot.index, self._inference, guid, info.shape, lambda: data, info, origin)
         )

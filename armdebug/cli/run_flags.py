@@ -1,0 +1,152 @@
+"""The flags of `armdebug run`, which are ExecuteNetwork's and a few more."""
+
+import argparse
+from pathlib import Path
+
+#: ExecuteNetwork's flags that mean nothing here. A command line from a device may keep them.
+IGNORED = [
+    ("-l", "--dequantize-output"),
+    ("-q", "--quantize-input"),
+    ("-f", "--model-format"),
+    ("-y", "--input-type"),
+    ("-z", "--output-type"),
+    ("-r", "--threshold-time"),
+    ("-R", "--reuse-buffers"),
+    ("-b", "--dynamic-backends-path"),
+    ("-n", "--concurrent"),
+    ("-P", "--thread-pool-size"),
+    ("-D", "--armnn-tflite-delegate"),
+    ("-a", "--enable-external-profiling"),
+    ("--infer-output-shape",),
+    ("--allow-expanded-dims",),
+    ("--bf16-turbo-mode",),
+    ("--enable-fast-math",),
+    ("--import-inputs-if-aligned",),
+    ("--tuning-level",),
+    ("--tuning-path",),
+    ("--MLGOTuningFilePath",),
+    ("--save-cached-network",),
+    ("--cached-network-filepath",),
+    ("--serialize-to-armnn",),
+]
+_EXECUTORS = ("parser", "delegate", "opaquedelegate", "tflite", "onnxruntime")
+_LEVELS = ("debug", "info", "warning", "error")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "armdebug run -m MODEL [-c BACKENDS] [-d FILES] [-p | -F] [options]"
+    _add_running(parser.add_argument_group("what to run"))
+    _add_dumping(parser.add_argument_group("dumping every tensor"))
+    _add_results(parser.add_argument_group("results"))
+    _add_comparing(parser.add_argument_group("comparing, layer by layer"))
+    for flags in IGNORED:
+        parser.add_argument(*flags, nargs="?", const=True, dest=flags[-1], help=argparse.SUPPRESS)
+
+
+def ignored(arguments: argparse.Namespace) -> list[str]:
+    """The flags given that have no effect."""
+    return [flags[-1] for flags in IGNORED if getattr(arguments, flags[-1]) is not None]
+
+
+def _add_running(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "-m", "--model-path", required=True, metavar="MODEL", help=".tflite or .onnx"
+    )
+    _list(
+        group, "-c", "--compute", "BACKENDS", "GpuAcc and CpuRef, by preference (default: CpuRef)"
+    )
+    _list(group, "-d", "--input-tensor-data", "FILES", "a .npy or text file per input, or a dump")
+    _list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
+    group.add_argument(
+        "-s", "--input-tensor-shape", type=shapes, default=[], metavar="SHAPES", help="as 1,2,3:4,5"
+    )
+    group.add_argument(
+        "-x", "--subgraph-number", type=int, default=0, metavar="N", help="(default: 0)"
+    )
+    group.add_argument(
+        "-I", "--iterations", type=_positive, metavar="N", help="(default: one per set of inputs)"
+    )
+    group.add_argument(
+        "-T",
+        "--tflite-executor",
+        choices=_EXECUTORS,
+        default="parser",
+        metavar="EXECUTOR",
+        help="tflite or onnxruntime, for a golden run on LiteRT or ONNX Runtime",
+    )
+    _switch(group, "--fp16-turbo-mode", help="run float32 layers in float16")
+    _switch(group, "--parse-unsupported", help=argparse.SUPPRESS)
+    group.add_argument(
+        "--number-of-threads", type=int, default=0, metavar="N", help="(default: one per core)"
+    )
+
+
+def _add_dumping(group: argparse._ArgumentGroup) -> None:
+    _switch(group, "-p", "--print-intermediate-layers", help="to stdout")
+    _switch(
+        group,
+        "-F",
+        "--print-intermediate-layers-to-file",
+        help="to ArmNNIntermediateLayerOutputs in the temporary directory",
+    )
+    group.add_argument("--dump-dir", type=Path, metavar="DIR", help="to this folder; implies -F")
+    group.add_argument(
+        "--dump-format", choices=("text", "npy"), default="text", help="npy is lossless; implies -F"
+    )
+    group.add_argument(
+        "--layers",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only these layers, or with a leading ! all but these; may be repeated",
+    )
+
+
+def _add_results(group: argparse._ArgumentGroup) -> None:
+    _list(group, "-w", "--write-outputs-to-file", "FILES", "a .npy or text file per output")
+    _list(group, "-o", "--output-name", "NAMES", "the outputs to print and write, in order")
+    _switch(group, "-N", "--do-not-print-output", help="print neither outputs nor network info")
+    _switch(group, "-e", "--event-based-profiling", help="print the profile as Arm NN's JSON")
+    _switch(group, "--output-network-details", help="add each layer's details to the profile")
+    _switch(group, "--output-network-details-only", help="print those details alone")
+    group.add_argument("--trace", type=Path, metavar="FILE", help="write the profile for Perfetto")
+    _switch(group, "-v", "--visualize-optimized-model", help="write the graph to <model>.dot")
+    group.add_argument(
+        "--log-level",
+        type=str.lower,
+        choices=_LEVELS,
+        default="warning",
+        metavar="LEVEL",
+        help="info logs each workload's parameters on stderr",
+    )
+
+
+def _add_comparing(group: argparse._ArgumentGroup) -> None:
+    _switch(group, "-A", "--compare-with-tflite", help="with LiteRT, or with ONNX Runtime")
+    _list(group, "-B", "--compare-output-with-backend", "BACKENDS", "with other backends")
+    _list(group, "-C", "--compare-output", "FILES", "with files that -w wrote, or with a dump")
+
+
+def _list(group: argparse._ArgumentGroup, short: str, long: str, what: str, help: str) -> None:
+    """A flag whose values have commas between them, and that may be repeated."""
+    group.add_argument(
+        short, long, type=comma_list, action="extend", default=[], metavar=what, help=help
+    )
+
+
+def _switch(group: argparse._ArgumentGroup, *flags: str, help: str) -> None:
+    group.add_argument(*flags, action="store_true", help=help)
+
+
+def comma_list(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def shapes(text: str) -> list[tuple[int, ...]]:
+    return [tuple(map(int, comma_list(shape))) for shape in text.split(":")]
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a count from 1 up, got {text!r}")
+    return int(text)

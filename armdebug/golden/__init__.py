@@ -1,0 +1,1 @@
+"""Golden runs: other runtimes' tensors, dumped under our layer names."""

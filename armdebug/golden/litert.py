@@ -1,0 +1,31 @@
+"""Running a `.tflite` file on LiteRT's reference kernels."""
+
+from collections.abc import Callable
+
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from armdebug.golden.runner import GoldenRunner
+from armdebug.graph.network import Model
+from armdebug.importers.tflite.writing import for_litert
+from workloads.tensor import Array
+
+
+class LiteRtRunner(GoldenRunner):
+    executor, title, format = "tflite", "LiteRT", "tflite"
+
+    def _load(self, model: Model, tensors: list[tuple[int, str]]) -> None:
+        self._interpreter = interpreter = Interpreter(
+            model_content=for_litert(model),
+            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+            experimental_preserve_all_tensors=True,
+        )
+        self._inputs = [details["index"] for details in interpreter.get_input_details()]
+        for index, slot in zip(self._inputs, self.network.inputs.values(), strict=True):
+            interpreter.resize_tensor_input(index, slot.info.shape)
+        interpreter.allocate_tensors()
+
+    def _invoke(self, inputs: list[Array]) -> Callable[[tuple[int, str]], Array]:
+        for index, array in zip(self._inputs, inputs, strict=True):
+            self._interpreter.set_tensor(index, array)
+        self._interpreter.invoke()
+        return lambda tensor: self._interpreter.get_tensor(tensor[0])

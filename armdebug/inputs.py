@@ -1,0 +1,166 @@
+"""Reading a network's inputs from what `-d` names: `.npy` files, ExecuteNetwork's text, dumps."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from armdebug.dumps import npy
+from armdebug.dumps.loading import load
+from armdebug.dumps.problems import DamageError
+from armdebug.dumps.record import Record
+from armdebug.executor import fit_input
+from armdebug.graph.network import Network, Slot
+from workloads.errors import InvalidArgumentError, require
+from workloads.tensor import Array, DataType, TensorInfo
+
+_SEPARATORS = str.maketrans(',:;"[]', "      ")
+_DECIMAL_COMMA = re.compile(r"\d,\d+[;\s]+-?\d+,\d")
+_SPARE_BYTES, _BYTES_PER_VALUE = 1 << 20, 100  # the most that a file for one input may take
+
+
+def zero_inputs(network: Network) -> list[Array]:
+    return [np.zeros(slot.info.shape, slot.info.dtype.numpy) for slot in network.inputs.values()]
+
+
+def read_inputs(
+    network: Network, paths: Sequence[str | PathLike[str]], order: Sequence[str] = ()
+) -> list[list[Array]]:
+    """The inputs of each inference: from one dump, or from a file for each input in turn.
+
+    `order` names the inputs in the files' order, if that is not the network's.
+    """
+    files = [Path(path) for path in paths]
+    if len(files) == 1 and is_dump(files[0]):
+        return _from_dump(network, files[0])
+    names = list(order or network.inputs)
+    require(
+        sorted(names) == sorted(network.inputs),
+        f"the model's inputs are {list(network.inputs)}, not {names}",
+    )
+    require(
+        names and len(files) % len(names) == 0,
+        f"{', '.join(map(str, files))}: expected a file for each of the inputs {names}",
+    )
+    inferences = []
+    for start in range(0, len(files), len(names)):
+        by_name = dict(zip(names, files[start:], strict=False))
+        inferences.append([_read(by_name[n], n, slot.info) for n, slot in network.inputs.items()])
+    return inferences
+
+
+def is_dump(path: Path) -> bool:
+    if path.is_dir() or path.suffix in (".npz", ".gz") or str(path) == "-":
+        return True
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file:
+        return b'"layerGuid"' in file.read(_SPARE_BYTES)
+
+
+def stored_shapes(paths: Sequence[str | PathLike[str]]) -> list[tuple[int, ...]]:
+    """The shapes of the files, if all are `.npy`: for a model whose shapes are left open."""
+    shapes = []
+    with suppress(DamageError, OSError):
+        for path in filter(Path.is_file, map(Path, paths)):
+            with path.open("rb") as file:
+                shapes.append(npy.read_header(file, path.stat().st_size)[0])
+    return shapes if len(shapes) == len(paths) else []
+
+
+def _read(path: Path, name: str, info: TensorInfo) -> Array:
+    limit = _SPARE_BYTES + _BYTES_PER_VALUE * info.size
+    with path.open("rb") as file:
+        content = file.read(limit + 1)
+    try:
+        require(len(content) <= limit, f"far too large for input {name!r}, {info}")
+        if content.startswith(npy.MAGIC) or path.suffix == ".npy":
+            return fit_input(name, info, npy.read_array(BytesIO(content), len(content)))
+        return _parse(content.decode("utf-8-sig"), name, info)
+    except UnicodeDecodeError:
+        raise InvalidArgumentError(f"{path}: neither a .npy file nor UTF-8 text") from None
+    except (InvalidArgumentError, DamageError) as error:
+        raise InvalidArgumentError(f"{path}: {error}") from None
+
+
+def _parse(text: str, name: str, info: TensorInfo) -> Array:
+    """Numbers, whatever stands between them. Lines of words above them are a title."""
+    lines = [line.split() for line in text.translate(_SEPARATORS).splitlines()]
+    start = next((n for n, words in enumerate(lines) if words and _is_data(words)), len(lines))
+    words = [word for line in lines[start:] for word in line]
+    try:
+        values = _numbers(words, info.dtype)
+    except (ValueError, OverflowError):
+        raise InvalidArgumentError(_first_bad_word(lines, start, info)) from None
+    if values.size != info.size:
+        hint = ": write decimals with a point" if _DECIMAL_COMMA.search(text) else ""
+        raise InvalidArgumentError(
+            f"{values.size:,} numbers, but input {name!r}, {info}, takes {info.size:,}{hint}"
+        )
+    return values.reshape(info.shape)
+
+
+def _is_data(words: list[str]) -> bool:
+    """Whether a line is no title: it starts with a number, and most of it is numbers."""
+    numeric = [_fits(word, DataType.FLOAT32) for word in words[:9]]
+    return numeric[0] and 2 * sum(numeric) > len(numeric)
+
+
+def _numbers(words: list[str], dtype: DataType) -> Array:
+    if dtype.is_float:
+        with np.errstate(over="ignore"):
+            return np.array(words, np.float64).astype(dtype.numpy)
+    try:
+        exact = np.array(words, np.int64)
+    except ValueError:  # as `numpy.savetxt` writes them: 1.000e+00
+        exact = np.array(words, np.float64)
+    with np.errstate(invalid="ignore"):
+        stored = exact.astype(dtype.numpy)
+    if not np.array_equal(stored, exact):
+        raise ValueError
+    return stored
+
+
+def _fits(word: str, dtype: DataType) -> bool:
+    try:
+        return _numbers([word], dtype).size == 1
+    except (ValueError, OverflowError):
+        return False
+
+
+def _first_bad_word(lines: list[list[str]], start: int, info: TensorInfo) -> str:
+    hint = " (a quantized input takes the stored integers)" if info.quantization else ""
+    return next(
+        f"line {number}: {word[:20]!r} is not a {info.dtype} value{hint}"
+        for number, words in enumerate(lines[start:], start + 1)
+        for word in words
+        if not _fits(word, info.dtype)
+    )
+
+
+def _from_dump(network: Network, path: Path) -> list[list[Array]]:
+    dump = load(path, network)
+    inferences: list[list[Record]] = [[] for _ in range(max(dump.inferences, 1))]
+    for record in dump:
+        inferences[record.inference].append(record)
+    try:
+        return [
+            [_take(records, name, slot) for name, slot in network.inputs.items()]
+            for records in inferences
+        ]
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{path}: {error}") from None
+
+
+def _take(records: list[Record], name: str, slot: Slot) -> Array:
+    """Remove and read an input's record: by its name, or as the delegates leave it, with none."""
+    unnamed = (r for r in records if not r.name and r.shape == (slot.info.shape or (1,)))
+    record = next((r for r in records if r.name == slot.layer.name), None) or next(unnamed, None)
+    if record is None:
+        raise InvalidArgumentError(f"the dump lacks input {name!r}")
+    records.remove(record)
+    return fit_input(name, slot.info, record.read_as(slot.info.dtype))

@@ -1,0 +1,173 @@
+"""What `armdebug run` does, from its flags: Arm NN's ExecuteNetwork, step by step."""
+
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from armdebug.dumps.folder import default_folder
+from armdebug.dumps.record import Record
+from armdebug.executor import DebugTarget, Executor
+from armdebug.graph.network import Network
+from armdebug.importers import load_network
+from armdebug.inputs import read_inputs, stored_shapes, zero_inputs
+from armdebug.reports.outputs import print_network_info, print_outputs, write_output
+from armdebug.runtime import Runtime
+from workloads.errors import require
+from workloads.parallel import set_threads
+from workloads.profiling import Profiler
+from workloads.tensor import Array
+
+log = logging.getLogger(__name__)
+
+_GOLDEN = {"tflite": "tflite", "onnx": "onnxruntime"}
+_ONLY_ON_DEVICES = ("CpuAcc", "GpuFsa", "EthosNAcc", "TosaRef")
+
+
+class Job:
+    """Making one reads and checks all that was asked for; nothing runs or is written until `run`."""
+
+    def __init__(self, flags: Namespace, ignored: Sequence[str] = ()):
+        self.flags = flags
+        if ignored:
+            log.warning("these flags mean nothing here: %s", " ".join(ignored))
+        require(flags.number_of_threads >= 0, "--number-of-threads must not be negative")
+        set_threads(flags.number_of_threads)
+        self.network = self._network()
+        self.backends = _backends(flags.compute)
+        self.inferences = self._inputs()
+        self.count: int = flags.iterations or len(self.inferences)
+        self.output_names = self._output_names()
+        self.output_paths = [Path(path) for path in flags.write_outputs_to_file]
+        self._check_destinations()
+
+    def run(self) -> int:
+        flags, profiler = self.flags, Profiler()
+        details = flags.output_network_details or flags.output_network_details_only
+        options = {"layers": flags.layers, "dump_format": flags.dump_format}
+        with (
+            profiler if flags.event_based_profiling or flags.trace or details else nullcontext(),
+            self._executor(flags.tflite_executor, self.backends, self._target(), **options) as main,
+        ):
+            graph = main.optimized if isinstance(main, Runtime) else self.network
+            if flags.visualize_optimized_model:
+                self._write_graph(graph)
+            if not flags.do_not_print_output:
+                print_network_info(self.network)
+            for inference in range(self.count):
+                self._emit(inference, main.run(self.inferences[inference % len(self.inferences)]))
+        if profiler.root.children:
+            self._report_profile(profiler, graph if details else None)
+        return self._compare()
+
+    def _network(self) -> Network:
+        flags = self.flags
+        shapes = flags.input_tensor_shape
+        if not shapes and flags.model_path.lower().endswith(".onnx"):
+            shapes = stored_shapes(flags.input_tensor_data)
+        return load_network(
+            flags.model_path,
+            shapes=dict(zip(flags.input_name, shapes, strict=False)) or shapes,
+            subgraph=flags.subgraph_number,
+            parse_unsupported=flags.tflite_executor in _GOLDEN.values(),
+        )
+
+    def _inputs(self) -> list[list[Array]]:
+        if self.flags.input_tensor_data:
+            return read_inputs(self.network, self.flags.input_tensor_data, self.flags.input_name)
+        if self.network.inputs:
+            log.warning("no input files were given (-d), so the inputs are zeros")
+        return [zero_inputs(self.network)]
+
+    def _output_names(self) -> list[str]:
+        known = list(self.network.outputs)
+        names: list[str] = self.flags.output_name or known
+        require(set(names) <= set(known), f"the model's outputs are {known}, not {names}")
+        return names
+
+    def _check_destinations(self) -> None:
+        flags, outputs = self.flags, len(self.output_names)
+        sets = min(len(self.inferences), self.count)
+        require(
+            len(self.output_paths) in (0, outputs * sets, outputs * self.count),
+            f"-w names {len(self.output_paths)} files, but needs one for each of the outputs "
+            f"{self.output_names} and each set of inputs: {outputs * sets}",
+        )
+        sources = flags.model_path, *flags.input_tensor_data, *flags.compare_output
+        taken = {Path(path).resolve() for path in sources}
+        for path in filter(None, (*self.output_paths, flags.trace)):
+            require(path.resolve() not in taken, f"{path}: it would be overwritten while in use")
+            require(
+                path.parent.is_dir() and not path.is_dir(), f"{path}: cannot write a file there"
+            )
+            if not path.is_char_device():
+                taken.add(path.resolve())
+
+    def _target(self) -> DebugTarget | None:
+        flags = self.flags
+        if flags.dump_dir or flags.print_intermediate_layers_to_file or flags.dump_format == "npy":
+            return Path(flags.dump_dir or default_folder())
+        require(flags.print_intermediate_layers or not flags.layers, "--layers needs -p or -F")
+        return "stdout" if flags.print_intermediate_layers else None
+
+    def _executor(
+        self, kind: str, backends: Sequence[str], debug: DebugTarget | None, **options: Any
+    ) -> Executor:
+        options["inferences"] = self.count
+        if kind == "tflite":
+            from armdebug.golden.litert import LiteRtRunner
+
+            return LiteRtRunner(self.network, debug, **options)
+        if kind == "onnxruntime":
+            from armdebug.golden.onnxruntime import OnnxRuntimeRunner
+
+            return OnnxRuntimeRunner(self.network, debug, **options)
+        return Runtime(self.network, backends, debug, fp16=self.flags.fp16_turbo_mode, **options)
+
+    def _emit(self, inference: int, outputs: dict[str, Array]) -> None:
+        chosen = {name: outputs[name] for name in self.output_names}
+        # The files go round, as the inputs do.
+        start = inference * len(chosen) % max(len(self.output_paths), 1)
+        for path, name in zip(self.output_paths[start:], chosen, strict=False):
+            write_output(path, name, chosen[name])
+        if not self.flags.do_not_print_output:
+            print_outputs(chosen)
+
+    def _write_graph(self, graph: Network) -> None:
+        from armdebug.reports.dot import network_dot
+
+        path = Path(self.flags.model_path).with_suffix(".dot")
+        path.write_text(network_dot(graph), "utf-8")
+        log.warning("wrote the graph to %s", path)
+
+    def _report_profile(self, profiler: Profiler, described: Network | None) -> None:
+        from armdebug.reports.profile import profile_json, slowest_layers, trace_json
+
+        flags, root = self.flags, profiler.root
+        if flags.trace:
+            flags.trace.write_text(trace_json(root))
+        if flags.event_based_profiling or described:
+            layers = described.layers if described else ()
+            print(profile_json(root, layers, times=not flags.output_network_details_only))
+        if flags.event_based_profiling:
+            print(*slowest_layers(root), sep="\n", file=sys.stderr)
+
+    def _compare(self) -> int:
+        return 0
+
+    def _records(self, kind: str, backends: Sequence[str]) -> list[Record]:
+        records: list[Record] = []
+        executor = self._executor(kind, backends, records.append)
+        for inference in range(self.count):
+            executor.run(self.inferences[inference % len(self.inferences)])
+        return records
+
+
+def _backends(asked: Sequence[str]) -> list[str]:
+    """As in Arm NN, a backend that is not built in is passed over."""
+    if missing := [backend for backend in asked if backend in _ONLY_ON_DEVICES]:
+        log.warning("%s exists only on devices: CpuRef stands in", " and ".join(missing))
+    return list(dict.fromkeys("CpuRef" if b in missing else b for b in asked)) or ["CpuRef"]
