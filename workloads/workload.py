@@ -45,6 +45,8 @@ class Workload(ABC, Generic[D]):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if not hasattr(cls, "backend"):  # a base that both backends mix in
+            return
         prefix, _ = BACKENDS[cls.backend]
         name = cls.__name__.removeprefix(prefix).removesuffix("Workload")
         if name in OPERATORS and cls.__name__ == f"{prefix}{name}Workload":

@@ -69,8 +69,17 @@ class Operator:
     gives: Domain | None = None
     #: The inputs and outputs that may have a scale per channel.
     per_axis: tuple[str, ...] = ()
-    #: Whether an execution depends on the ones before it.
-    stateful: bool = False
+    #: For each input that holds state, its index and the slot of the output with the next state.
+    state: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def stateful(self) -> bool:
+        """Whether an execution can depend on the ones before it."""
+        return bool(self.state)
+
+    def carried(self, descriptor: Any) -> dict[int, int]:
+        """The inputs that only the first execution reads, and the slots that later ones take."""
+        return dict(self.state) if self.state and descriptor.keep_state else {}
 
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
