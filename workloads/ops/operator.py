@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from workloads.errors import InvalidArgumentError, require
-from workloads.tensor import Domain, TensorInfo
+from workloads.tensor import Domain, Shape, TensorInfo
 
 Rule = TypeVar("Rule", bound=Callable[..., TensorInfo | Sequence[TensorInfo]])
 
@@ -176,6 +176,14 @@ def require_domain(name: str, info: TensorInfo, domains: Domain) -> None:
 def require_rank(rank: int, **tensors: TensorInfo) -> None:
     for name, info in tensors.items():
         require(info.rank == rank, f"{name} must have {rank} axes, got {list(info.shape)}")
+
+
+def require_shapes(**tensors: tuple[TensorInfo | None, Shape]) -> None:
+    """Each tensor that is present must hold real numbers, in the shape beside it."""
+    for name, (info, shape) in tensors.items():
+        if info:
+            require_domain(name, info, Domain.REAL)
+            require(info.shape == shape, f"{name} must have shape {list(shape)}, got {info}")
 
 
 def require_same_type(*tensors: TensorInfo) -> None:
