@@ -1,5 +1,6 @@
 """Reading a folder or an `.npz` file, with our manifest or without one."""
 
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from armdebug.dumps.folder import Folder
 from armdebug.dumps.headers import Header, find_headers
 from armdebug.dumps.logs import text_fields
 from armdebug.dumps.order import in_execution_order
+from armdebug.dumps.parsing import parse_values
 from armdebug.dumps.problems import DamageError, DumpError
 from armdebug.dumps.source import Source
 from workloads.tensor import Array, DataType, Shape, TensorInfo
@@ -128,7 +130,7 @@ def _open_text(container: Container, name: str) -> Header:
 
 def _read_text(container: Container, name: str, header: Header) -> Array:
     with container.open(name) as file:
-        return header.read(file.fileno())
+        return parse_values(file.fileno(), header.data, math.prod(header.shape))
 
 
 def _open_array(container: Container, name: str) -> dict[str, Any]:

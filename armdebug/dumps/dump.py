@@ -123,7 +123,7 @@ class Dump:
         names, typed = {name.casefold(): name for name in self._named}, typed.casefold()
         close = difflib.get_close_matches(typed, names)
         longer = [name for name in names if typed and typed in name]
-        return [names[name] for name in dict.fromkeys(close + longer)][:3]
+        return [names[name] for name in dict.fromkeys(longer + close)][:3]
 
 
 def _described(record: Record, info: TensorInfo, path: Path) -> Record:

@@ -17,18 +17,19 @@ class FileNames:
 
     def __init__(self, suffix: str):
         self._suffix = suffix
-        self._uses: Counter[str] = Counter()
+        self._plain: set[str] = set()
+        self._changed: Counter[str] = Counter()
 
     def choose(self, record: Record, *, portable: bool = False) -> str:
         """`<layerName>` and the suffix where that will do. `portable` suits any file system."""
         stem = (_NOT_PORTABLE if portable else _UNSAFE).sub("_", record.name) or "unnamed"
         tags = f"~slot{record.slot}" if record.slot else ""
         tags += f"~inference{record.inference}" if record.inference else ""
-        plain = stem + tags
-        if stem == record.name and stem.isascii() and not self._uses[plain.casefold()]:
-            self._uses[plain.casefold()] = 1
-            if len(plain + self._suffix) <= _MAX_BYTES:
-                return plain + self._suffix
+        name = stem + tags + self._suffix
+        is_plain = stem == record.name and stem.isascii() and len(name) <= _MAX_BYTES
+        if is_plain and not portable and name.casefold() not in self._plain:
+            self._plain.add(name.casefold())
+            return name
         changed = stem.encode()[:_MAX_CHANGED_BYTES].decode(errors="ignore") + tags
-        self._uses[changed.casefold()] += 1
-        return f"{changed}~{self._uses[changed.casefold()]}{self._suffix}"
+        self._changed[changed.casefold()] += 1
+        return f"{changed}~{self._changed[changed.casefold()]}{self._suffix}"

@@ -42,7 +42,7 @@ class Folder:
             return os.open(name, flags | os.O_NONBLOCK, 0o666, dir_fd=self.descriptor)
 
         file = FileIO(name, mode, opener=opener)
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+        if mode == "r" and not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             file.close()
             raise OSError(0, "Not a regular file", name)
         return file

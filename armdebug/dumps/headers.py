@@ -7,30 +7,30 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from armdebug.dumps.npy import check_shape
 from armdebug.dumps.problems import DamageError
-from workloads.tensor import Array, Shape
+from workloads.tensor import Shape
 
-MAX_NAME_BYTES = 1 << 16
+MAX_NAME_BYTES = 1 << 20
 
-_WINDOW = 1 << 22  # bytes searched at a time; the pages behind are given back
-_START = re.compile(rb'\{ ?"layer')
+_WINDOW = 1 << 24  # the pages of the file are given back each time that this many bytes have passed
 _HEADER = re.compile(
     rb"""\{\ ?"layerGuid":\ ?(?P<guid>\d{1,20}),
-    \ ?"layerName":\ ?"(?P<name>(?:(?!\{\ ?"layerGuid").)*?)
+    \ ?"layerName":\ ?"(?P<name>[^"{]*+(?:["{][^"{]*+)*?)
     (?:",\ ?"outputSlot":\ ?(?P<slot>\d{1,9}),|$|(?=\{\ ?"layerGuid"))
-    (?:\ ?"shape":\ ?\[(?P<shape>(?:\d{1,20}(?:,\ ?)?+){0,64}+)\],
+    (?:\ ?"shape":\ ?\[(?P<shape>[\d,\ ]{0,1000}+)\],
        (?:\ ?"min":[^,{]*+,\ ?"max":[^,{]*+,\ ?"data":\ ?(?P<data>\[))?)?""",
     re.VERBOSE,
 )
+_CUT_START = re.compile(rb'\{ ?"(?:layerGuid"|(?:l|la|lay|laye|layer|layerG|layerGui?d?)\s*$)')
+_CUT, _NO_START = "the record is cut off", "the start of a record is missing"
 _END = re.compile(rb"\] ?\}")
 _LOST_END = re.compile(rb"[0-9nf]\]+ \}\s*$")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """What a line says of its record, and where in the file the data lies."""
 
     line: int
@@ -43,57 +43,48 @@ class Header:
     #: Why it cannot be read, where that shows without parsing.
     damage: str | None = None
 
-    def read(self, descriptor: int) -> Array:
-        from armdebug.dumps.parsing import parse_values  # Numba: opening need not wait for it
-
-        return parse_values(descriptor, self.data, math.prod(self.shape))
-
 
 def find_headers(descriptor: int) -> Iterator[Header]:
     if os.fstat(descriptor).st_size == 0:
         return
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as text:
-        start, line = 0, 1
+        start, line, was_cut = 0, 1, False
         while start < len(text):
             stop = _find(text, b"\n", start, len(text))
-            yield from _headers_in(text, start, stop, line)
+            for header in _headers_in(text, start, stop, line):
+                if not (was_cut and header.damage == _NO_START):  # the rest of the cut record
+                    yield header
+                was_cut = header.damage == _CUT
             start, line = stop + 1, line + 1
 
 
 def _find(text: mmap.mmap, character: bytes, start: int, stop: int) -> int:
     """The first place of `character`, or `stop`. Little of the file stays in memory."""
-    while start < stop:
-        end = (start // _WINDOW + 1) * _WINDOW
-        found = text.find(character, start, min(end, stop))
-        if found < 0 and end > stop:
-            break
-        if found < 0 or found == end - 1:
-            text.madvise(mmap.MADV_DONTNEED)
+    while (end := (start // _WINDOW + 1) * _WINDOW) < stop:
+        found = text.find(character, start, end)
+        if 0 <= found < end - 1:
+            return found
+        text.madvise(mmap.MADV_DONTNEED)
         if found >= 0:
             return found
         start = end
-    return stop
+    found = text.find(character, start, stop)
+    return stop if found < 0 else found
 
 
 def _headers_in(text: mmap.mmap, start: int, stop: int, line: int) -> Iterator[Header]:
     """The records of one line. There are several where a cut one lost its newline."""
     brace = _find(text, b"{", start, stop)
     if brace == stop and _LOST_END.search(text, max(start, stop - 32), stop):
-        yield Header(line, damage="the start of a record is missing")
+        yield Header(line, damage=_NO_START)
     while brace < stop:
         match = _HEADER.match(text, brace, min(stop, brace + MAX_NAME_BYTES + 1024))
         following = _find(text, b"{", match.end() if match else brace + 1, stop)
         if match:
             yield _header(text, match, following, line)
-        elif _START.match(text, brace, stop) and not _is_other_json(text, brace):
+        elif _CUT_START.match(text, brace, following):
             yield Header(line, damage="a record is cut off before its name")
         brace = following
-
-
-def _is_other_json(text: mmap.mmap, brace: int) -> bool:
-    """Whether a key that begins with "layer" goes on as no record's does."""
-    key = text[brace : brace + 16].partition(b'"')[2].splitlines()[0]
-    return not (b'layerGuid"'.startswith(key) or key.startswith(b'layerGuid"'))
 
 
 def _header(text: mmap.mmap, match: re.Match[bytes], stop: int, line: int) -> Header:
@@ -102,6 +93,8 @@ def _header(text: mmap.mmap, match: re.Match[bytes], stop: int, line: int) -> He
     try:
         if match["slot"] is None:
             name = name.partition('", "')[0][:200]
+            if len(match["name"]) > MAX_NAME_BYTES:
+                raise DamageError(f"its name is over the limit of {MAX_NAME_BYTES:,} bytes")
         check_shape(shape)
         return Header(line, name, slot, guid, shape, _data(text, match, stop, shape))
     except DamageError as damage:
@@ -112,7 +105,7 @@ def _data(text: mmap.mmap, match: re.Match[bytes], stop: int, shape: Shape) -> r
     start = match.start("data")
     end = _find(text, b"}", start, stop) if match["data"] else stop
     if end == stop or not _END.search(text, end - 2, end + 1):
-        raise DamageError("the record is cut off")
+        raise DamageError(_CUT)
     if 2 * math.prod(shape) > end - start:
         raise DamageError(f"its data does not fill its shape {list(shape)}")
     return range(start, end)

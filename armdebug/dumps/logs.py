@@ -1,5 +1,6 @@
 """Reading a log: what Arm NN's `-p` printed, over any number of inferences."""
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import partial
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any
 from armdebug.dumps.collector import Collector
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.headers import Header, find_headers
+from armdebug.dumps.parsing import parse_values
 from armdebug.dumps.problems import DumpError, Problem
 from armdebug.dumps.source import Source
 from workloads.tensor import Array
@@ -34,13 +36,19 @@ def read_log(source: Source, path: Path) -> Dump:
 
 def text_fields(header: Header, inference: int = 0) -> dict[str, Any]:
     """The fields of a `Record` that only its text describes."""
-    known = {key: getattr(header, key) for key in ("name", "slot", "guid", "shape")}
-    return {**known, "inference": inference, "exact": False}
+    return {
+        "name": header.name,
+        "slot": header.slot,
+        "inference": inference,
+        "guid": header.guid,
+        "shape": header.shape,
+        "exact": False,
+    }
 
 
 def _read(source: Source, header: Header) -> Array:
     source.check_unchanged()
-    return header.read(source.descriptor)
+    return parse_values(source.descriptor, header.data, math.prod(header.shape))
 
 
 def _split_inferences(headers: list[Header]) -> list[list[Header]]:

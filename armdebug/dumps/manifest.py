@@ -90,8 +90,12 @@ def _provenance(header: dict[str, Any], where: str) -> Provenance | None:
     if header["provenance"] is None:
         return None
     known = {member.name for member in fields(Provenance)}
-    members = {key: value for key, value in dict(header["provenance"]).items() if key in known}
-    match Provenance(**{k: tuple(v) if isinstance(v, list) else v for k, v in members.items()}):
+    members: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in dict(header["provenance"]).items()
+        if key in known
+    }
+    match Provenance(**members):
         case (
             Provenance(
                 model_path=str() | None, subgraph=int(), layers=tuple(), inferences=int() | None

@@ -11,9 +11,10 @@ from armdebug.dumps import npy
 from armdebug.dumps.collector import Collector
 from armdebug.dumps.containers import array_fields
 from armdebug.dumps.dump import Dump
+from armdebug.dumps.parsing import parse_values
 from armdebug.dumps.problems import DamageError, DumpError
 from armdebug.dumps.source import Source
-from workloads.tensor import Array, DataType, TensorInfo
+from workloads.tensor import DataType, TensorInfo
 
 _TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
     "QSymmS8": DataType.INT8,
@@ -47,18 +48,11 @@ def _label(source: Source) -> re.Match[bytes] | None:
     return None if source.starts_with(npy.MAGIC) or not match or b"{" in match[1] else match
 
 
-def _parse_text(source: Source, label: re.Match[bytes]) -> tuple[Array, DataType]:
-    from armdebug.dumps.parsing import parse_values
-
-    tail = os.pread(source.descriptor, 64, max(source.size - 64, 0))
-    stop = source.size - (len(tail) - len(tail.rstrip()))
-    return parse_values(source.descriptor, range(label.end(), stop)), _TYPES[label[2].decode()]
-
-
 def _add_output(found: Collector, source: Source, place: dict[str, object]) -> None:
     """Outputs are small, and only parsing tells how many values the text has: read them now."""
     if label := _label(source):
-        values, dtype = _parse_text(source, label)
+        values = parse_values(source.descriptor, range(label.end(), source.size))
+        dtype = _TYPES[label[2].decode()]
         exact = dtype.numpy.itemsize <= 2 or (
             not dtype.is_float and bool(np.all(abs(values) < 1e6))
         )

@@ -2,16 +2,48 @@
 
 import os
 import re
+import threading
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from armdebug.dumps.problems import DamageError
-from armdebug.dumps.scanner import MARGIN, scan
 from workloads.parallel import spread
 from workloads.tensor import Array
 
-_PIECE = 1 << 18  # bytes read at a time: they are still in the cache when they are parsed
-_TOKEN = re.compile(rb"[^ ,\[\]]{1,24}")
+_PIECE = 1 << 17  # bytes read at a time: they are still in the cache when they are parsed
+_MARGIN = 256  # more than the scanner reads on either side of a piece
+_BLANK = b" " * _MARGIN
+_TOKEN = re.compile(rb"[^\t- ,\[\]]{1,24}")
+
+
+class _Buffer(threading.local):
+    """Each thread's own room for a piece. New memory would cost as much as parsing it."""
+
+    def __init__(self) -> None:
+        self.array = np.empty(_PIECE + 2 * _MARGIN, np.uint8)
+        self.bytes = self.array.data
+
+    def fill(self, descriptor: int, data: range, first: int, length: int) -> None:
+        """Take in a piece and its margins, with spaces for what lies outside `data`."""
+        offset = max(first - _MARGIN, data.start)
+        start = offset - first + _MARGIN
+        stop = min(length + 2 * _MARGIN, data.stop - first + _MARGIN)
+        if os.preadv(descriptor, [self.bytes[start:stop]], offset) < stop - start:
+            raise DamageError("the file shrank after it was opened")
+        self.bytes[:start] = _BLANK[:start]
+        self.bytes[stop : stop + _MARGIN] = _BLANK[: len(self.bytes) - stop]
+
+
+_buffer = _Buffer()
+
+
+@cache
+def _scanner() -> Callable[[Array, int, int, Array], tuple[int, int]]:
+    from armdebug.dumps.scanner import scan  # Numba: opening a dump need not wait for it
+
+    return scan
 
 
 def parse_values(descriptor: int, data: range, count: int | None = None) -> Array:
@@ -19,9 +51,10 @@ def parse_values(descriptor: int, data: range, count: int | None = None) -> Arra
     room = (len(data) + 1) // 2  # the most that the bytes can spell
     values = np.empty(room if count is None else min(count, room), np.float32)
     shares: dict[int, Array | DamageError] = {}
-    spread(_parse_share, len(data), descriptor, data, values, shares, cost=2)
+    spread(_parse_share, len(data), descriptor, data, values, shares)
     found = 0
-    for start, share in sorted(shares.items()):
+    for start in sorted(shares):
+        share = shares[start]
         if isinstance(share, DamageError):
             raise share
         if start and found + len(share) <= len(values):
@@ -43,28 +76,20 @@ def _parse_share(
     """Parse `data[start:stop]`. Only the first share knows where in `values` it belongs."""
     if start:
         values = np.empty(min(len(values), (stop - start + 1) // 2), np.float32)
-    text = np.empty(min(_PIECE, stop - start) + 2 * MARGIN, np.uint8)
     count = 0
     for first in data[start:stop:_PIECE]:
         length = min(_PIECE, data.start + stop - first)
-        _read(descriptor, data, first - MARGIN, text[: length + 2 * MARGIN])
-        found, bad = scan(text, MARGIN, MARGIN + length, values[count:])
+        _buffer.fill(descriptor, data, first, length)
+        found, bad = _scanner()(_buffer.array, _MARGIN, _MARGIN + length, values[count:])
         count += found
         if bad >= 0:
-            shares[start] = _explain(text[bad : bad + MARGIN].tobytes(), count == len(values))
+            shares[start] = _explain(bytes(_buffer.bytes[bad:]), count == len(values))
             return
     shares[start] = values[:count]
-
-
-def _read(descriptor: int, data: range, offset: int, text: Array) -> None:
-    """Fill `text` from `offset` on, with spaces for all that is outside `data`."""
-    before = max(data.start - offset, 0)
-    got = os.preadv(descriptor, [text[before : data.stop - offset].data], offset + before)
-    text[:before] = text[before + got :] = ord(" ")
 
 
 def _explain(text: bytes, is_full: bool) -> DamageError:
     if is_full:
         return DamageError("its data has more values than its shape")
-    token = _TOKEN.findall(text)[0].decode(errors="replace")
+    token = next(_TOKEN.finditer(text))[0].decode(errors="replace")
     return DamageError(f"its data holds {token!r}, which is not a number")

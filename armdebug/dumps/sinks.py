@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from io import BufferedWriter, FileIO
 from pathlib import Path
 from typing import Self
@@ -122,17 +122,20 @@ class FolderSink(Sink):
         super().__init__()
         self._format, self._names = format, FileNames(SUFFIXES[format])
         self._folder = claim(path, manifest.header_line(provenance))
+        self._manifest: BufferedWriter | None = None
         self._inferences = 0
+        self._unfinished: set[int] = set()
         self._writers: ThreadPoolExecutor | None = None
         self._waiting: deque[tuple[Future[None], int]] = deque()
 
     def write(self, record: Record) -> None:
         values = record.read()
         pieces = npy_pieces(values) if self._format == "npy" else text_pieces(record, values)
+        self._unfinished.add(record.inference)
         with self._naming_the_folder():
             file = self._create(record, values)
             if values.size < self._WORTH_A_THREAD:
-                _fill(file, pieces)
+                _fill(file, [b"".join(pieces)])
                 return
             self._writers = self._writers or ThreadPoolExecutor(2, "armdebug-dump")
             self._waiting.append((self._writers.submit(_fill, file, pieces), values.nbytes))
@@ -140,22 +143,33 @@ class FolderSink(Sink):
                 self._waiting.popleft()[0].result()
 
     def end_inference(self) -> None:
-        self.finish(self._inferences + 1)
+        *abandoned, last = sorted(self._unfinished) or [self._inferences]
+        problems = [
+            Problem(f"{self._folder.path}: inference {each} stopped on an error", inference=each)
+            for each in abandoned
+        ]
+        self.finish(last + 1, problems)
 
     def finish(self, inferences: int, problems: Iterable[Problem] = ()) -> None:
         """Mark that many inferences as whole, but for `problems`."""
-        self.close()
-        self._inferences = inferences
         with self._naming_the_folder():
+            self._drain()
             self._append(manifest.finished_line(inferences, problems))
+        self._inferences, self._unfinished = inferences, set()
+        self.close()
 
     def close(self) -> None:
+        """Nothing stays open, as Python's users never close a Runtime. A later write goes on."""
+        file, self._manifest = self._manifest, None
+        with self._naming_the_folder(), file or nullcontext():
+            self._drain()
+
+    def _drain(self) -> None:
         if self._writers:
             self._writers.shutdown()
         waiting, self._waiting, self._writers = self._waiting, deque(), None
-        with self._naming_the_folder():
-            for future, _ in waiting:
-                future.result()
+        for future, _ in waiting:
+            future.result()
 
     def _is_behind(self) -> bool:
         return (
@@ -177,7 +191,9 @@ class FolderSink(Sink):
         return file
 
     def _append(self, line: bytes) -> None:
-        _fill(self._folder.open(manifest.FILE, "a"), [line])
+        self._manifest = self._manifest or BufferedWriter(self._folder.open(manifest.FILE, "a"))
+        self._manifest.write(line)
+        self._manifest.flush()
 
     @contextmanager
     def _naming_the_folder(self) -> Iterator[None]:

@@ -60,17 +60,22 @@ def store(_: Any, text: Any, at: Any, value: Any) -> Any:
 
 
 @_operation
-def matches(_: Any, text: Any, at: Any, character: Any) -> Any:
-    """A bit for each byte of the block at `text[at]`, set where it is `character`."""
+def between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
+    """A bit for each byte of the block at `text[at]`, set where it is from `low` to `high`."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        array, at, character = values
+        array, at, low, high = values
         block = builder.load(_pointer(context, builder, text, array, at, _BLOCK), align=1)
-        first = builder.insert_element(_BLOCK(None), character, _WORD(0))
-        every = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", block, every), _WORD)
+        above = builder.sub(block, _repeated(builder, low))
+        inside = builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low)))
+        return builder.bitcast(inside, _WORD)
 
-    return types.int64(text, types.int64, types.uint8), generate
+    return types.int64(text, types.int64, types.uint8, types.uint8), generate
+
+
+def _repeated(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(_BLOCK(None), byte, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
 
 
 @_operation

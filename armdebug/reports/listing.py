@@ -48,6 +48,8 @@ def place(record: Record) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "-"
+    if math.isnan(value) and math.copysign(1, value) < 0:
+        return "-nan"
     return str(value) if isinstance(value, int) else f"{value:g}"
 
 
@@ -63,7 +65,7 @@ def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
         if isinstance(found, Summary) and (found.nans or found.infinities)
     ]
     if flagged:
-        sentences.append(f"NaN or Inf in {len(flagged):,}, first in {place(flagged[0])}.")
+        sentences.append(f"NaN or Inf in {len(flagged):,} of them; the first: {place(flagged[0])}.")
     elif not problems:
         sentences.append("All are finite.")
     return " ".join(sentences)

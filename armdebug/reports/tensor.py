@@ -112,7 +112,8 @@ def _value_lines(stored: Array, real: Array | None, selection: Selection, limit:
         cells = list(map("{} ({:g})".format, cells, real.flat[:at_most].tolist()))
     width, margin = max(map(len, cells)) + 2, len(str([max(r[0], r[-1]) for r in selection]))
     row = next((size for size in reversed(stored.shape) if size > 1), 1)
-    across = max((WIDTH - margin) // width, 1)
+    room = max((WIDTH - margin) // width, 1)
+    across = row if row <= room else 1 << room.bit_length() - 1  # a power of two
     spans = (
         (first + start, first + min(start + across, row))
         for first in range(0, stored.size, row)
