@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor
-from workloads.tensor import Shape
+from workloads.tensor import Array, Shape
 
 #: For each axis, the elements added before and after.
 Padding = tuple[tuple[int, int], ...]
@@ -25,6 +25,10 @@ class DataLayout(StrEnum):
 
     def shape(self, batch: int, space: Shape, channels: int) -> Shape:
         return (batch, *space, channels) if self is DataLayout.NHWC else (batch, channels, *space)
+
+    def channels_last(self, x: Array) -> Array:
+        """A view of an array in this layout, as if in NHWC."""
+        return x if self is DataLayout.NHWC else x.transpose(0, *range(2, x.ndim), 1)
 
 
 @dataclass(frozen=True)
