@@ -24,7 +24,7 @@ _HEADER = re.compile(
        (?:\ ?"min":[^,{]*+,\ ?"max":[^,{]*+,\ ?"data":\ ?(?P<data>\[))?)?""",
     re.VERBOSE,
 )
-_CUT_START = re.compile(rb'\{ ?"(?:layerGuid"|(?:l|la|lay|laye|layer|layerG|layerGui?d?)\s*$)')
+_CUT_START = re.compile(rb'\{ ?"(?:layerGuid"|l?a?y?e?r?G?u?i?d?\s*$)')
 _CUT, _NO_START = "the record is cut off", "the start of a record is missing"
 _END = re.compile(rb"\] ?\}")
 _LOST_END = re.compile(rb"[0-9nf]\]+ \}\s*$")
@@ -82,7 +82,7 @@ def _headers_in(text: mmap.mmap, start: int, stop: int, line: int) -> Iterator[H
         following = _find(text, b"{", match.end() if match else brace + 1, stop)
         if match:
             yield _header(text, match, following, line)
-        elif _CUT_START.match(text, brace, following):
+        elif _CUT_START.match(text, brace, following) or text[brace : brace + 3] in (b"{", b"{ "):
             yield Header(line, damage="a record is cut off before its name")
         brace = following
 
@@ -92,7 +92,7 @@ def _header(text: mmap.mmap, match: re.Match[bytes], stop: int, line: int) -> He
     shape = tuple(map(int, (match["shape"] or b"").replace(b",", b" ").split()))
     try:
         if match["slot"] is None:
-            name = name.partition('", "')[0][:200]
+            name = name.partition('"')[0][:200]
             if len(match["name"]) > MAX_NAME_BYTES:
                 raise DamageError(f"its name is over the limit of {MAX_NAME_BYTES:,} bytes")
         check_shape(shape)

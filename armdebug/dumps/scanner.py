@@ -46,7 +46,7 @@ def scan(text: Array, start: int, stop: int, values: Array) -> tuple[int, int]:
         elif _convert(places, heads, lefts, rights, batch):
             for index in range(found):
                 if np.isnan(batch[index]):
-                    at = int(places[index] >> 8)
+                    at = int(np.int64(places[index]) >> 8)
                     batch[index], is_number = _any_number(text, at)
                     if not is_number:
                         return count + index, at

@@ -49,7 +49,13 @@ def counted(count: int, noun: str) -> str:
 
 def wrap(text: str, indent: str = "") -> str:
     """A sentence made safe to print, and broken into lines. `indent` leads all but the first."""
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+    text = printable(text)
+    # textwrap counts characters, so a filler stands for the second column of each wide one.
+    filled = "".join(character.ljust(columns(character), "\0") for character in text)
+    lines = textwrap.fill(
+        filled, WIDTH - (filled != text), subsequent_indent=indent, break_on_hyphens=False
+    )
+    return lines.replace("\0", "")
 
 
 def table(
@@ -64,11 +70,12 @@ def table(
     widths = [min(max(map(columns, column)), WIDTH) for column in zip(*cells, strict=True)]
     flexible = [index for index, side in enumerate(align) if side == "<"]
     for _ in range(sum(widths) + 2 * (len(widths) - 1) - WIDTH if flexible else 0):
-        widths[max(flexible, key=widths.__getitem__)] -= 1
+        widest = max(flexible, key=widths.__getitem__)
+        widths[widest] -= widths[widest] > len("a...z")
     lines = []
     for row in cells:
         if keep_names and columns(row[0]) > widths[0]:
-            lines += textwrap.wrap(row[0], WIDTH, break_on_hyphens=False)
+            lines += wrap(row[0]).splitlines()
             row[0] = ""
         lines.append("  ".join(map(_pad, row, widths, align)).rstrip())
     return [style(lines[0], "bold"), *lines[1:]]
