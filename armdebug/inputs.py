@@ -10,13 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from armdebug.dumps import npy
+from armdebug.dumps.dump import Dump
 from armdebug.dumps.loading import load
 from armdebug.dumps.problems import DamageError
 from armdebug.dumps.record import Record
 from armdebug.executor import fit_input
 from armdebug.graph.network import Network, Slot
+from armdebug.importers.refusals import ShapeFinder
 from workloads.errors import InvalidArgumentError, require
-from workloads.tensor import Array, DataType, TensorInfo
+from workloads.tensor import Array, DataType, Shape, TensorInfo
 
 _SEPARATORS = str.maketrans(',:;"[]', "      ")
 _DECIMAL_COMMA = re.compile(r"\d,\d+[;\s]+-?\d+,\d")
@@ -62,14 +64,25 @@ def is_dump(path: Path) -> bool:
         return b'"layerGuid"' in file.read(_SPARE_BYTES)
 
 
-def stored_shapes(paths: Sequence[str | PathLike[str]]) -> list[tuple[int, ...]]:
-    """The shapes of the files, if all are `.npy`: for a model whose shapes are left open."""
-    shapes = []
-    with suppress(DamageError, OSError):
-        for path in filter(Path.is_file, map(Path, paths)):
-            with path.open("rb") as file:
-                shapes.append(npy.read_header(file, path.stat().st_size)[0])
-    return shapes if len(shapes) == len(paths) else []
+def stored_shapes(
+    source: Sequence[str | PathLike[str]] | Dump, order: Sequence[str] = ()
+) -> ShapeFinder:
+    """For a model that leaves shapes open: those in a dump, or in what `read_inputs` will read."""
+
+    def find(names: Sequence[str]) -> dict[str, Shape]:
+        if isinstance(source, Dump):
+            return {name: records[0].shape for name in names if (records := source.named(name))}
+        files = [Path(path) for path in source]
+        if len(files) == 1 and files[0].exists() and is_dump(files[0]):
+            return dict(stored_shapes(load(files[0]))(names))
+        shapes = {}
+        for name, path in zip(order or names, files, strict=False):
+            if path.is_file() or not path.exists():  # a pipe can be read only once
+                with suppress(DamageError), path.open("rb") as file:
+                    shapes[name] = npy.read_header(file, path.stat().st_size)[0]
+        return shapes
+
+    return find
 
 
 def _read(path: Path, name: str, info: TensorInfo) -> Array:

@@ -28,7 +28,7 @@ _ONLY_ON_DEVICES = ("CpuAcc", "GpuFsa", "EthosNAcc", "TosaRef")
 
 
 class Job:
-    """Making one reads and checks all that was asked for; nothing runs or is written until `run`."""
+    """Making one reads and checks what was asked for; nothing runs or is written until `run`."""
 
     def __init__(self, flags: Namespace, ignored: Sequence[str] = ()):
         self.flags = flags
@@ -65,12 +65,11 @@ class Job:
 
     def _network(self) -> Network:
         flags = self.flags
-        shapes = flags.input_tensor_shape
-        if not shapes and flags.model_path.lower().endswith(".onnx"):
-            shapes = stored_shapes(flags.input_tensor_data)
+        names, given = flags.input_name, flags.input_tensor_shape
+        shapes = dict(zip(names, given, strict=False)) or given
         return load_network(
             flags.model_path,
-            shapes=dict(zip(flags.input_name, shapes, strict=False)) or shapes,
+            shapes=shapes or stored_shapes(flags.input_tensor_data, names),
             subgraph=flags.subgraph_number,
             parse_unsupported=flags.tflite_executor in _GOLDEN.values(),
         )

@@ -1,18 +1,14 @@
 """Reading networks from model files."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
 from armdebug.graph.network import Model, Network
 from armdebug.importers.refusals import ModelError, Refusals
+from armdebug.importers.refusals import Shapes as Shapes
 from workloads.errors import Error
-from workloads.tensor import Shape
-
-#: Input shapes in place of the model's own, by name or in order.
-Shapes = Mapping[str, Shape] | Sequence[Shape]
 
 MAX_MODEL_BYTES = 16 * 2**30
 

@@ -1,9 +1,14 @@
 """How importers say no."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from workloads.errors import Error, require
 from workloads.tensor import Shape
+
+#: Given the names of a model's inputs, finds what shapes it can for them.
+ShapeFinder = Callable[[Sequence[str]], Mapping[str, Shape]]
+#: Input shapes in place of the model's own, by name or in order, or a way to fill open ones.
+Shapes = Mapping[str, Shape] | Sequence[Shape] | ShapeFinder
 
 
 class ModelError(Error):
@@ -28,9 +33,12 @@ class Refusals:
 
 
 def chosen_shapes(
-    names: Sequence[str], shapes: Mapping[str, Shape] | Sequence[Shape]
+    names: Sequence[str], shapes: Shapes, left_open: Collection[str] = ()
 ) -> list[Shape | None]:
     """For each of a model's inputs, the shape that the user gave it, if any."""
+    if callable(shapes):
+        found = shapes(names) if left_open else {}
+        return [found.get(name) if name in left_open else None for name in names]
     if isinstance(shapes, Mapping):
         require(shapes.keys() <= set(names), f"shapes for {list(shapes)}, but inputs are {names}")
         return [shapes.get(name) for name in names]
