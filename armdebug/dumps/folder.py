@@ -77,7 +77,7 @@ def last_two_runs(folder: Path | None = None) -> tuple[Path, Path]:
 def claim(path: Path, header: bytes) -> Folder:
     """Make `path` a new dump whose manifest begins with `header`. An earlier dump moves aside."""
     is_shared = Path(os.path.normpath(path.absolute())) == default_folder()
-    path = default_folder() if is_shared else path.resolve()
+    path = default_folder() if is_shared else Path(os.path.realpath(path))
     mode = _PRIVATE if is_shared else 0o777
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:

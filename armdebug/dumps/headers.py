@@ -24,7 +24,7 @@ _HEADER = re.compile(
        (?:\ ?"min":[^,{]*+,\ ?"max":[^,{]*+,\ ?"data":\ ?(?P<data>\[))?)?""",
     re.VERBOSE,
 )
-_CUT_START = re.compile(rb'\{ ?"(?:layerGuid"|l?a?y?e?r?G?u?i?d?\s*$)')
+_BAD_START = re.compile(rb'\{\W{0,8}layerGuid|\{ ?"l?a?y?e?r?G?u?i?d?\s*$')
 _CUT, _NO_START = "the record is cut off", "the start of a record is missing"
 _END = re.compile(rb"\] ?\}")
 _LOST_END = re.compile(rb"[0-9nf]\]+ \}\s*$")
@@ -82,8 +82,8 @@ def _headers_in(text: mmap.mmap, start: int, stop: int, line: int) -> Iterator[H
         following = _find(text, b"{", match.end() if match else brace + 1, stop)
         if match:
             yield _header(text, match, following, line)
-        elif _CUT_START.match(text, brace, following) or text[brace : brace + 3] in (b"{", b"{ "):
-            yield Header(line, damage="a record is cut off before its name")
+        elif _BAD_START.match(text, brace, following) or text[brace : brace + 3] in (b"{", b"{ "):
+            yield Header(line, damage="a record is cut off or altered before its name")
         brace = following
 
 

@@ -108,6 +108,11 @@ def test_a_record_broken_by_another_line_is_one_problem(tmp_path):
     assert [problem.name for problem in dump.problems] == ["a"]
 
 
+def test_a_record_that_an_editor_altered_is_not_passed_over(tmp_path):
+    dump = armdebug.load(saved(tmp_path, lines("a", "b").replace(" ", "\u00a0", 1)))
+    assert "line 1: a record is cut off or altered" in str(dump.problems[0])
+
+
 def test_a_log_that_begins_inside_a_record(tmp_path):
     (problem,) = armdebug.load(saved(tmp_path, lines("a", "b")[40:])).problems
     assert "line 1: the start of a record is missing" in str(problem)
