@@ -1,0 +1,1 @@
+"""Align, measure, replay and explain. All of it returns a `Report` and prints nothing."""
