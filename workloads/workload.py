@@ -56,10 +56,15 @@ class Workload(ABC, Generic[D]):
     @classmethod
     def define(cls, attribute: str, **rows: object) -> None:
         """Make a subclass for each operator named, with its row's value as `attribute`."""
-        prefix, _ = BACKENDS[cls.backend]
         for name, value in rows.items():
-            member = staticmethod(value) if callable(value) else value
-            type(f"{prefix}{name}Workload", (cls,), {attribute: member, "__module__": "workloads"})
+            cls.serve(name, **{attribute: staticmethod(value) if callable(value) else value})
+
+    @classmethod
+    def serve(cls, *names: str, **attributes: object) -> None:
+        """Make a subclass for each operator named, all alike."""
+        prefix, _ = BACKENDS[cls.backend]
+        for name in names:
+            type(f"{prefix}{name}Workload", (cls,), {**attributes, "__module__": "workloads"})
 
     def __init__(
         self,

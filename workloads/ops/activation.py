@@ -22,6 +22,14 @@ class ActivationFunction(StrEnum):
     HARD_SWISH = "HardSwish"
     GELU = "Gelu"
     GELU_TANH = "GeluTanh"  #: the approximation of Gelu by tanh
+    HARD_SIGMOID = "HardSigmoid"  #: min(1, max(0, a * x + b))
+    SELU = "Selu"  #: b * Elu(x)
+    CELU = "Celu"  #: x if x >= 0, else a * (exp(x / a) - 1)
+    SOFTSIGN = "Softsign"  #: x / (1 + |x|)
+    SWISH = "Swish"  #: x * Sigmoid(a * x)
+    MISH = "Mish"  #: x * tanh(SoftReLu(x))
+    THRESHOLDED_RELU = "ThresholdedReLu"  #: x if x > a, else 0
+    SHRINK = "Shrink"  #: x - b if x > a, x + b if x < -a, else 0
 
 
 _USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
@@ -30,6 +38,12 @@ _USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
     ActivationFunction.BOUNDED_RELU: (6, 0),
     ActivationFunction.LEAKY_RELU: (0.01, 0),
     ActivationFunction.ELU: (1, 0),
+    ActivationFunction.HARD_SIGMOID: (0.2, 0.5),
+    ActivationFunction.SELU: (1.6732632, 1.050701),
+    ActivationFunction.CELU: (1, 0),
+    ActivationFunction.SWISH: (1, 0),
+    ActivationFunction.THRESHOLDED_RELU: (1, 0),
+    ActivationFunction.SHRINK: (0.5, 0),
 }
 
 

@@ -5,13 +5,15 @@ Where an output is quantized differently from its input, the values are requanti
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator, require_same_type
 from workloads.ops.window import Padding
 from workloads.tensor import Domain, Shape, TensorInfo
 
-MOVE = {"takes": Domain.ANY, "kind": Kind.MOVE}
+MOVE: dict[str, Any] = {"takes": Domain.ANY, "kind": Kind.MOVE}
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,57 @@ def reshape(d: ReshapeDescriptor, input: TensorInfo) -> TensorInfo:
     return input.with_shape(shape)
 
 
+@operator("Copy", **MOVE)
+def copy(_: Descriptor, input: TensorInfo) -> TensorInfo:
+    return input
+
+
+class PaddingMode(StrEnum):
+    """What goes before `a b c`."""
+
+    CONSTANT = "Constant"
+    REFLECT = "Reflect"  #: c b
+    SYMMETRIC = "Symmetric"  #: b a
+    EDGE = "Edge"  #: a a
+    WRAP = "Wrap"  #: b c
+
+
 @dataclass(frozen=True)
 class PadDescriptor(Descriptor):
     padding: Padding = ()
     #: A real value, also for quantized tensors.
     value: float = 0
+    mode: PaddingMode = PaddingMode.CONSTANT
 
 
 @operator("Pad", descriptor=PadDescriptor, **MOVE)
 def pad(d: PadDescriptor, input: TensorInfo) -> TensorInfo:
+    require_pairs("padding", d.padding, input.rank)
+    output = input.with_shape(padded_shape(input.shape, d.padding))
     require(
-        len(d.padding) == input.rank and all(min(pair) >= 0 for pair in d.padding),
-        f"padding needs {input.rank} pairs, none negative, got {d.padding}",
+        d.mode is PaddingMode.CONSTANT or input.size or not output.size,
+        f"{d.mode} padding needs values to repeat, but the input is empty",
     )
-    return input.with_shape([n + sum(pair) for n, pair in zip(input.shape, d.padding, strict=True)])
+    if input.domain is Domain.INTEGER:
+        low, high = input.dtype.limits
+        require(low <= d.value <= high, f"{d.value} does not fit in {input.dtype}")
+    return output
+
+
+def padded_shape(shape: Shape, padding: Padding) -> Shape:
+    return tuple(size + sum(pair) for size, pair in zip(shape, padding, strict=True))
+
+
+def interior(shape: Shape, padding: Padding) -> tuple[slice, ...]:
+    """Where a tensor of `shape` lies, once it is padded."""
+    return tuple(slice(pair[0], pair[0] + size) for size, pair in zip(shape, padding, strict=True))
+
+
+def require_pairs(name: str, pairs: Padding, count: int) -> None:
+    require(
+        len(pairs) == count and all(len(pair) == 2 and min(pair) >= 0 for pair in pairs),
+        f"{name} needs {count} pairs, none negative, got {pairs}",
+    )
 
 
 @dataclass(frozen=True)
@@ -59,10 +98,26 @@ def concat(d: ConcatDescriptor, *inputs: TensorInfo) -> TensorInfo:
     axis = axis_of(first, d.axis)
     for other in inputs:
         require(
-            other.rank == first.rank and _resized(other, axis, 0) == _resized(first, axis, 0),
+            other.rank == first.rank and resized(other, axis, 0) == resized(first, axis, 0),
             f"shapes {list(first.shape)} and {list(other.shape)} differ outside axis {axis}",
         )
-    return first.with_shape(_resized(first, axis, sum(info.shape[axis] for info in inputs)))
+    return first.with_shape(resized(first, axis, sum(info.shape[axis] for info in inputs)))
+
+
+@dataclass(frozen=True)
+class StackDescriptor(Descriptor):
+    #: The place of the new axis in the output.
+    axis: int = 0
+
+
+@operator("Stack", descriptor=StackDescriptor, **MOVE)
+def stack(d: StackDescriptor, *inputs: TensorInfo) -> TensorInfo:
+    require_same_type(*inputs)
+    first = inputs[0]
+    for other in inputs:
+        require(other.shape == first.shape, f"shapes of {first} and {other} differ")
+    axis = axis_of(first.with_shape((1, *first.shape)), d.axis)
+    return first.with_shape((*first.shape[:axis], len(inputs), *first.shape[axis:]))
 
 
 @dataclass(frozen=True)
@@ -78,8 +133,9 @@ def splitter(d: SplitterDescriptor, input: TensorInfo) -> list[TensorInfo]:
         d.sizes and sum(d.sizes) == input.shape[axis],
         f"sizes {list(d.sizes)} do not add up to {input.shape[axis]}",
     )
-    return [input.with_shape(_resized(input, axis, size)) for size in d.sizes]
+    return [input.with_shape(resized(input, axis, size)) for size in d.sizes]
 
 
-def _resized(info: TensorInfo, axis: int, size: int) -> Shape:
-    return (*info.shape[:axis], size, *info.shape[axis + 1 :])
+def resized(info: TensorInfo, axis: int, *sizes: int) -> Shape:
+    """The shape, with `sizes` in the place of `axis`."""
+    return (*info.shape[:axis], *sizes, *info.shape[axis + 1 :])

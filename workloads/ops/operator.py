@@ -62,7 +62,7 @@ class Operator:
     family: str
     rule: Callable[..., TensorInfo | Sequence[TensorInfo]]
     descriptor: Callable[..., Any]
-    #: The domains of the first input.
+    #: The domains of the principal input.
     takes: Domain = Domain.REAL
     kind: Kind = Kind.OTHER
     #: The domains that the caller may choose for the outputs, where the rule does not decide.
@@ -71,6 +71,8 @@ class Operator:
     per_axis: tuple[str, ...] = ()
     #: For each input that holds state, its index and the slot of the output with the next state.
     state: tuple[tuple[int, int], ...] = ()
+    #: The input that holds the data, where a condition or indices come before it.
+    principal: int = 0
 
     @property
     def stateful(self) -> bool:
@@ -129,8 +131,8 @@ class Operator:
                 require(name in optional, f"{name} is missing")
             else:
                 self._check_quantization(name, info)
-        if inputs and inputs[0]:
-            require_domain(names[0], inputs[0], self.takes)
+        if inputs and (principal := inputs[self.principal]):
+            require_domain(names[self.principal], principal, self.takes)
 
     def _check_outputs(self, outputs: Sequence[TensorInfo], inferred: list[TensorInfo]) -> None:
         count = len(inferred)

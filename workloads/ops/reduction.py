@@ -1,9 +1,13 @@
 """Operators that fold axes away."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
 
+from workloads.errors import require
+from workloads.ops.movement import MOVE, resized
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator
-from workloads.tensor import TensorInfo
+from workloads.tensor import DataType, Domain, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,77 @@ class ReduceDescriptor(Descriptor):
         return tuple(sorted({axis_of(info, axis) for axis in axes}))
 
 
-@operator("Mean", descriptor=ReduceDescriptor, kind=Kind.SUM)
+@dataclass(frozen=True)
+class ReduceExtremumDescriptor(ReduceDescriptor):
+    #: Otherwise NaN is passed over, as in Arm NN and LiteRT.
+    propagate_nan: bool = False
+
+
+_reduction = partial(operator, descriptor=ReduceDescriptor)
+
+
+@_reduction("Mean", "ReduceSum", "ReduceL1", "ReduceSumSquare", takes=Domain.NUMBER, kind=Kind.SUM)
+@_reduction("ReduceProd", takes=Domain.NUMBER)
+@_reduction("ReduceL2", "ReduceLogSum", "ReduceLogSumExp")
+@operator("ReduceMax", "ReduceMin", descriptor=ReduceExtremumDescriptor, **MOVE)
 def reduce(d: ReduceDescriptor, input: TensorInfo) -> TensorInfo:
+    """An empty set gives the identity of the operation. The mean of integers truncates."""
     axes = d.axes_of(input)
     kept = [1 if axis in axes else size for axis, size in enumerate(input.shape)]
     dropped = [size for axis, size in enumerate(input.shape) if axis not in axes]
     return input.with_shape(kept if d.keep_dims else dropped)
+
+
+class Extreme(StrEnum):
+    MAX = "Max"
+    MIN = "Min"
+
+
+@dataclass(frozen=True)
+class ArgMinMaxDescriptor(Descriptor):
+    function: Extreme = Extreme.MAX
+    axis: int = -1
+    keep_dims: bool = False
+    #: Whether the last of equal values wins, not the first.
+    last: bool = False
+
+
+@operator("ArgMinMax", descriptor=ArgMinMaxDescriptor, takes=Domain.ANY, gives=Domain.INTEGER)
+def arg_min_max(d: ArgMinMaxDescriptor, input: TensorInfo) -> TensorInfo:
+    """NaN wins only where the search starts with it, as in Arm NN and LiteRT."""
+    axis = axis_of(input, d.axis)
+    require(input.shape[axis], f"axis {axis} of {input} is empty")
+    return TensorInfo(resized(input, axis, *[1] * d.keep_dims), DataType.INT32)
+
+
+@dataclass(frozen=True)
+class TopKDescriptor(Descriptor):
+    k: int = 1
+    function: Extreme = Extreme.MAX
+    axis: int = -1
+    index_type: DataType = DataType.INT32
+
+
+@operator("TopK", descriptor=TopKDescriptor, takes=Domain.NUMBER)
+def top_k(d: TopKDescriptor, input: TensorInfo) -> list[TensorInfo]:
+    """The values, most extreme first, and their indices. Equals keep their order; NaN is last."""
+    axis = axis_of(input, d.axis)
+    require(0 <= d.k <= input.shape[axis], f"k must be 0 to {input.shape[axis]}, got {d.k}")
+    shape = resized(input, axis, d.k)
+    indices = TensorInfo(shape, d.index_type)
+    require(indices.domain is Domain.INTEGER, f"index_type cannot be {d.index_type}")
+    return [input.with_shape(shape), indices]
+
+
+@dataclass(frozen=True)
+class CumSumDescriptor(Descriptor):
+    axis: int = 0
+    #: Whether each sum stops short of its own element.
+    exclusive: bool = False
+    reverse: bool = False
+
+
+@operator("CumSum", descriptor=CumSumDescriptor, takes=Domain.NUMBER, kind=Kind.SUM)
+def cumulative_sum(d: CumSumDescriptor, input: TensorInfo) -> TensorInfo:
+    axis_of(input, d.axis)
+    return input

@@ -32,9 +32,23 @@ def encode(values: Array, info: TensorInfo) -> Array:
     return stored
 
 
+def number(value: float, info: TensorInfo) -> Array:
+    """One value, in the type that decoding gives for `info`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array(value).astype(
+            np.float32 if info.domain in Domain.REAL else info.dtype.numpy
+        )
+
+
 def encode_scalar(value: float, info: TensorInfo) -> Array:
     """The stored form of one real value."""
-    return encode(np.array(value, np.float32 if info.domain in Domain.REAL else None), info)
+    return encode(number(value, info), info)
+
+
+def filled(info: TensorInfo, value: float, *, like: Array) -> Array:
+    """An array of `info`'s shape that holds a real `value`: stored if `like` is, else decoded."""
+    is_stored = like.dtype == info.dtype.numpy
+    return np.full(info.shape, encode_scalar(value, info) if is_stored else value, like.dtype)
 
 
 def readonly(array: Array) -> Array:

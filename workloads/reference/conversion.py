@@ -1,7 +1,14 @@
-"""Conversions, which decoding and encoding already carry out."""
+"""Conversions, most of which decoding and encoding already carry out."""
 
+import numpy as np
+
+from workloads.ops import Descriptor
+from workloads.ops.conversion import DepthConvertDescriptor, FakeQuantizationDescriptor
+from workloads.reference.coding import decode, encode
 from workloads.reference.elementwise import RefElementwise
-from workloads.tensor import Array
+from workloads.reference.workload import RefWorkload
+from workloads.tensor import Array, DataType, TensorInfo
+from workloads.workload import D
 
 
 def _unchanged(x: Array) -> Array:
@@ -15,3 +22,44 @@ RefElementwise.define(
     ConvertFp32ToFp16=_unchanged,
     ConvertFp16ToFp32=_unchanged,
 )
+
+
+class _Cast(RefWorkload[D]):
+    def compute(self, x: Array) -> Array:
+        source, target = self.input_info(0).with_shape(x.shape), self.output_infos[0]
+        if source.quantization:
+            x = encode(x, source)
+        if x.dtype.kind != "f":
+            x = self.adjusted(x, target.dtype)
+        if target.dtype.is_float:
+            return x.astype(np.float32, copy=False)
+        if x.dtype.kind == "f" and target.dtype is not DataType.BOOLEAN:
+            x = _truncated(x, target.dtype)
+        return decode(x.astype(target.dtype.numpy, copy=False), target)
+
+    def adjusted(self, integers: Array, target: DataType) -> Array:
+        return integers
+
+
+class RefCastWorkload(_Cast[Descriptor]):
+    pass
+
+
+class RefDepthConvertWorkload(_Cast[DepthConvertDescriptor]):
+    def adjusted(self, integers: Array, target: DataType) -> Array:
+        d, wide = self.descriptor, integers.astype(np.int64)
+        shifted = wide >> d.shift if target.numpy.itemsize < integers.itemsize else wide << d.shift
+        saturates = d.saturate and not target.is_float
+        return np.asarray(shifted.clip(*target.limits) if saturates else shifted)
+
+
+class RefFakeQuantizationWorkload(RefWorkload[FakeQuantizationDescriptor]):
+    def compute(self, x: Array) -> Array:
+        steps = TensorInfo(x.shape, DataType.UINT8, self.descriptor.quantization)
+        return encode(x, steps).astype(np.float32)
+
+
+def _truncated(x: Array, dtype: DataType) -> Array:
+    low, high = dtype.limits
+    integers = np.where(x == x, np.maximum(x, low), 0).astype(dtype.numpy)
+    return np.where(x >= high, high, integers)

@@ -17,10 +17,13 @@ from workloads.reference.coding import readonly
 from workloads.tensor import Array
 
 
-def libm(name: str, x: Array) -> Array:
-    """The C library's float function `name`, such as "expf", of each element."""
-    result = np.empty(np.shape(x), np.float32)
-    spread(_apply, result.size, _c_function(name), readonly(x).ravel(), result.ravel(), cost=20)
+def libm(name: str, *operands: Array) -> Array:
+    """The C library's float function `name`, such as "expf" or "powf", of each element."""
+    result = np.empty(np.broadcast(*operands).shape, np.float32)
+    arrays = (np.broadcast_to(np.asarray(x, np.float32), result.shape) for x in operands)
+    flat = [readonly(array).ravel() for array in arrays]
+    loop = _apply if len(flat) == 1 else _apply_to_pairs
+    spread(loop, result.size, _c_function(name, len(flat)), *flat, result.ravel(), cost=20)
     return result
 
 
@@ -33,7 +36,17 @@ def clamp(x: Array, low: float, high: float = np.inf) -> Array:
 
 
 def _gelu_tanh(x: Array) -> Array:
-    return 0.5 * x * (1 + libm("tanhf", math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    cubic = x + 0.044715 * x * x * x
+    return np.asarray(0.5 * x * (1 + libm("tanhf", math.sqrt(2 / math.pi) * cubic)))
+
+
+def _soft_relu(x: Array) -> Array:
+    """From 20 on, float32 cannot tell the result from x, and soon `exp` overflows."""
+    return np.where(x > 20, x, libm("logf", 1 + libm("expf", x)))
+
+
+def _elu(x: Array, a: float, exponent: Array) -> Array:
+    return np.where(x >= 0, x, a * (libm("expf", exponent) - 1))
 
 
 _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] = {
@@ -42,15 +55,23 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.LINEAR: lambda x, a, b: a * x + b,
     ActivationFunction.RELU: lambda x, a, b: clamp(x, 0),
     ActivationFunction.BOUNDED_RELU: lambda x, a, b: clamp(x, b, a),
-    ActivationFunction.SOFT_RELU: lambda x, a, b: libm("logf", 1 + libm("expf", x)),
+    ActivationFunction.SOFT_RELU: lambda x, a, b: _soft_relu(x),
     ActivationFunction.LEAKY_RELU: lambda x, a, b: np.where(x > 0, x, x * a),
     ActivationFunction.ABS: lambda x, a, b: np.abs(x),
     ActivationFunction.SQRT: lambda x, a, b: np.sqrt(x),
     ActivationFunction.SQUARE: lambda x, a, b: x * x,
-    ActivationFunction.ELU: lambda x, a, b: np.where(x >= 0, x, a * (libm("expf", x) - 1)),
+    ActivationFunction.ELU: lambda x, a, b: _elu(x, a, x),
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * clamp(x + 3, 0, 6) / 6,
     ActivationFunction.GELU: lambda x, a, b: x * (0.5 * (1 + libm("erff", x / 2**0.5))),
     ActivationFunction.GELU_TANH: lambda x, a, b: _gelu_tanh(x),
+    ActivationFunction.HARD_SIGMOID: lambda x, a, b: clamp(a * x + b, 0, 1),
+    ActivationFunction.SELU: lambda x, a, b: b * _elu(x, a, x),
+    ActivationFunction.CELU: lambda x, a, b: _elu(x, a, x / a),
+    ActivationFunction.SOFTSIGN: lambda x, a, b: x / (1 + np.abs(x)),
+    ActivationFunction.SWISH: lambda x, a, b: x / (1 + libm("expf", -a * x)),
+    ActivationFunction.MISH: lambda x, a, b: x * libm("tanhf", _soft_relu(x)),
+    ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: np.where(x > a, x, 0),
+    ActivationFunction.SHRINK: lambda x, a, b: np.where(x > a, x - b, np.where(x < -a, x + b, 0)),
 }
 
 
@@ -59,9 +80,9 @@ def activate(x: Array, descriptor: ActivationDescriptor) -> Array:
 
 
 @cache
-def _c_function(name: str) -> Callable[[float], float]:
+def _c_function(name: str, arity: int) -> Callable[..., float]:
     library = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
-    return ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((name, library))
+    return ctypes.CFUNCTYPE(ctypes.c_float, *[ctypes.c_float] * arity)((name, library))
 
 
 @compiled
@@ -71,6 +92,14 @@ def _apply(
     source, target = x[start:stop], result[start:stop]
     for i in range(len(source)):
         target[i] = function(source[i])
+
+
+@compiled
+def _apply_to_pairs(
+    start: int, stop: int, function: Callable[..., float], x: Array, y: Array, result: Array
+) -> None:
+    for i in range(start, stop):
+        result[i] = function(x[i], y[i])
 
 
 @compiled

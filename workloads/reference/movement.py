@@ -1,14 +1,20 @@
 """Operators that move values."""
 
+from typing import Any
+
 import numpy as np
 
+from workloads.ops import Descriptor
 from workloads.ops.movement import (
     ConcatDescriptor,
     PadDescriptor,
+    PaddingMode,
     ReshapeDescriptor,
     SplitterDescriptor,
+    StackDescriptor,
+    interior,
 )
-from workloads.reference.coding import encode_scalar
+from workloads.reference.coding import filled
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
@@ -18,19 +24,30 @@ class RefReshapeWorkload(RefWorkload[ReshapeDescriptor]):
         return x.reshape(self.output_infos[0].shape)
 
 
+class RefCopyWorkload(RefWorkload[Descriptor]):
+    def compute(self, x: Array) -> Array:
+        return x  # arrays are never written to, so sharing one is as good as a copy
+
+
 class RefPadWorkload(RefWorkload[PadDescriptor]):
     def compute(self, x: Array) -> Array:
         info, d = self.output_infos[0], self.descriptor
-        stored = x.dtype == info.dtype.numpy
-        result = np.full(info.shape, encode_scalar(d.value, info) if stored else d.value, x.dtype)
-        inside = zip(d.padding, x.shape, strict=True)
-        result[tuple(slice(before, before + size) for (before, _), size in inside)] = x
+        if d.mode is not PaddingMode.CONSTANT and x.size and x.ndim:
+            mode: Any = d.mode.lower()
+            return np.asarray(np.pad(x, d.padding, mode))
+        result = filled(info, d.value, like=x)
+        result[interior(x.shape, d.padding)] = x
         return result
 
 
 class RefConcatWorkload(RefWorkload[ConcatDescriptor]):
     def compute(self, *inputs: Array) -> Array:
         return np.concatenate(inputs, self.descriptor.axis)
+
+
+class RefStackWorkload(RefWorkload[StackDescriptor]):
+    def compute(self, *inputs: Array) -> Array:
+        return np.stack(inputs, self.descriptor.axis)
 
 
 class RefSplitterWorkload(RefWorkload[SplitterDescriptor]):

@@ -45,11 +45,16 @@ class RefWorkload(Workload[D]):
         results = self.evaluate(*(tensor and self._decoded(tensor) for tensor in self.inputs))
         return [encode(r, info) for r, info in zip(results, self.output_infos, strict=True)]
 
+    @property
+    def only_moves(self) -> bool:
+        """Whether each output is one of the input values, or a constant."""
+        return self.operator.kind is Kind.MOVE
+
     @cached_property
     def moves_stored_values(self) -> bool:
         """Whether `run` skips decoding, as values only move between tensors stored alike."""
         first = self.output_infos[0]
-        return self.operator.kind is Kind.MOVE and all(
+        return self.only_moves and all(
             (info.dtype, info.quantization) == (first.dtype, first.quantization)
             for info in (*self.input_infos, *self.output_infos)
             if info and info.domain in Domain.REAL

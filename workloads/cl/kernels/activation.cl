@@ -7,12 +7,15 @@ typedef struct {
     float b;
 } Activation;
 
+// From 20 on, float32 cannot tell the result from x, and soon `exp` overflows.
+INLINE float soft_relu(float x) { return x > 20 ? x : log(1 + exp(x)); }
+
 INLINE float curve(int function, float a, float b, float x) {
     switch (function) {
     case SIGMOID: return 1 / (1 + exp(-x));
     case TANH: return a * tanh(b * x);
     case LINEAR: return a * x + b;
-    case SOFT_RELU: return log(1 + exp(x));
+    case SOFT_RELU: return soft_relu(x);
     case LEAKY_RELU: return x > 0 ? x : a * x;
     case ABS: return fabs(x);
     case SQRT: return sqrt(x);
@@ -21,6 +24,14 @@ INLINE float curve(int function, float a, float b, float x) {
     case HARD_SWISH: return x * (x > 3 ? 6 : x > -3 ? x + 3 : 0) / 6;
     case GELU: return x * (0.5f * (1 + erf(x * M_SQRT1_2_F)));
     case GELU_TANH: return x / (1 + exp(-1.5957691216f * (x + 0.044715f * x * x * x)));
+    case HARD_SIGMOID: return fmin(fmax(a * x + b, 0), 1);
+    case SELU: return b * (x >= 0 ? x : a * (exp(x) - 1));
+    case CELU: return x >= 0 ? x : a * (exp(x / a) - 1);
+    case SOFTSIGN: return x / (1 + fabs(x));
+    case SWISH: return x / (1 + exp(-a * x));
+    case MISH: return x * tanh(soft_relu(x));
+    case THRESHOLDED_RELU: return x > a ? x : 0;
+    case SHRINK: return x > a ? x - b : x < -a ? x + b : 0;
     default: return x;
     }
 }

@@ -1,0 +1,85 @@
+"""Gathers and scatters."""
+
+import numpy as np
+
+from workloads.errors import InvalidArgumentError
+from workloads.ops.indexing import (
+    OUT_OF_RANGE,
+    Indexing,
+    Lookup,
+    OneHotDescriptor,
+    ScatterElementsDescriptor,
+    ScatterFunction,
+    ScatterNdDescriptor,
+)
+from workloads.parallel import compiled
+from workloads.reference.coding import number, readonly
+from workloads.reference.sums import offsets
+from workloads.reference.workload import RefWorkload
+from workloads.tensor import Array
+
+_UPDATE, _ADD, _SUB, _MUL, _MAX, _MIN = range(len(ScatterFunction))
+
+
+class RefGather(RefWorkload[Indexing]):
+    def compute(self, x: Array, indices: Array) -> Array:
+        shape = self.output_infos[0].shape
+        if 0 in shape:
+            return np.empty(shape, x.dtype)
+        lookup = self.descriptor.lookup(x.shape, indices.shape)
+        runs = _runs(lookup, indices)
+        return x.reshape(-1, lookup.run).take(runs, axis=0).reshape(shape)
+
+
+class RefScatter(RefWorkload[ScatterNdDescriptor | ScatterElementsDescriptor]):
+    def compute(self, indices: Array, updates: Array, x: Array | None = None) -> Array:
+        d, shape = self.descriptor, self.output_infos[0].shape
+        result = np.zeros(shape, updates.dtype) if x is None else x.copy()
+        if updates.size and result.size:
+            lookup = d.lookup(shape, indices.shape)
+            function = list(ScatterFunction).index(d.function)
+            by_run = readonly(updates).reshape(-1, lookup.run), result.reshape(-1, lookup.run)
+            _scatter(function, _runs(lookup, indices), *by_run)
+        return result
+
+
+RefGather.serve("Gather", "GatherNd", "GatherElements")
+RefScatter.serve("ScatterNd", "ScatterElements")
+
+
+class RefOneHotWorkload(RefWorkload[OneHotDescriptor]):
+    def compute(self, indices: Array) -> Array:
+        d, info = self.descriptor, self.output_infos[0]
+        chosen = np.expand_dims(indices, d.axis).astype(np.int64)
+        if d.wrap:
+            chosen = np.where(chosen < 0, chosen + d.depth, chosen)
+        places = np.arange(d.depth).reshape(d.depth, *[1] * (indices.ndim - d.axis % info.rank))
+        return np.where(chosen == places, number(d.on, info), number(d.off, info))
+
+
+def _runs(lookup: Lookup, indices: Array) -> Array:
+    """The number of each run that is picked, in order."""
+    runs = offsets(*zip(lookup.grid, lookup.origins, strict=True)).reshape(lookup.grid)
+    columns = indices.reshape(*lookup.index_shape, len(lookup.sizes))
+    for axis, (size, step) in enumerate(zip(lookup.sizes, lookup.steps, strict=True)):
+        index = columns[..., axis].astype(np.intp, copy=False)
+        low, high = index.min(), index.max()
+        if low < -size or high >= size:
+            raise InvalidArgumentError(OUT_OF_RANGE.format(high if high >= size else low))
+        runs += (index % size if low < 0 else index) * step
+    return runs.ravel()
+
+
+@compiled
+def _scatter(function: int, runs: Array, updates: Array, result: Array) -> None:
+    for source, run in enumerate(runs):
+        for i in range(result.shape[1]):
+            old, new = result[run, i], updates[source, i]
+            if function == _ADD:
+                result[run, i] = old + new
+            elif function == _SUB:
+                result[run, i] = old - new
+            elif function == _MUL:
+                result[run, i] = old * new
+            elif function == _UPDATE or (new > old if function == _MAX else new < old):
+                result[run, i] = new
