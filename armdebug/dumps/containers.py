@@ -14,6 +14,7 @@ import numpy as np
 from armdebug.dumps import manifest, npy
 from armdebug.dumps.collector import Collector
 from armdebug.dumps.dump import Dump
+from armdebug.dumps.filenames import inference_of
 from armdebug.dumps.folder import Folder
 from armdebug.dumps.headers import Header, find_headers
 from armdebug.dumps.logs import text_fields
@@ -107,7 +108,10 @@ def _add_file(found: Collector, container: Container, name: str, listed: dict[st
         else:
             header = _open_text(container, name)
             where += f": line {header.line}"
-            own, read = text_fields(header), partial(_read_text, container, name, header)
+            own, read = (
+                text_fields(header, inference_of(name)),
+                partial(_read_text, container, name, header),
+            )
             fields = {**own, **listed}
             if header.damage:
                 raise DamageError(header.damage)

@@ -12,6 +12,12 @@ _UNSAFE = re.compile(r"^[. -]|[^\w !#$%&'()+,.:;=@\[\]^{}-]")
 _NOT_PORTABLE = re.compile(r"^[.-]|[^A-Za-z0-9_.-]")
 
 
+def inference_of(file: str) -> int:
+    """The inference that a file's name tells, for files that were parted from their manifest."""
+    match = re.search(r"~inference([0-9]{1,9})[~.]", file)
+    return int(match[1]) if match else 0
+
+
 class FileNames:
     """Hands out names that differ even on a file system that ignores case."""
 

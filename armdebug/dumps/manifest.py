@@ -67,7 +67,7 @@ def read_manifest(text: bytes, where: str) -> Manifest:
                 case {"format": _} as header:
                     manifest.provenance = _provenance(header, where)
                 case {"finished": int(finished), "problems": problems}:
-                    manifest.problems += [Problem(**problem) for problem in problems]
+                    manifest.problems += map(_problem, problems)
                     is_open = False
                 case entry:
                     manifest.entries.append(_entry(entry))
@@ -103,6 +103,11 @@ def _provenance(header: dict[str, Any], where: str) -> Provenance | None:
         ):
             return provenance
     raise ValueError
+
+
+def _problem(problem: Any) -> Problem:
+    slot, inference = int(problem["slot"]), int(problem["inference"])
+    return Problem(str(problem["message"]), problem["name"], slot, inference)
 
 
 def _entry(entry: Any) -> tuple[str, dict[str, Any]]:

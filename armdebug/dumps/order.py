@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from armdebug.graph.network import Network
 
 # `Conv2D:0:3` from the parser, else `Convolution2d:3` from a delegate.
-_PARSER_INDEX = re.compile(r"[A-Za-z]\w*:\d+:(\d{1,9})(?!\d)")
+_PARSER_INDEX = re.compile(r"(?<=\w):\d{1,9}:(\d{1,9})(?!\d)")
 _DELEGATE_INDEX = re.compile(r"(?:^|-|_for:)[A-Z][A-Za-z0-9]*:(\d{1,9})(?!\d)")
 #: Layers that share their operator's index: those that run before it, and those that run after.
 _BEFORE = re.compile(r"Reshape_for:|Reshape:\d+$|convert_fp16_to_fp32-|Constant")
 _ACTIVATION = re.compile(r":(RELU6?|TANH)$|^(BoundedReLu|ReLu|TanH|Sigmoid):|^Floor:")
 
-Rank = tuple[float, int, list[str | int], int]
+Rank = tuple[int, float, int, list[str | int], int]
 
 
 def in_execution_order(records: Iterable[Record], network: "Network | None") -> list[Record]:
@@ -37,7 +37,7 @@ def in_execution_order(records: Iterable[Record], network: "Network | None") -> 
             place = float("inf") if name.startswith("convert_fp16_to_fp32-") else -1
         else:
             place = node_places.get(max(indices), len(layers) + max(indices))
-        return place, stage, _natural(name), record.slot
+        return record.inference, place, stage, _natural(name), record.slot
 
     return sorted(records, key=rank)
 

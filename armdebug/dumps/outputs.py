@@ -20,7 +20,7 @@ _TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
     "QSymmS8": DataType.INT8,
     "QSymmS16": DataType.INT16,
 }
-_LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
+_LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
 
 
 def is_output(source: Source) -> bool:

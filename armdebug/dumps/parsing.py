@@ -12,9 +12,11 @@ from armdebug.dumps.problems import DamageError
 from workloads.parallel import spread
 from workloads.tensor import Array
 
+_ROUND = 1 << 23  # bytes shared out at a time, which bounds the memory beyond the tensor
 _PIECE = 1 << 17  # bytes read at a time: they are still in the cache when they are parsed
 _MARGIN = 256  # more than the scanner reads on either side of a piece
 _BLANK = b" " * _MARGIN
+_TOO_MANY = "its data has more values than its shape"
 _TOKEN = re.compile(rb"[^\t- ,\[\]]{1,24}")
 
 
@@ -50,16 +52,20 @@ def parse_values(descriptor: int, data: range, count: int | None = None) -> Arra
     """The numbers at these offsets of a file, as float32. There must be `count`, if given."""
     room = (len(data) + 1) // 2  # the most that the bytes can spell
     values = np.empty(room if count is None else min(count, room), np.float32)
-    shares: dict[int, Array | DamageError] = {}
-    spread(_parse_share, len(data), descriptor, data, values, shares)
     found = 0
-    for start in sorted(shares):
-        share = shares[start]
-        if isinstance(share, DamageError):
-            raise share
-        if start and found + len(share) <= len(values):
-            values[found : found + len(share)] = share
-        found += len(share)
+    for first in data[::_ROUND]:
+        shares: dict[int, Array | DamageError] = {}
+        length = min(_ROUND, data.stop - first)
+        spread(_parse_share, length, descriptor, data, first, values[found:], shares)
+        for start in sorted(shares):
+            share = shares[start]
+            if isinstance(share, DamageError):
+                raise share
+            if found + len(share) > len(values):
+                raise DamageError(_TOO_MANY)
+            if start:
+                values[found : found + len(share)] = share
+            found += len(share)
     if count not in (None, found):
         raise DamageError(f"its data has {found:,} values, but its shape needs {count:,}")
     return values[:found]
@@ -70,15 +76,16 @@ def _parse_share(
     stop: int,
     descriptor: int,
     data: range,
+    origin: int,
     values: Array,
     shares: dict[int, Array | DamageError],
 ) -> None:
-    """Parse `data[start:stop]`. Only the first share knows where in `values` it belongs."""
+    """Parse part of the round at `origin`. Only its first share knows its place in `values`."""
     if start:
         values = np.empty(min(len(values), (stop - start + 1) // 2), np.float32)
     count = 0
-    for first in data[start:stop:_PIECE]:
-        length = min(_PIECE, data.start + stop - first)
+    for first in range(origin + start, origin + stop, _PIECE):
+        length = min(_PIECE, origin + stop - first)
         _buffer.fill(descriptor, data, first, length)
         found, bad = _scanner()(_buffer.array, _MARGIN, _MARGIN + length, values[count:])
         count += found
@@ -90,6 +97,6 @@ def _parse_share(
 
 def _explain(text: bytes, is_full: bool) -> DamageError:
     if is_full:
-        return DamageError("its data has more values than its shape")
+        return DamageError(_TOO_MANY)
     token = next(_TOKEN.finditer(text))[0].decode(errors="replace")
     return DamageError(f"its data holds {token!r}, which is not a number")

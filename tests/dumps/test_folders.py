@@ -58,6 +58,13 @@ def test_damaged_files_in_arm_nns_folder_are_named(tmp_path):
     assert (places(dump), [each.name for each in dump.problems]) == ([("a", 0, 0)], ["b", "c"])
 
 
+def test_our_text_files_without_their_manifest(tmp_path):
+    keys = [(name, 0, inference) for inference in (0, 1) for name in ("in/put", "Add:0:0")]
+    dumped(tmp_path, *(record(name, inference=inference) for name, _, inference in keys))
+    (tmp_path / "manifest.jsonl").unlink()
+    assert places(armdebug.load(tmp_path)) == keys
+
+
 def test_a_folder_of_npy_files(tmp_path):
     values = np.arange(6.0).reshape(2, 3)
     np.save(tmp_path / "layer10.npy", np.asfortranarray(values).astype(">f4"))

@@ -71,7 +71,7 @@ def test_what_is_no_number_is_named(tmp_path, token, neighbour):
 
 @pytest.mark.parametrize("scale", [1, 0.37])
 def test_a_record_read_in_pieces_has_no_seams(tmp_path, scale):
-    values = np.round(np.random.default_rng(0).integers(-128, 128, (70_001, 3)) * scale, 2)
+    values = np.round(np.random.default_rng(0).integers(-128, 128, (450_001, 3)) * scale, 2)
     text = line("x", json.dumps(values.tolist()), values.shape)
     assert np.array_equal(armdebug.load(saved(tmp_path, text))["x"].data, np.float32(values))
 
