@@ -1,0 +1,33 @@
+"""The table of ONNX operators. One that is not here is read through its function, if it has one."""
+
+from armdebug.importers.onnx import (
+    elementwise,
+    movement,
+    normalization,
+    reduction,
+    resize,
+    shapes,
+)
+from armdebug.importers.onnx.operation import Row
+
+ROWS: dict[str, Row] = {
+    **elementwise.ROWS,
+    **movement.ROWS,
+    **normalization.ROWS,
+    **reduction.ROWS,
+    **resize.ROWS,
+    **shapes.ROWS,
+}
+
+_FAMILIES = {
+    "control flow": ("If", "Loop", "Scan"),
+    "sequences": ("Sequence", "SplitToSequence", "ConcatFromSequence", "Optional"),
+    "strings": ("String", "RegexFullMatch", "TfIdfVectorizer"),
+    "random": ("Random", "Bernoulli", "Multinomial"),
+    "its shape depends on the inputs' values": ("NonMaxSuppression", "Unique"),
+}
+
+
+def hint(kind: str) -> str:
+    """Why an operator is left out, where there is a reason to give."""
+    return next((why for why, prefixes in _FAMILIES.items() if kind.startswith(prefixes)), "")

@@ -1,0 +1,102 @@
+"""Reading a model's inputs and nodes, in turn."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import onnx
+
+from armdebug.graph.network import CONSTANT, Network, Node, Slot
+from armdebug.importers.onnx.file import OnnxFile, kind_of
+from armdebug.importers.onnx.functions import has_body, inline
+from armdebug.importers.onnx.graph import Graph, Value
+from armdebug.importers.onnx.inputs import add_inputs
+from armdebug.importers.onnx.operation import Operation, Row
+from armdebug.importers.onnx.operators import ROWS, hint
+from armdebug.importers.onnx.stand_in import reads_opaque, stand_in
+from armdebug.importers.onnx.writing import model_of, type_proto
+from armdebug.importers.refusals import Refusals, Shapes
+from workloads.errors import InvalidArgumentError, require
+
+
+def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -> None:
+    """Fill `network` from a file's bytes."""
+    assert network.model
+    require(not network.model.subgraph, "an ONNX model has no subgraphs to choose from")
+    draft(OnnxFile(content, network.model.path), shapes, refusals).finish(network)
+
+
+def cut_node(network: Network, node: Node) -> onnx.ModelProto:
+    """A model of one node. Its tensors keep their names, which `Slot.tensor` holds."""
+    assert network.model
+    file = OnnxFile(network.model.path.read_bytes(), network.model.path)
+    graph = draft(file, [slot.info.shape for slot in network.inputs.values()], Refusals())
+    model = model_of(graph, file.model.graph.node[node.index])
+    for output in model.graph.output:
+        output.type.CopyFrom(type_proto(graph.value(output.name)))
+    return model
+
+
+def draft(file: OnnxFile, shapes: Shapes, refusals: Refusals) -> Graph:
+    graph = Graph(file)
+    for value in file.inputs:
+        graph.free_name(value.name)
+    operations = [_operation(graph, index, proto) for index, proto in file.ordered_nodes()]
+    rows = [_row(op, refusals) for op in operations]
+    add_inputs(graph, shapes)
+    for op, row in zip(operations, rows, strict=True):
+        if any(op.proto.output):
+            _read_node(op, row, refusals)
+    return graph
+
+
+def _operation(graph: Graph, index: int, proto: onnx.NodeProto) -> Operation:
+    name = graph.free_name(proto.name or f"{proto.op_type}:{index}")
+    return Operation(graph, proto, name, Node(index, kind_of(proto)), graph.file.opsets)
+
+
+def _row(op: Operation, refusals: Refusals) -> Row | None:
+    kind = op.node.kind
+    if kind in ROWS:
+        return ROWS[kind]
+    if has_body(op) and not hint(kind):
+        return partial(inline, ROWS)
+    refusals.add(kind, hint(kind))
+    return None
+
+
+def _read_node(op: Operation, row: Row | None, refusals: Refusals) -> None:
+    layers = op.graph.draft.layers
+    start = len(layers)
+    values: Sequence[Value | None] = ()
+    if row and not reads_opaque(op):
+        try:
+            values = _named(op, op.build(row), start)
+        except InvalidArgumentError as error:
+            refusals.add(op.node.kind, f"node {op.name!r}: {error.args[0]}")
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            # Rows count on the ranks and lengths that ONNX prescribes.
+            refusals.add(op.node.kind, f"node {op.name!r}: its inputs and attributes do not fit")
+    if not values:
+        del layers[start:]
+        values = stand_in(op)
+    for name, value in zip(op.proto.output, values, strict=True):
+        if name and value is not None:
+            op.graph.bind(name, value)
+
+
+def _named(op: Operation, values: list[Value | None], start: int) -> list[Value | None]:
+    """Give each output a slot of its own, and the node's name to the layer of the first."""
+    layers = op.graph.draft.layers
+    fresh = {slot for layer in layers[start:] for slot in layer.outputs}
+    for position, value in enumerate(values):
+        if isinstance(value, Slot) and value not in fresh:
+            values[position] = op.add("Copy", op.reinterpreted(value, None))
+        elif isinstance(value, Slot):
+            fresh.remove(value)
+    main = next(
+        (v.layer for n, v in enumerate(values) if isinstance(v, Slot) and op.wants(n)), None
+    )
+    for layer in layers[start:]:
+        if layer.operator is not CONSTANT:
+            layer.name = op.name if layer is main else op.graph.free_name(layer.name)
+    return values

@@ -1,0 +1,84 @@
+"""An `onnx.backend` adapter. The device "CPU" is CpuRef, and "CUDA" is GpuAcc, on any driver.
+
+>>> from armdebug import onnx_backend
+>>> outputs = onnx_backend.prepare(onnx.load("model.onnx"), "CPU").run([x])
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.base import Backend, BackendRep
+
+import workloads
+from armdebug.executor import Inputs
+from armdebug.graph.network import Network
+from armdebug.importers.onnx.file import OnnxFile
+from armdebug.importers.onnx.reader import draft
+from armdebug.importers.refusals import ModelError, Refusals
+from armdebug.runtime import Runtime
+from workloads.errors import Error, require
+from workloads.tensor import Array, TensorInfo
+
+_BACKENDS = {"CPU": "CpuRef", "CUDA": "GpuAcc"}
+
+
+class Prepared(BackendRep):
+    """Reads the model anew for each run, when the inputs' shapes and values are known.
+
+    Models such as ONNX's test cases pass axes and shapes as inputs. Those become constants.
+    """
+
+    def __init__(self, model: onnx.ModelProto, backend: str):
+        self._content, self._backend = model.SerializeToString(), backend
+
+    def run(self, inputs: Inputs, **options: Any) -> tuple[Array, ...]:
+        file = OnnxFile(self._content)
+        names = [value.name for value in file.inputs]
+        if not isinstance(inputs, Mapping):
+            arrays = [inputs] if isinstance(inputs, np.ndarray) else inputs
+            require(len(arrays) == len(names), f"expected the inputs {names}, got {len(arrays)}")
+            inputs = dict(zip(names, arrays, strict=True))
+        require(inputs.keys() == set(names), f"expected the inputs {names}, got {list(inputs)}")
+        network = _network(file, inputs)
+        runtime = Runtime(network, self._backend, **options)
+        return tuple(runtime.run({name: inputs[name] for name in network.inputs}).values())
+
+
+def _network(file: OnnxFile, inputs: Mapping[str, Array]) -> Network:
+    while True:
+        refusals, network = Refusals(), Network()
+        try:
+            graph = draft(
+                file, [getattr(inputs[v.name], "shape", ()) for v in file.inputs], refusals
+            )
+        except Error as error:
+            raise ModelError(str(refusals or error)) from None
+        if not refusals:
+            graph.finish(network)
+            return network
+        if not graph.wanted_inputs:
+            raise ModelError(str(refusals))
+        for name in graph.wanted_inputs:
+            file.initializers[name] = numpy_helper.from_array(np.asarray(inputs[name]))
+
+
+class ArmDebugBackend(Backend):
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **_: Any) -> Prepared:
+        require(cls.supports_device(device), f"the device {device!r} is not available")
+        return Prepared(model, _BACKENDS[device])
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        if device != "CUDA":
+            return device in _BACKENDS
+        info = TensorInfo(())
+        return bool(workloads.ClSubtractionWorkload.validate([info, info], [info]))
+
+
+prepare = ArmDebugBackend.prepare
+run_model = ArmDebugBackend.run_model
+supports_device = ArmDebugBackend.supports_device

@@ -1,0 +1,57 @@
+"""Quantization as ONNX has it."""
+
+import numpy as np
+
+from workloads.ops import Descriptor
+from workloads.reference.coding import decode, encode
+from workloads.reference.workload import RefWorkload
+from workloads.tensor import Array, TensorInfo
+
+
+class RefQuantizeLinearWorkload(RefWorkload[Descriptor]):
+    def compute(self, x: Array) -> Array:
+        return x
+
+    def _stored_results(self) -> list[Array]:
+        source, target = self.inputs[0], self.output_infos[0]
+        assert source and target.quantization
+        scale, offset = target.quantization.arrays(target.rank)
+        with np.errstate(over="ignore"):
+            return [_stored(self._decoded(source) / scale, offset.astype(np.float32), target)]
+
+
+class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor]):
+    """`evaluate` leaves the steps unrounded, as it does for a quantized output."""
+
+    def compute(self, x: Array) -> list[Array]:
+        scale, offset = _spanning(x)
+        return [np.clip(x / scale + np.rint(offset), 0, 255), scale, offset]
+
+    def _stored_results(self) -> list[Array]:
+        assert self.inputs[0]
+        x, target = self._decoded(self.inputs[0]), self.output_infos[0]
+        with np.errstate(all="ignore"):
+            scale, offset = _spanning(x)
+            offset = _stored(offset, np.zeros_like(offset), target)
+            return [_stored(x / scale, offset, target), scale, offset]
+
+
+class RefReinterpretWorkload(RefWorkload[Descriptor]):
+    def compute(self, x: Array) -> Array:
+        return decode(encode(x, self.input_info(0)), self.output_infos[0])
+
+    def _stored_results(self) -> list[Array]:
+        return [tensor.data for tensor in self.inputs if tensor]
+
+
+def _spanning(x: Array) -> tuple[Array, Array]:
+    """The scale, and the offset before it is rounded."""
+    low, high = np.fmin.reduce(x, None, initial=0), np.fmax.reduce(x, None, initial=0)
+    scale = np.where(high == low, np.float32(1), (high - low) / np.float32(255))
+    return scale, np.asarray(np.clip(-low / scale, 0, 255))
+
+
+def _stored(steps: Array, offset: Array, info: TensorInfo) -> Array:
+    """The offset comes after the rounding, as an odd one would turn ties the other way."""
+    rounded = np.rint(np.where(steps == steps, steps, np.float32(0))) + offset
+    return np.asarray(np.clip(rounded, *info.dtype.limits)).astype(info.dtype.numpy)
