@@ -101,7 +101,7 @@ class ResizeDescriptor(Descriptor):
         extent = size * self.scales[entry] if self.scales else count
         index: Array = np.arange(count).astype(real)
         step = real(size) / real(extent)
-        corner_step = real(size - 1) / real(extent - 1) if count > 1 else real(0)
+        corner_step = real(size - 1) / real(count - 1) if count > 1 else real(0)
         match self.coordinates:
             case Coordinates.ASYMMETRIC:
                 places = index * step
@@ -168,6 +168,7 @@ def resize(d: ResizeDescriptor, input: TensorInfo) -> TensorInfo:
         d.coordinates is not Coordinates.CROP or np.shape(d.region) == (len(axes), 2),
         "cropping needs a start and an end for each axis",
     )
+    require(np.all(np.abs(d.region) < 1e6), f"the region {d.region} is far outside the input")
     if not d.only_picks:
         require_domain("input", input, Domain.REAL)
     sizes = dict(enumerate(input.shape)) | dict(zip(axes, d.sizes, strict=True))
