@@ -4,7 +4,8 @@ from workloads.cl.elementwise import Elementwise
 from workloads.cl.formula import FormulaWorkload, Operand
 from workloads.cl.view import View
 from workloads.ops import Descriptor
-from workloads.tensor import Tensor
+from workloads.ops.conversion import DepthConvertDescriptor, FakeQuantizationDescriptor
+from workloads.tensor import DataType, TensorInfo
 
 
 class Requantize(FormulaWorkload[Descriptor]):
@@ -12,26 +13,39 @@ class Requantize(FormulaWorkload[Descriptor]):
 
     def plan(self) -> None:
         input, output = self.input(0), self.outputs[0]
-        operands: list[Operand] = [View.of(input).stored(), *self._quantization(input)]
+        operands: list[Operand] = [View.of(input).stored(), *self.quantization(input.info)]
         if output.info.quantization is None:
             self.compute(output, "(a - c) * b", *operands)
         else:
-            formula = "a == a ? rint((a - c) * b / d) + e : e"
-            self.compute(View.of(output).stored(), formula, *operands, *self._quantization(output))
-
-    def _quantization(self, tensor: Tensor) -> list[Tensor]:
-        """The scales and the offsets."""
-        info = tensor.info
-        arrays = info.quantization.arrays(info.rank) if info.quantization else (1, 0)
-        return [self.table(array) for array in arrays]
+            operands += self.quantization(output.info)
+            self.compute(
+                View.of(output).stored(), "a == a ? rint((a - c) * b / d) + e : e", *operands
+            )
 
 
-class ClQuantizeWorkload(Requantize):
-    pass
-
-
-class ClDequantizeWorkload(Requantize):
-    pass
-
-
+Requantize.serve("Quantize", "Dequantize")
 Elementwise.define("formula", ConvertFp32ToFp16="a", ConvertFp16ToFp32="a")
+
+
+class ClCastWorkload(FormulaWorkload[Descriptor]):
+    def plan(self) -> None:
+        self.copy(View.of(self.outputs[0]).stored(), View.of(self.input(0)).stored())
+
+
+class ClDepthConvertWorkload(FormulaWorkload[DepthConvertDescriptor]):
+    def plan(self) -> None:
+        input, output = View.of(self.input(0)).stored(), View.of(self.outputs[0]).stored()
+        d, source, target = self.descriptor, input.info.dtype, output.info.dtype
+        if source.is_float:
+            self.copy(output, input)
+            return
+        shifts = (0, d.shift) if target.numpy.itemsize < source.numpy.itemsize else (d.shift, 0)
+        bounds = target if d.saturate and not target.is_float else DataType.INT64
+        self.compute(output, "clamp(a << b >> c, d, e)", input, *shifts, *bounds.limits)
+
+
+class ClFakeQuantizationWorkload(FormulaWorkload[FakeQuantizationDescriptor]):
+    def plan(self) -> None:
+        steps = self.quantization(TensorInfo((), DataType.UINT8, self.descriptor.quantization))
+        formula = "a == a ? clamp(round(a / b) + c, 0.0f, 255.0f) : c"
+        self.compute(self.outputs[0], formula, self.input(0), *steps)

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, NamedTuple
 
 from workloads.cl.formula import FormulaWorkload
+from workloads.ops.elementwise import ExtremumDescriptor, IsInfDescriptor
 from workloads.tensor import Domain
 
 
@@ -27,12 +28,65 @@ class Elementwise(FormulaWorkload[Any]):
         self.compute(self.outputs[0], formula, *inputs, activation=activation)
 
 
+class Extremum(FormulaWorkload[ExtremumDescriptor]):
+    is_beaten: ClassVar[str]
+
+    def plan(self) -> None:
+        d, operands = self.descriptor, (self.input(0), self.input(1))
+        formula = f"{self.is_beaten}{' || b != b' * d.propagate_nan} ? b : a"
+        self.compute(self.outputs[0], formula, *operands, activation=d.activation)
+
+
+class ClIsInfWorkload(FormulaWorkload[IsInfDescriptor]):
+    def plan(self) -> None:
+        signs = self.descriptor.positive, self.descriptor.negative
+        self.compute(self.outputs[0], "isinf(a) && (a > 0 ? b : c)", self.input(0), *signs)
+
+
+_BUILT_IN = (
+    "Ceil Floor Sqrt Rsqrt Exp Expm1 Log Log1p Erf IsNaN "
+    "Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"
+)
+
+Extremum.define("is_beaten", Maximum="a < b", Minimum="b < a")
 Elementwise.define(
     "formula",
     Addition="a + b",
     Subtraction="a - b",
     Multiplication="a * b",
     Division=ByDomain("a / b", "divide(a, b)"),
-    Maximum="a < b ? b : a",
-    Minimum="b < a ? b : a",
+    SquaredDifference="(a - b) * (a - b)",
+    Prelu="a < 0 ? a * b : a",
+    FloorDiv=ByDomain("floor_divide(a, b)", "divide(a, b) - ROUNDED_UP(modulo(a, b), b)"),
+    FloorMod=ByDomain(
+        "fmod(a, b) + (ROUNDED_UP(fmod(a, b), b) ? b : 0)",
+        "modulo(a, b) + (ROUNDED_UP(modulo(a, b), b) ? b : 0)",
+    ),
+    Mod=ByDomain("fmod(a, b)", "modulo(a, b)"),
+    Power=ByDomain("pow(a, (float)b)", "whole_power(a, b)"),
+    Atan2="atan2(a, b)",
+    Equal="a == b",
+    NotEqual="a != b",
+    Greater="a > b",
+    GreaterOrEqual="a >= b",
+    Less="a < b",
+    LessOrEqual="a <= b",
+    LogicalAnd="a & b",
+    LogicalOr="a | b",
+    LogicalXor="a ^ b",
+    LogicalNot="!a",
+    BitwiseAnd="a & b",
+    BitwiseOr="a | b",
+    BitwiseXor="a ^ b",
+    BitwiseNot="~a",
+    LeftShift="(ulong)b < 64 ? a << b : 0",
+    RightShift="a >> ((ulong)b < 64 ? b : 63)",
+    Abs=ByDomain("fabs(a)", "a < 0 ? -a : a"),
+    Neg="-a",
+    Sign="a > 0 ? 1 : a < 0 ? -1 : a * a",
+    Square="a * a",
+    Round="rint(a)",
+    Reciprocal="1 / a",
+    Select="a ? b : c",
+    **{name: f"{name.lower()}(a)" for name in _BUILT_IN.split()},
 )

@@ -2,32 +2,58 @@
 
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from workloads.cl.formula import FormulaWorkload
+from workloads.cl.indexing import IndexingWorkload
 from workloads.cl.view import View
+from workloads.ops import Descriptor
+from workloads.ops.generation import number
 from workloads.ops.movement import (
     ConcatDescriptor,
     PadDescriptor,
-    ReshapeDescriptor,
+    PaddingMode,
     SplitterDescriptor,
+    StackDescriptor,
+    interior,
 )
-from workloads.tensor import Domain, Tensor
+from workloads.tensor import Tensor
 
 
-class ClReshapeWorkload(FormulaWorkload[ReshapeDescriptor]):
+class Copy(FormulaWorkload[Descriptor]):
     def plan(self) -> None:
         output = self.outputs[0]
         self.copy(output, View.of(self.input(0)).reshape(output.info.shape))
 
 
-class ClPadWorkload(FormulaWorkload[PadDescriptor]):
+Copy.serve("Copy", "Reshape")
+
+
+class ClPadWorkload(IndexingWorkload[PadDescriptor]):
     def plan(self) -> None:
         input, output, d = self.input(0), self.outputs[0], self.descriptor
-        if output.info.size > input.info.size:
-            value = float(d.value) if output.info.domain in Domain.REAL else int(d.value)
-            self.compute(output, "a", value)
-        inside = zip(d.padding, input.info.shape, strict=True)
-        slices = tuple(slice(before, before + size) for (before, _), size in inside)
-        self.copy(View.of(output)[slices], input)
+        if d.mode is not PaddingMode.CONSTANT:
+            tables = {
+                axis: d.mode.extend(np.arange(size), (pair,))
+                for axis, (size, pair) in enumerate(zip(input.info.shape, d.padding, strict=True))
+                if any(pair)
+            }
+            self.pick(output, input, dict(reversed(tables.items())))
+            return
+        value, rest = number(d.value, output.info).item(), View.of(output)
+        for axis, inside in enumerate(interior(input.info.shape, d.padding)):
+            before = (slice(None),) * axis
+            self.compute(rest[(*before, slice(inside.start))], "a", value)
+            self.compute(rest[(*before, slice(inside.stop, None))], "a", value)
+            rest = rest[(*before, inside)]
+        self.copy(rest, input)
+
+
+class ClStackWorkload(FormulaWorkload[StackDescriptor]):
+    def plan(self) -> None:
+        layers = View.of(self.outputs[0]).move_axis(self.descriptor.axis, 0)
+        for index in range(len(self.inputs)):
+            self.copy(layers[index], self.input(index))
 
 
 class ClConcatWorkload(FormulaWorkload[ConcatDescriptor]):

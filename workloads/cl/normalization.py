@@ -1,13 +1,92 @@
-"""Normalizations."""
+"""Normalizations: a reduction or two, and then a formula."""
 
-from workloads.cl.formula import MAXIMUM, SUM, FormulaWorkload
-from workloads.ops.normalization import SoftmaxDescriptor
+from typing import ClassVar
+
+from numpy.lib.stride_tricks import sliding_window_view
+
+from workloads.cl.formula import MAXIMUM, MEAN, SUM, Fold, FormulaWorkload, Operand
+from workloads.cl.reduction import LOG_SUM
+from workloads.cl.view import View
+from workloads.ops.movement import interior, padded_shape
+from workloads.ops.normalization import (
+    BatchNormalizationDescriptor,
+    L2NormalizationDescriptor,
+    NormalizationDescriptor,
+    SoftmaxDescriptor,
+    Standardizing,
+)
+from workloads.tensor import Shape, Tensor
+
+_INVERSE_ROOT_MEAN = Fold("0", "total + term", "rsqrt(total / count)")
 
 
-class ClSoftmaxWorkload(FormulaWorkload[SoftmaxDescriptor]):
+class Softmax(FormulaWorkload[SoftmaxDescriptor]):
+    #: The fold of the powers, and the formula of the result.
+    row: ClassVar[tuple[Fold, str]]
+
     def plan(self) -> None:
-        x, beta = self.input(0), float(self.descriptor.beta)
+        x, beta, (fold, formula) = self.input(0), float(self.descriptor.beta), self.row
         axes = [self.descriptor.axis % x.info.rank]
         largest = self.statistic(MAXIMUM, axes, "a", x)
-        total = self.statistic(SUM, axes, "exp((a - b) * c)", x, largest, beta)
-        self.compute(self.outputs[0], "exp((a - b) * c) / d", x, largest, beta, total)
+        total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
+        self.compute(self.outputs[0], formula, x, largest, beta, total)
+
+
+Softmax.define(
+    "row", Softmax=(SUM, "exp((a - b) * c) / d"), LogSoftmax=(LOG_SUM, "(a - b) * c - d")
+)
+
+
+class ClL2NormalizationWorkload(FormulaWorkload[L2NormalizationDescriptor]):
+    def plan(self) -> None:
+        x, d = self.input(0), self.descriptor
+        factor = self.statistic(SUM, [d.axis_of(x.info)], "a * a", x)
+        self.compute(factor, "rsqrt(a < b ? b : a)", factor, float(d.epsilon))
+        self.compute(self.outputs[0], "a * b", x, factor)
+
+
+class ClNormalizationWorkload(FormulaWorkload[NormalizationDescriptor]):
+    def plan(self) -> None:
+        x, d = self.input(0), self.descriptor
+        shape, reach = x.info.shape, d.reach(x.info)
+        padded = View.of(self.zeros(padded_shape(shape, reach)))
+        self.compute(padded[interior(shape, reach)], "a", x)
+        sizes = [sum(sides) + 1 for sides in reach]
+        windows = padded.through(lambda array: sliding_window_view(array, sizes).squeeze())
+        totals, taps = self.scratch(shape), sum(size > 1 for size in sizes)
+        axes = range(len(windows.shape) - taps, len(windows.shape))
+        self.reduce(totals, SUM, axes, "a * a", windows)
+        parameters = map(float, (d.k, d.alpha, -d.beta))
+        formula = "a * pow(c + d * b, e)"
+        self.compute(self.outputs[0], formula, x, totals, *parameters)
+
+
+class ClBatchNormalizationWorkload(FormulaWorkload[BatchNormalizationDescriptor]):
+    def plan(self) -> None:
+        x, d = self.input(0), self.descriptor
+        shape = d.channel_shape(x.info)
+        mean, variance, beta, gamma = (View.of(self.input(n)).reshape(shape) for n in range(1, 5))
+        factor = self.scratch(shape)
+        self.compute(factor, "a * rsqrt(b + c)", gamma, variance, float(d.epsilon))
+        self.compute(self.outputs[0], "(a - b) * c + d", x, mean, factor, beta)
+
+
+class Standardize(FormulaWorkload[Standardizing]):
+    def plan(self) -> None:
+        form = self.descriptor.standardization(self.input_info(0))
+        x, output = (View.of(t).reshape(form.shape) for t in (self.input(0), self.outputs[0]))
+        centre = self.statistic(MEAN, form.axes, "a", x) if form.centered else 0.0
+        epsilon, term = float(self.descriptor.epsilon), "(a - b) * (a - b) + c"
+        factor = self.statistic(_INVERSE_ROOT_MEAN, form.axes, term, x, centre, epsilon)
+        _, gamma, beta, *_ = *self.inputs, None, None
+        parameters = _parameter(gamma, form.parameters, 1), _parameter(beta, form.parameters, 0)
+        self.compute(output, "(a - b) * c * d + e", x, centre, factor, *parameters)
+        for extra, statistic in zip(self.outputs[1:], (centre, factor), strict=False):
+            self.compute(extra, "a", statistic)
+
+
+Standardize.serve("InstanceNormalization", "LayerNormalization", "MeanStdDevNormalization")
+
+
+def _parameter(tensor: Tensor | None, shape: Shape | None, default: float) -> Operand:
+    return View.of(tensor).reshape(shape or tensor.info.shape) if tensor else float(default)

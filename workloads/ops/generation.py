@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, operator
-from workloads.tensor import MAX_ELEMENTS, DataType, Domain, Shape, TensorInfo
+from workloads.tensor import MAX_ELEMENTS, Array, DataType, Domain, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,11 @@ def shape(_: Descriptor, input: TensorInfo) -> TensorInfo:
 @operator("Rank", takes=Domain.ANY, gives=Domain.INTEGER, per_axis=("input",))
 def rank(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return TensorInfo((), DataType.INT32)
+
+
+def number(value: float, info: TensorInfo) -> Array:
+    """One value, in the type that decoding gives for `info`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.array(value).astype(
+            np.float32 if info.domain in Domain.REAL else info.dtype.numpy
+        )

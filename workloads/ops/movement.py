@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
+
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator, require_same_type
 from workloads.ops.window import Padding
-from workloads.tensor import Domain, Shape, TensorInfo
+from workloads.tensor import Array, Domain, Shape, TensorInfo
 
 MOVE: dict[str, Any] = {"takes": Domain.ANY, "kind": Kind.MOVE}
 
@@ -46,6 +48,10 @@ class PaddingMode(StrEnum):
     SYMMETRIC = "Symmetric"  #: b a
     EDGE = "Edge"  #: a a
     WRAP = "Wrap"  #: b c
+
+    def extend(self, x: Array, padding: Padding) -> Array:
+        mode: Any = self.lower()
+        return np.asarray(np.pad(x, padding, mode))
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from workloads.ops.generation import number
 from workloads.parallel import compiled, spread
-from workloads.tensor import Array, Domain, Quantization, TensorInfo
+from workloads.tensor import Array, Quantization, TensorInfo
 
 _BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
@@ -30,14 +31,6 @@ def encode(values: Array, info: TensorInfo) -> Array:
     runs = _runs(values.shape, info.quantization)
     spread(_quantize, stored.size, real, stored.ravel(), *runs, *_float_limits(info), cost=2)
     return stored
-
-
-def number(value: float, info: TensorInfo) -> Array:
-    """One value, in the type that decoding gives for `info`."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        return np.array(value).astype(
-            np.float32 if info.domain in Domain.REAL else info.dtype.numpy
-        )
 
 
 def encode_scalar(value: float, info: TensorInfo) -> Array:

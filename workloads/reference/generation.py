@@ -3,8 +3,7 @@
 import numpy as np
 
 from workloads.ops import Descriptor
-from workloads.ops.generation import FillDescriptor, RangeDescriptor
-from workloads.reference.coding import number
+from workloads.ops.generation import FillDescriptor, RangeDescriptor, number
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 

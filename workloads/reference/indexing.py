@@ -3,6 +3,7 @@
 import numpy as np
 
 from workloads.errors import InvalidArgumentError
+from workloads.ops.generation import number
 from workloads.ops.indexing import (
     OUT_OF_RANGE,
     Indexing,
@@ -13,7 +14,7 @@ from workloads.ops.indexing import (
     ScatterNdDescriptor,
 )
 from workloads.parallel import compiled
-from workloads.reference.coding import number, readonly
+from workloads.reference.coding import readonly
 from workloads.reference.sums import offsets
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array

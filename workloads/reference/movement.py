@@ -1,7 +1,5 @@
 """Operators that move values."""
 
-from typing import Any
-
 import numpy as np
 
 from workloads.ops import Descriptor
@@ -33,8 +31,7 @@ class RefPadWorkload(RefWorkload[PadDescriptor]):
     def compute(self, x: Array) -> Array:
         info, d = self.output_infos[0], self.descriptor
         if d.mode is not PaddingMode.CONSTANT and x.size and x.ndim:
-            mode: Any = d.mode.lower()
-            return np.asarray(np.pad(x, d.padding, mode))
+            return d.mode.extend(x, d.padding)
         result = filled(info, d.value, like=x)
         result[interior(x.shape, d.padding)] = x
         return result
