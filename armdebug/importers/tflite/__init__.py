@@ -19,7 +19,8 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
         if operation.kind not in operators.ROWS:
             refusals.add(operation.kind, operators.HINTS.get(operation.kind, ""))
     names = [file.name(tensor) for tensor in file.inputs]
-    for tensor, shape in zip(file.inputs, chosen_shapes(names, shapes), strict=True):
+    left_open = [file.name(tensor) for tensor in file.inputs if file.is_open(tensor)]
+    for tensor, shape in zip(file.inputs, chosen_shapes(names, shapes, left_open), strict=True):
         graph.add_input(tensor, shape)
     for operation in operations:
         try:

@@ -7,7 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from armdebug.importers.refusals import ModelError
-from workloads.errors import InvalidArgumentError
+from armdebug.importers.tflite.packing import densified, unpacked
+from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, DataType, Quantization, TensorInfo
 
 
@@ -18,6 +19,8 @@ def names_of(enumeration: type) -> dict[int, str]:
 
 _KINDS = names_of(schema.BuiltinOperator)
 _TYPES = names_of(schema.TensorType)
+#: For each type that is narrower than a byte: the type that it is read as, and its bits.
+_NARROW = {"int4": (DataType.INT8, 4), "uint4": (DataType.UINT8, 4), "int2": (DataType.INT8, 2)}
 
 
 class TfLiteFile:
@@ -53,7 +56,8 @@ class TfLiteFile:
     def info(self, index: int) -> TensorInfo:
         tensor = self.tensor(index)
         try:
-            dtype = DataType.of(_TYPES.get(tensor.type, "an unknown type").lower())
+            name = _TYPES.get(tensor.type, "an unknown type").lower()
+            dtype = _NARROW[name][0] if name in _NARROW else DataType.of(name)
             shape = integers(tensor.shape)
             return TensorInfo(shape, dtype, _quantization(tensor.quantization, dtype, len(shape)))
         except InvalidArgumentError as error:
@@ -66,12 +70,29 @@ class TfLiteFile:
             return np.frombuffer(self._content, np.uint8)[buffer.offset :][: buffer.size]
         return np.empty(0, np.uint8) if buffer.data is None else np.asarray(buffer.data)
 
+    def is_open(self, index: int) -> bool:
+        """Whether the tensor has a size, such as the batch, that the user may choose."""
+        return -1 in integers(self.tensor(index).shapeSignature)
+
     def values(self, index: int) -> Array:
-        info, stored = self.info(index), self.buffer(index)
-        if len(stored) != info.nbytes:
-            held = f"holds {len(stored)} bytes" if len(stored) else "is never written"
-            raise ModelError(f"tensor {self.name(index)!r}, {info}, {held}")
-        return stored.view(info.dtype.numpy).reshape(info.shape)
+        tensor, info, stored = self.tensor(index), self.info(index), self.buffer(index)
+        dtype = info.dtype.numpy
+        _, bits = _NARROW.get(_TYPES[tensor.type].lower(), (None, 8 * dtype.itemsize))
+        try:
+            fits = len(stored) == -(-info.size * bits // 8)
+            require(
+                len(stored) * 8 % bits == 0 if tensor.sparsity else fits,
+                f"it holds {len(stored)} bytes" if len(stored) else "it is never written",
+            )
+            if bits < 8:
+                values = unpacked(stored, bits, dtype)[: info.size]
+            else:
+                values = stored != 0 if info.dtype is DataType.BOOLEAN else stored.view(dtype)
+            if tensor.sparsity:
+                return densified(values, tensor.sparsity, info.shape)
+            return values.reshape(info.shape)
+        except InvalidArgumentError as error:
+            raise ModelError(f"tensor {self.name(index)!r}, {info}: {error}") from None
 
 
 def integers(vector: Any) -> tuple[int, ...]:
@@ -89,6 +110,7 @@ def _text(raw: bytes | None) -> str:
 
 
 def _quantization(parameters: Any, dtype: DataType, rank: int) -> Quantization | None:
+    require(not (parameters and parameters.details), "its quantization is by blocks, or custom")
     if parameters is None or parameters.scale is None or not np.any(parameters.scale):
         return None
     if dtype.is_float or dtype is DataType.BOOLEAN:

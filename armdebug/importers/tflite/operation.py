@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import STAND_IN, Layer, Network, Node, Slot
 from armdebug.importers.tflite.file import TfLiteFile, integers, names_of
 from workloads.errors import InvalidArgumentError, require
-from workloads.ops.activation import ActivationDescriptor
-from workloads.tensor import Array, Shape, TensorInfo
+from workloads.ops.activation import ActivationDescriptor, ActivationFunction
+from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
 
 #: The activations that an operator can name in its options, which are also operators.
 ACTIVATIONS = {
@@ -61,6 +65,9 @@ class Graph:
         if self.is_constant(tensor):
             self.bind(tensor, self.constant(tensor, self.file.values(tensor)))
         return self._slots[tensor]
+
+    def info(self, tensor: int) -> TensorInfo:
+        return self.file.info(tensor) if self.is_constant(tensor) else self._slots[tensor].info
 
     def constant(self, tensor: int, values: Array, info: TensorInfo | None = None) -> Slot:
         """A Constant named after `tensor`, whose values may have been converted to `info`."""
@@ -127,6 +134,10 @@ class Operation:
     def optional(self, position: int) -> Slot | None:
         return self.input(position) if self.has(position) else None
 
+    def info(self, position: int) -> TensorInfo:
+        """An input's info. Unlike `input`, this adds no Constant."""
+        return self.graph.info(self.tensor(position))
+
     @property
     def inputs(self) -> list[Slot]:
         return [self.input(position) for position in range(len(self.input_tensors))]
@@ -148,6 +159,56 @@ class Operation:
         require(value.dtype.kind in "iu", f"input {position} must hold integers")
         return integers(value)
 
+    def integer(self, position: int) -> int:
+        require(self.info(position).size == 1, f"input {position} must hold one value")
+        return self.integers(position)[0]
+
+    def number(self, position: int) -> Any:
+        """An input's one real value, or its plain integer or boolean."""
+        require(self.info(position).size == 1, f"input {position} must hold one value")
+        is_real = self.info(position).domain in Domain.REAL
+        return (self.real_values(position) if is_real else self.value(position)).item()
+
+    def real_values(self, position: int) -> Array:
+        """A known input as float32."""
+        info = self.info(position)
+        require(info.domain in Domain.REAL, f"input {position} is {info}, with no quantization")
+        values = self.value(position).astype(np.float32)
+        if info.quantization:
+            scales, offsets = info.quantization.arrays(info.rank)
+            values -= offsets.astype(np.float32)
+            with np.errstate(over="ignore"):
+                values *= scales
+        return values
+
+    def hybrid_values(self, position: int) -> Array:
+        """A float layer's quantized weights as float32. Old files label signed ones uint8."""
+        info = self.info(position)
+        if (
+            info.dtype is DataType.UINT8
+            and info.quantization
+            and not any(info.quantization.offsets)
+        ):
+            return np.asarray(
+                self.value(position).view(np.int8) * info.quantization.arrays(info.rank)[0]
+            )
+        return self.real_values(position)
+
+    def converted_constant(
+        self, position: int, values: Array, quantization: Quantization | None = None
+    ) -> Slot:
+        """A Constant with an input's name, which holds its values in another form."""
+        info = TensorInfo(values.shape, values.dtype, quantization)
+        return self.graph.constant(self.tensor(position), values, info)
+
+    @contextmanager
+    def custom_options(self) -> Iterator[Any]:
+        """The map of a custom operator's options. Trouble in reading from it is a refusal."""
+        try:
+            yield flexbuffers.Loads(bytes(self.operator.customOptions))
+        except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError, struct.error):
+            raise InvalidArgumentError("its options are damaged or incomplete") from None
+
     def add(self, operator: str, *inputs: Slot | Array | None, **options: Any) -> Slot:
         return self.add_layer(operator, *inputs, **options).outputs[0]
 
@@ -158,6 +219,10 @@ class Operation:
         layer.node = self.node
         return layer
 
+    def reshaped(self, slot: Slot, shape: Shape) -> Slot:
+        """Reshape an input, in a layer named as Arm NN names such helpers."""
+        return self.add("Reshape", slot, shape=shape, name=f"Reshape_for:{self.name()}", like=())
+
     def activated(self, slot: Slot) -> Slot:
         """Follow `slot` with the activation that the options name, if any."""
         name = _ACTIVATION_NAMES.get(self.options.fusedActivationFunction, "unknown")
@@ -165,4 +230,18 @@ class Operation:
             return slot
         require(name in ACTIVATIONS, f"the fused activation is {name}")
         layer_name = f"{slot.layer.name}:{name}"
+        if slot.info.domain is Domain.INTEGER and name != "TANH":
+            return self._clamped(slot, ACTIVATIONS[name], layer_name)
         return self.add("Activation", slot, descriptor=ACTIVATIONS[name], name=layer_name)
+
+    def _clamped(self, slot: Slot, clamp: ActivationDescriptor, name: str) -> Slot:
+        """Plain integers take no Activation, which would pass them through float32."""
+        low, high = (np.array(int(n)).astype(slot.info.dtype.numpy) for n in (clamp.b, clamp.a))
+        if clamp.function is ActivationFunction.BOUNDED_RELU:
+            slot = self.add("Minimum", slot, high, name=f"{name}:Minimum")
+        return self.add("Maximum", slot, low, name=name)
+
+
+def plain(operator: str, op: Operation, **parameters: Any) -> Slot:
+    """One layer that takes all of the operator's inputs."""
+    return op.add(operator, *op.inputs, **parameters)
