@@ -1,0 +1,3 @@
+from tests.cl.conftest import rng
+
+__all__ = ["rng"]
