@@ -19,15 +19,13 @@ def dequantize(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return TensorInfo(input.shape, DataType.FLOAT32)
 
 
-@operator("ConvertFp32ToFp16", takes=Domain.FLOAT, kind=Kind.POINTWISE)
+@operator("ConvertFp32ToFp16", only=(DataType.FLOAT32,), kind=Kind.POINTWISE)
 def to_float16(_: Descriptor, input: TensorInfo) -> TensorInfo:
-    require(input.dtype is DataType.FLOAT32, f"input must be float32, got {input.dtype}")
     return TensorInfo(input.shape, DataType.FLOAT16)
 
 
-@operator("ConvertFp16ToFp32", takes=Domain.FLOAT, kind=Kind.POINTWISE)
+@operator("ConvertFp16ToFp32", only=(DataType.FLOAT16,), kind=Kind.POINTWISE)
 def to_float32(_: Descriptor, input: TensorInfo) -> TensorInfo:
-    require(input.dtype is DataType.FLOAT16, f"input must be float16, got {input.dtype}")
     return TensorInfo(input.shape, DataType.FLOAT32)
 
 

@@ -10,11 +10,23 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from workloads.errors import InvalidArgumentError, require
-from workloads.tensor import Domain, Shape, TensorInfo
+from workloads.tensor import DataType, Domain, Shape, TensorInfo
 
 Rule = TypeVar("Rule", bound=Callable[..., TensorInfo | Sequence[TensorInfo]])
 
 OPERATORS: dict[str, Operator] = {}
+
+#: The types that data usually has. Only biases are quantized in more than 16 bits.
+USUAL_TYPES = [
+    (domain, DataType(name))
+    for domain, names in {
+        Domain.FLOAT: "float32 float16 bfloat16",
+        Domain.QUANTIZED: "uint8 int8 int16",
+        Domain.INTEGER: "uint8 int8 int16 int32 int64",
+        Domain.BOOLEAN: "bool",
+    }.items()
+    for name in names.split()
+]
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,8 @@ class Operator:
     state: tuple[tuple[int, int], ...] = ()
     #: The input that holds the data, where a condition or indices come before it.
     principal: int = 0
+    #: The data types of the principal input, if not all those of its domains.
+    only: tuple[DataType, ...] = ()
 
     @property
     def stateful(self) -> bool:
@@ -86,6 +100,15 @@ class Operator:
     @cached_property
     def _parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.rule).parameters.values())[1:]
+
+    @property
+    def types(self) -> list[tuple[Domain, DataType]]:
+        """Those of `USUAL_TYPES` that the principal input, or else the output, may have."""
+        return [
+            (domain, dtype)
+            for domain, dtype in USUAL_TYPES
+            if domain in self.takes and dtype in (self.only or DataType)
+        ]
 
     def input_names(self, count: int) -> list[str]:
         names = [p.name for p in self._parameters if p.kind is not p.VAR_POSITIONAL]
@@ -132,7 +155,10 @@ class Operator:
             else:
                 self._check_quantization(name, info)
         if inputs and (principal := inputs[self.principal]):
-            require_domain(names[self.principal], principal, self.takes)
+            name, dtype = names[self.principal], principal.dtype
+            require_domain(name, principal, self.takes)
+            if self.only and dtype not in self.only:
+                raise InvalidArgumentError(f"{name} must be {' or '.join(self.only)}, got {dtype}")
 
     def _check_outputs(self, outputs: Sequence[TensorInfo], inferred: list[TensorInfo]) -> None:
         count = len(inferred)
