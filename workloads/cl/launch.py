@@ -49,8 +49,9 @@ class Launch:
         macros = "".join(f"#define {macro} {text}\n" for macro, text in defines.items())
         program = build_program(device, ENUMS + macros + source.text + entry_point)
         self._kernel = cl.Kernel(program, f"run_{self._name}")
-        self._values = arguments.values  # a kernel does not keep its buffers alive
-        for index, value in enumerate(self._values):
+        #: Held here, as a kernel does not keep its buffers alive.
+        self.tensors = [value for value in arguments.values if isinstance(value, Tensor)]
+        for index, value in enumerate(arguments.values):
             argument = device.buffer(value) if isinstance(value, Tensor) else value
             self._kernel.set_arg(index, argument)
         group = group or self._free_group(items)

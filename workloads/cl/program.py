@@ -19,7 +19,7 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 def build_program(device: Device, text: str) -> cl.Program:
     """Loading a binary is over ten times faster than a hit in PoCL's own cache of sources."""
     handle = device.handle
-    options = ["-cl-std=CL1.2"]
+    options = ["-cl-std=CL1.2", "-w"]
     if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
     key = repr((handle.platform.version, handle.name, handle.driver_version, options, text))

@@ -52,6 +52,9 @@ class View:
     def transpose(self, axes: Sequence[int]) -> View:
         return self.through(lambda array: array.transpose(axes))
 
+    def move_axis(self, source: int, destination: int) -> View:
+        return self.through(lambda array: np.moveaxis(array, source, destination))
+
     def broadcast_to(self, shape: Shape) -> View:
         assert np.broadcast_shapes(self.shape, shape) == shape, (self.shape, shape)
         steps = [step * (size != 1) for size, step in zip(self.shape, self.strides, strict=True)]

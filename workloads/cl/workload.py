@@ -36,10 +36,11 @@ class ClWorkload(Workload[D]):
         self.device = open_device()
         self._launches: list[Launch] = []
         self._guards: list[tuple[Tensor, str]] = []
-        self._uploads = list(filter(None, self.inputs))
         if any(info.size for info in self.output_infos):
             with driver_errors():
                 self.plan()
+        bound = {tensor for launch in self._launches for tensor in launch.tensors}
+        self._uploads = [tensor for tensor in self.inputs if tensor and tensor in bound]
 
     @abstractmethod
     def plan(self) -> None:
@@ -75,6 +76,18 @@ class ClWorkload(Workload[D]):
         """Room of this workload's own, which keeps its values between executions."""
         return Tensor(TensorInfo(shape, dtype))
 
+    def zeros(self, shape: Shape, dtype: DataType = DataType.FLOAT32) -> Tensor:
+        """Scratch that starts out as zeros."""
+        tensor = self.scratch(shape, dtype)
+        self.device.upload(tensor)
+        tensor.written_on_device()
+        return tensor
+
+    def quantization(self, info: TensorInfo) -> list[Tensor]:
+        """Tables of the scales and the offsets, which broadcast over a tensor with this info."""
+        arrays = info.quantization.arrays(info.rank) if info.quantization else (1, 0)
+        return [self.table(array) for array in arrays]
+
     def table(self, values: npt.ArrayLike, dtype: DataType = DataType.FLOAT32) -> Tensor:
         """Scratch that starts out holding `values`."""
         with np.errstate(over="ignore"):
@@ -107,7 +120,6 @@ class ClWorkload(Workload[D]):
         for launch in self._launches[first:]:
             launch.enqueue()
         del self._launches[first:]
-        self._uploads.remove(tensor)
 
     def run(self) -> None:
         try:  # not `driver_errors`, which takes half as long as a launch

@@ -4,10 +4,26 @@ from dataclasses import dataclass
 
 from workloads.errors import require
 from workloads.ops.activation import Fusable
-from workloads.ops.operator import Kind, operator, require_domain, require_rank, require_same_type
-from workloads.tensor import DataType, Domain, TensorInfo
+from workloads.ops.elementwise import broadcast
+from workloads.ops.operator import (
+    Descriptor,
+    Kind,
+    operator,
+    require_domain,
+    require_rank,
+    require_same_type,
+)
+from workloads.tensor import DataType, Domain, Shape, TensorInfo
 
 WEIGHTED = {"kind": Kind.SUM, "per_axis": ("weights", "bias")}
+
+
+def integer_product(shape: Shape, *factors: TensorInfo) -> TensorInfo:
+    """Plain integers of any widths give sums that wrap around, in 32 bits unless one has 64."""
+    for info in factors:
+        require_domain("each factor", info, Domain.INTEGER)
+    wide = any(info.dtype is DataType.INT64 for info in factors)
+    return TensorInfo(shape, DataType.INT64 if wide else DataType.INT32)
 
 
 def check_weights(
@@ -54,3 +70,27 @@ def fully_connected(
     depth = weights.shape[1]
     require(depth and input.size % depth == 0, f"{input} is not made of rows of {depth}")
     return input.with_shape((input.size // depth, channels))
+
+
+@dataclass(frozen=True)
+class BatchMatMulDescriptor(Descriptor):
+    #: Whether the last two axes of that input are swapped first.
+    adjoint_x: bool = False
+    adjoint_y: bool = False
+
+
+@operator("BatchMatMul", descriptor=BatchMatMulDescriptor, takes=Domain.NUMBER, kind=Kind.SUM)
+def batch_mat_mul(d: BatchMatMulDescriptor, input1: TensorInfo, input2: TensorInfo) -> TensorInfo:
+    """The last two axes hold matrices, and those before them broadcast."""
+    shapes = f"{list(input1.shape)} and {list(input2.shape)}"
+    require(min(input1.rank, input2.rank) >= 2, f"inputs need 2 or more axes, got {shapes}")
+    rows, depth = input1.shape[-2:][:: -1 if d.adjoint_x else 1]
+    terms, columns = input2.shape[-2:][:: -1 if d.adjoint_y else 1]
+    require(depth == terms, f"the matrices of {shapes} do not multiply")
+    shape = (*broadcast(input1.shape[:-2], input2.shape[:-2]), rows, columns)
+    if input1.domain is Domain.INTEGER:
+        return integer_product(shape, input1, input2)
+    if input1.domain is Domain.FLOAT:
+        require_same_type(input1, input2)
+    require_domain("input2", input2, input1.domain)
+    return input1.with_shape(shape)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from workloads.ops.operator import Kind, operator, require_rank
-from workloads.ops.window import Window
+from workloads.ops.window import Window, Window3d
 from workloads.tensor import TensorInfo
 
 
@@ -24,10 +24,16 @@ class Pooling2dDescriptor(Window):
     ceiling: bool = False
 
 
+@dataclass(frozen=True)
+class Pooling3dDescriptor(Window3d, Pooling2dDescriptor):
+    size: tuple[int, ...] = (1, 1, 1)
+
+
 @operator("Pooling2d", descriptor=Pooling2dDescriptor, kind=Kind.SUM)
-def pooling2d(d: Pooling2dDescriptor, input: TensorInfo) -> TensorInfo:
+@operator("Pooling3d", descriptor=Pooling3dDescriptor, kind=Kind.SUM)
+def pooling(d: Pooling2dDescriptor, input: TensorInfo) -> TensorInfo:
     """A window that holds only padding gives 0."""
-    require_rank(4, input=input)
+    require_rank(5 if isinstance(d, Window3d) else 4, input=input)
     batch, space, channels = d.layout.dimensions(input.shape)
     positions = d.positions(space, d.size, ceiling=d.ceiling)
     return input.with_shape(d.layout.shape(batch, positions, channels))

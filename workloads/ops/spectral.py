@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from workloads.errors import require
-from workloads.ops.convolution import Convolution2dDescriptor, convolution2d
+from workloads.ops.convolution import Convolution2dDescriptor, convolution
 from workloads.ops.operator import Descriptor, axis_of, operator
 from workloads.tensor import Domain, TensorInfo
 
@@ -53,4 +53,4 @@ def fft_convolution(
 ) -> TensorInfo:
     """Convolution2d by way of the spectra, so each result's rounding goes with the largest's."""
     require(d.groups == 1, f"it takes no groups, got {d.groups}")
-    return convolution2d(d, input, weights, bias)
+    return convolution(d, input, weights, bias)

@@ -40,11 +40,7 @@ class Window(Descriptor):
     dilation: tuple[int, ...] = (1, 1)
     layout: DataLayout = DataLayout.NHWC
 
-    def positions(self, space: Shape, kernel: Shape, *, ceiling: bool = False) -> Shape:
-        """How often the window fits along each axis.
-
-        With `ceiling`, a last window may hang over the end, if it starts before the padding there.
-        """
+    def check(self, space: Shape, kernel: Shape) -> None:
         for name in ("stride", "padding", "dilation"):
             value = getattr(self, name)
             require(
@@ -56,6 +52,13 @@ class Window(Descriptor):
             f"stride {self.stride}, dilation {self.dilation} and window {kernel} must be positive",
         )
         require(min(map(min, self.padding)) >= 0, f"padding {self.padding} is negative")
+
+    def positions(self, space: Shape, kernel: Shape, *, ceiling: bool = False) -> Shape:
+        """How often the window fits along each axis.
+
+        With `ceiling`, a last window may hang over the end, if it starts before the padding there.
+        """
+        self.check(space, kernel)
         counts = []
         for size, span, step, (before, after) in zip(
             space, self.spans(kernel), self.stride, self.padding, strict=True
@@ -70,6 +73,15 @@ class Window(Descriptor):
     def spans(self, kernel: Shape) -> Shape:
         """The extent of the dilated window."""
         return tuple((k - 1) * d + 1 for k, d in zip(kernel, self.dilation, strict=True))
+
+
+@dataclass(frozen=True)
+class Window3d(Window):
+    """Depth, then height, then width."""
+
+    stride: tuple[int, ...] = (1, 1, 1)
+    padding: Padding = ((0, 0), (0, 0), (0, 0))
+    dilation: tuple[int, ...] = (1, 1, 1)
 
 
 def same_padding(space: Shape, kernel: Shape, stride: Shape, dilation: Shape) -> Padding:

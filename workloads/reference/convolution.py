@@ -1,35 +1,91 @@
-"""Convolutions. Each sum runs over input channels, then rows, then columns; the bias comes last."""
+"""Convolutions. Each sum runs in Arm NN's order, and the bias comes last."""
 
 import numpy as np
 
-from workloads.ops.convolution import Convolution2dDescriptor, DepthwiseConvolution2dDescriptor
-from workloads.ops.window import DataLayout
-from workloads.reference.sums import Panels, channelwise, pack, products
+from workloads.ops.convolution import (
+    Convolution2dDescriptor,
+    DepthwiseConvolution2dDescriptor,
+    Phase,
+    TransposeConvolution2dDescriptor,
+)
+from workloads.ops.window import Window3d
+from workloads.reference.matrix import integer_products
+from workloads.reference.sums import Panels, channelwise, offsets, pack, products
 from workloads.reference.window import Sweep
 from workloads.reference.workload import RefWorkload, Remembered
 from workloads.tensor import Array
 
 
 class RefConvolution2dWorkload(RefWorkload[Convolution2dDescriptor]):
+    """In two dimensions the input channel is the outermost of a sum, and in three the innermost."""
+
     def configure(self) -> None:
         d = self.descriptor
         _, kernel, depth = d.layout.dimensions(self.input_info(1).shape)
         self._sweep = Sweep(d, kernel, self.input_info(0).shape, self.output_infos[0].shape)
         self._rows = np.add.outer(np.arange(d.groups) * depth, self._sweep.rows)
-        self._terms = np.add.outer(np.arange(depth), self._sweep.taps).ravel()
-        self._pack = Remembered(self._packed)
+        self._terms = self._in_order(np.add.outer(self._sweep.taps, np.arange(depth))[None]).ravel()
+        self._pack = Remembered(lambda weights, bias: pack(self._filters(weights), bias))
 
-    def _packed(self, weights: Array, bias: Array | None) -> Panels:
-        if self.descriptor.layout is DataLayout.NHWC:
-            weights = np.moveaxis(weights, -1, 1)
-        groups = self.descriptor.groups
-        return pack(weights.reshape(groups, len(weights) // groups, len(self._terms)), bias)
+    def _in_order(self, terms: Array) -> Array:
+        """[filter, tap..., channel] in the order of summation."""
+        return terms if isinstance(self.descriptor, Window3d) else np.moveaxis(terms, -1, 1)
+
+    def _filters(self, weights: Array) -> Array:
+        d = self.descriptor
+        ordered = self._in_order(d.layout.channels_last(weights))
+        return ordered.reshape(d.groups, len(weights) // d.groups, len(self._terms))
 
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         sweep = self._sweep
-        image = sweep.padded(x) if sweep.pads else sweep.channels_last(x)
-        by_group = products(image, self._rows, self._terms, self._pack(weights, bias))
+        image = sweep.padded(x) if sweep.pads else self.descriptor.layout.channels_last(x)
+        if x.dtype.kind == "f":
+            by_group = products(image, self._rows, self._terms, self._pack(weights, bias))
+        else:
+            windows = image.ravel()[np.add.outer(self._rows, self._terms)]
+            by_group = integer_products(windows, self._filters(weights).mT)
         return sweep.arranged(by_group.swapaxes(0, 1).reshape(len(sweep.rows), len(weights)))
+
+
+RefConvolution2dWorkload.serve("Convolution3d")
+
+
+class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescriptor]):
+    """A sum runs over the input's rows, then its columns, then its channels."""
+
+    def configure(self) -> None:
+        d = self.descriptor
+        _, kernel, _ = d.layout.dimensions(self.input_info(1).shape)
+        _, sizes, _ = d.layout.dimensions(self.output_infos[0].shape)
+        self._phases = list(d.phases(kernel, sizes))
+        reach = zip(d.spans(kernel), d.output_padding, d.stride, strict=True)
+        self._margins = [(span + extra) // stride + 1 for span, extra, stride in reach]
+        self._pack = Remembered(self._packed)
+
+    def _packed(self, weights: Array, bias: Array | None) -> list[Panels]:
+        groups, weights = self.descriptor.groups, self.descriptor.layout.channels_last(weights)
+        parts = (weights[:, down.taps, across.taps] for down, across in self._phases)
+        filters = len(weights) // groups
+        return [pack(p.reshape(groups, filters, np.prod(p.shape[1:])), bias) for p in parts]
+
+    def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
+        layout, result = self.descriptor.layout, np.empty(self.output_infos[0].shape, np.float32)
+        margins = [(margin, margin) for margin in (0, *self._margins, 0)]
+        image = np.ascontiguousarray(np.pad(layout.channels_last(x), margins))
+        for (down, across), panels in zip(self._phases, self._pack(weights, bias), strict=True):
+            part = layout.channels_last(result)[:, down.outputs, across.outputs]
+            by_group = products(image, *self._offsets(image, part, down, across), panels)
+            part[...] = by_group.swapaxes(0, 1).reshape(part.shape)
+        return result
+
+    def _offsets(self, image: Array, part: Array, down: Phase, across: Phase) -> list[Array]:
+        _, height, width, pixel = image.shape
+        row, groups = width * pixel, self.descriptor.groups
+        depth = pixel // groups
+        start = (down.start + self._margins[0]) * row + (across.start + self._margins[1]) * pixel
+        rows = offsets((groups, depth), *zip(part.shape, (height * row, row, pixel), strict=False))
+        taps = (down.count, down.step * row), (across.count, across.step * pixel)
+        return [start + rows.reshape(groups, -1), offsets(*taps, (depth, 1))]
 
 
 class RefDepthwiseConvolution2dWorkload(RefWorkload[DepthwiseConvolution2dDescriptor]):

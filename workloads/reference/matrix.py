@@ -1,7 +1,11 @@
 """Matrix products. Each sum runs in ascending order; the bias comes last."""
 
-from workloads.ops.matrix import FullyConnectedDescriptor
-from workloads.reference.sums import offsets, pack, products
+import math
+
+import numpy as np
+
+from workloads.ops.matrix import BatchMatMulDescriptor, FullyConnectedDescriptor
+from workloads.reference.sums import Panels, offsets, pack, products
 from workloads.reference.workload import RefWorkload, Remembered
 from workloads.tensor import Array
 
@@ -15,3 +19,35 @@ class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor]):
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         results: Array = products(x, self._rows, self._terms, self._pack(weights, bias))[0]
         return results
+
+
+class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor]):
+    def configure(self) -> None:
+        self._pack = Remembered(self._packed)
+
+    def _packed(self, y: Array) -> Panels:
+        """One matrix serves the whole batch as it is. Several are broadcast first."""
+        y = y if self.descriptor.adjoint_y else y.mT
+        if math.prod(y.shape[:-2]) != 1:
+            y = np.broadcast_to(y, self.output_infos[0].shape[:-2] + y.shape[-2:])
+        return pack(y.reshape(math.prod(y.shape[:-2]), *y.shape[-2:]))
+
+    def compute(self, x: Array, y: Array) -> Array:
+        d, shape = self.descriptor, self.output_infos[0].shape
+        x = x.mT if d.adjoint_x else x
+        if x.dtype.kind != "f":
+            return integer_products(x, y.mT if d.adjoint_y else y)
+        if not math.prod(shape):
+            return np.empty(shape, np.float32)
+        panels, depth = self._pack(y), x.shape[-1]
+        starts = offsets((math.prod(x.shape[:-1]), depth)).reshape(x.shape[:-1])
+        rows = np.broadcast_to(starts, shape[:-1]).flatten().reshape(len(panels.weights), -1)
+        return products(x, rows, offsets((depth, 1)), panels).reshape(shape)
+
+
+def integer_products(x: Array, y: Array) -> Array:
+    """`x @ y` in int64. float64 is far faster, and exact in any order while the sums fit it."""
+    largest = (max(int(a.max(initial=0)), -int(a.min(initial=0))) for a in (x, y))
+    dtype = np.float64 if math.prod(largest) * x.shape[-1] < 2**53 else np.int64
+    sums: Array = x.astype(dtype) @ y.astype(dtype)
+    return sums.astype(np.int64)

@@ -11,7 +11,7 @@ from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
-class RefPooling2dWorkload(RefWorkload[Pooling2dDescriptor]):
+class RefPooling(RefWorkload[Pooling2dDescriptor]):
     def configure(self) -> None:
         d, input = self.descriptor, self.input_info(0).shape
         self._sweep = Sweep(d, d.size, input, self.output_infos[0].shape)
@@ -51,3 +51,6 @@ class RefPooling2dWorkload(RefWorkload[Pooling2dDescriptor]):
         sums = channelwise(sweep.padded(x), sweep.rows, sweep.taps, self._ones)
         sums /= self._divisors
         return sums
+
+
+RefPooling.serve("Pooling2d", "Pooling3d")

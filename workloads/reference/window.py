@@ -32,18 +32,15 @@ class Sweep:
         self.rows = offsets((batch, image), *zip(positions, moves, strict=True))
         self.taps = offsets(*zip(kernel, np.multiply(steps, window.dilation), strict=True))
 
-    def channels_last(self, x: Array) -> Array:
-        return x if self._layout is DataLayout.NHWC else np.moveaxis(x, 1, -1)
-
     def padded(self, x: Array, fill: float = 0) -> Array:
         """The flat copy, with `LANES` spare elements at the end."""
-        flat = np.empty(math.prod(self._shape) + LANES, np.float32)
+        flat = np.empty(math.prod(self._shape) + LANES, x.dtype)
         flat[-LANES:] = fill
         image = flat[:-LANES].reshape(self._shape)
         for axis, inside in enumerate(self._inside[1:], 1):
             edges = image.swapaxes(0, axis)
             edges[: inside.start] = edges[inside.stop :] = fill
-        x = self.channels_last(x)
+        x = self._layout.channels_last(x)
         image[self._inside] = x if self._repeat == 1 else x.repeat(self._repeat, axis=-1)
         return flat
 

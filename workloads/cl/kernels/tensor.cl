@@ -10,6 +10,20 @@
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL INLINE void
 
+#define DIVIDE_UP(a, b) (((a) + (b) - 1) / (b))
+#define PASTE(a, b) a##b
+#define VECTOR(type, width) PASTE(type, width)
+#define CONVERT(type, width) VECTOR(VECTOR(convert_, type), width)
+
+// Hints for loops. Left alone, a CPU's compiler takes 32 elements a turn, and the rest one by one.
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#if defined(__x86_64__) || defined(__aarch64__)
+#define VECTORISED _Pragma("clang loop vectorize_width(8) interleave_count(1)")
+#else
+#define VECTORISED
+#endif
+
 // A number for each axis, the innermost in s7. Axes that a tensor lacks hold 0, or 1 in a Shape.
 typedef int8 Axes;
 typedef int8 Shape;
@@ -133,10 +147,11 @@ INLINE int sum4(int4 terms) { return terms.x + terms.y + terms.z + terms.w; }
 // Some of a tensor's elements, in some order.
 typedef struct {
     Tensor tensor;
-    int start;
+    VARYING int start;
     Axes strides;
     TYPED bool dense;     // the innermost stride is 1
     TYPED bool repeated;  // the innermost stride is 0
+    bool aligned;         // dense, and made of whole groups of four that can be moved as one
 } View;
 
 INLINE int innermost_stride(View view) {

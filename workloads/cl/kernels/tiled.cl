@@ -1,0 +1,150 @@
+// The matrix product on a GPU. A work-group computes a tile of HEIGHT rows and WIDTH columns, taking
+// DEPTH terms at a time through local memory, while the next are on their way to registers. Each
+// work-item sums ROWS rows by COLUMNS columns, over one of SLICES shares of the terms: several slices
+// keep a GPU busy on a product with few outputs. All moves four factors at a time, as a quad.
+
+#include "product.cl"
+
+typedef VECTOR(FACTOR, 4) quad;
+
+#define ACROSS (WIDTH / COLUMNS)  // work-items along a row of the tile
+#define DOWN (HEIGHT / ROWS)
+#define ITEMS (ACROSS * DOWN * SLICES)
+#define QUADS (DEPTH / 4)
+#define PITCH (QUADS + 1)  // the spare quad puts neighbouring rows in different banks
+#define STAGE (HEIGHT * PITCH + QUADS * WIDTH)
+#define IMAGE_LOADS DIVIDE_UP(HEIGHT * QUADS, ITEMS)
+#define WEIGHT_LOADS DIVIDE_UP(QUADS * WIDTH, ITEMS)
+
+INLINE factor load_term(View image, Window window, Product product, Axes corner, int term) {
+    const Axes tap = place_of_term(product, window, term);
+    if (term >= product.terms || !in_image(window, corner, tap)) return 0;
+    const int offset = tap_offset(image, tap) + tap.s7 * innermost_stride(image);
+    return load_factor(image.tensor, index_of(image, corner) + offset);
+}
+
+INLINE quad load_terms(View image, Window window, Product product, Axes corner, int term) {
+#if !IS_EXACT
+    if (image.aligned && image.tensor.type == FLOAT32) {
+        const Axes tap = place_of_term(product, window, term);
+        const bool present = product.terms % DEPTH == 0 || term < product.terms;
+        if (!(present & in_image(window, corner, tap))) return 0;
+        const int index = index_of(image, corner) + tap_offset(image, tap) + tap.s7;
+        return *(global const float4 *)&ELEMENT(float, image.tensor, index);
+    }
+#endif
+    return (quad)(load_term(image, window, product, corner, term),
+                  load_term(image, window, product, corner, term + 1),
+                  load_term(image, window, product, corner, term + 2),
+                  load_term(image, window, product, corner, term + 3));
+}
+
+// Adds this work-item's share of the terms in one stage of local memory.
+INLINE void accumulate(quad totals[ROWS][COLUMNS / 4], local const quad *stage, int x, int y,
+                       int slice) {
+    local const quad *weights = stage + HEIGHT * PITCH + x;
+    UNROLLED for (int step = 0; step < QUADS / SLICES; step++) {
+        const int at = step * SLICES + slice;
+        quad terms[ROWS];
+        UNROLLED for (int row = 0; row < ROWS; row++) {
+            terms[row] = stage[(y + row * DOWN) * PITCH + at];
+        }
+        UNROLLED for (int n = 0; n < 4; n++) {
+            UNROLLED for (int column = 0; column < COLUMNS / 4; column++) {
+                const quad factors = weights[(4 * at + n) * (WIDTH / 4) + column * ACROSS];
+                UNROLLED for (int row = 0; row < ROWS; row++) {
+                    const quad t = terms[row];
+                    totals[row][column] += (n == 0 ? t.x : n == 1 ? t.y : n == 2 ? t.z : t.w) * factors;
+                }
+            }
+        }
+    }
+}
+
+INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes group, int row,
+                        int column, quad totals) {
+    if (row >= product.rows || column >= product.columns) return;
+    Axes place = group + unravel(row, product.positions);
+    place.s7 = column;
+    if (!IS_EXACT && output.aligned && output.tensor.type == FLOAT32) {
+        const int channel = channel_at(epilogue, place);
+        *(global float4 *)&ELEMENT(float, output.tensor, index_of(output, place)) = (float4)(
+            real_result(epilogue, totals.x, channel), real_result(epilogue, totals.y, channel + 1),
+            real_result(epilogue, totals.z, channel + 2), real_result(epilogue, totals.w, channel + 3));
+    } else {
+        const sum run[] = {totals.x, totals.y, totals.z, totals.w};
+        finish_run(epilogue, output, place, run, min(4, product.columns - column));
+    }
+}
+
+// `shared` holds two stages, and afterwards the totals of every slice.
+KERNEL tiled(View output, View image, View weights, Window window, Product product,
+             Epilogue epilogue, local quad *shared) {
+    const uint item = get_local_id(0);
+    const int x = item % ACROSS, y = item / ACROSS % DOWN, slice = item / (ACROSS * DOWN) % SLICES;
+    int tile = get_group_id(0);
+    const int panel = peel(&tile, DIVIDE_UP(product.columns, WIDTH));
+    const int top = HEIGHT * peel(&tile, DIVIDE_UP(product.rows, HEIGHT)), left = WIDTH * panel;
+    const Axes group = unravel(tile, product.groups);
+    global const quad *factors =
+        &ELEMENT(quad, weights.tensor, (index_of(weights, group) + panel * product.panel_stride) / 4);
+
+    Axes corners[IMAGE_LOADS];
+    UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
+        const int row = top + (item + n * ITEMS) / QUADS;
+        corners[n] = window_corner(window, place_of_row(product, group, row));
+    }
+    quad totals[ROWS][COLUMNS / 4];
+    UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) totals[n % ROWS][n / ROWS] = 0;
+
+    const int steps = DIVIDE_UP(product.terms, DEPTH);
+    quad next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
+#define FETCH(step)                                                                             \
+    UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {                                            \
+        const int term = (step) * DEPTH + item % QUADS * 4;                                     \
+        next_terms[n] = load_terms(image, window, product, corners[n], term);                   \
+    }                                                                                           \
+    UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {                                           \
+        next_factors[n] = factors[(step) * QUADS * WIDTH + (item + n * ITEMS) % (QUADS * WIDTH)]; \
+    }
+    if (steps) { FETCH(0) }
+    ROLLED for (int step = 0; step < steps; step++) {
+        local quad *stage = shared + step % 2 * STAGE;
+        UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
+            const uint at = item + n * ITEMS;
+            if (HEIGHT * QUADS % ITEMS == 0 || at < HEIGHT * QUADS) {
+                stage[at / QUADS * PITCH + at % QUADS] = next_terms[n];
+            }
+        }
+        UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
+            const uint at = item + n * ITEMS;
+            if (QUADS * WIDTH % ITEMS == 0 || at < QUADS * WIDTH) {
+                stage[HEIGHT * PITCH + at] = next_factors[n];
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (step + 1 < steps) { FETCH(step + 1) }
+        accumulate(totals, stage, x, y, slice);
+    }
+
+#if SLICES == 1
+    UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) {
+        const int row = y + n % ROWS * DOWN, column = 4 * (x + n / ROWS * ACROSS);
+        finish_quad(epilogue, output, product, group, top + row, left + column,
+                    totals[n % ROWS][n / ROWS]);
+    }
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) {
+        const int row = slice * HEIGHT + y + n % ROWS * DOWN;
+        shared[row * (WIDTH / 4) + x + n / ROWS * ACROSS] = totals[n % ROWS][n / ROWS];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint at = item; at < HEIGHT * WIDTH / 4; at += ITEMS) {
+        quad total = 0;
+        UNROLLED for (int n = 0; n < SLICES; n++) total += shared[n * HEIGHT * WIDTH / 4 + at];
+        const int row = at / (WIDTH / 4), column = at % (WIDTH / 4) * 4;
+        finish_quad(epilogue, output, product, group, top + row, left + column, total);
+    }
+#endif
+}

@@ -1,0 +1,76 @@
+// What matrix products and convolutions share: their arithmetic, and turning a sum into an output.
+//
+// Products are formed as FACTOR and added up as SUM. IS_EXACT says that both hold whole numbers,
+// which count quantization steps.
+
+#include "activation.cl"
+
+typedef FACTOR factor;
+typedef SUM sum;
+
+INLINE factor load_factor(Tensor tensor, int index) {
+#if IS_EXACT
+    return (factor)load_integer(tensor, index) - (factor)tensor.offset;
+#else
+    return load(tensor, index);
+#endif
+}
+
+typedef struct {
+    Axes channel_strides;  // from a place in the output to an index into the bias and the tables
+    Tensor bias;
+    // Either real arithmetic, with the value of one step of the sum for each channel...
+    global const float *scales;
+    Activation activation;
+    // ...or fixed point, with a Q31 multiplier and a right shift for each.
+    TYPED bool fixed_point;
+    global const int *multipliers;
+    global const int *shifts;
+    VARYING int offset;
+    VARYING int low;
+    VARYING int high;
+} Epilogue;
+
+INLINE int channel_at(Epilogue epilogue, Axes place) {
+    const Axes steps = place * epilogue.channel_strides;
+    return sum4(steps.lo + steps.hi);
+}
+
+// As in the Compute Library, it rounds twice: ties up in the product, and away from 0 in the shift.
+INLINE int requantize(Epilogue epilogue, int total, int channel) {
+    const int bias = epilogue.bias.type == ABSENT ? 0 : ELEMENT(int, epilogue.bias, channel);
+    const long biased = (long)total + bias;
+    const int saturated = biased < INT_MIN ? INT_MIN : biased > INT_MAX ? INT_MAX : biased;
+    const int product = ((long)saturated * epilogue.multipliers[channel] + (1 << 30)) >> 31;
+    const int shift = epilogue.shifts[channel], mask = (1u << shift) - 1;
+    const int steps = (product >> shift) + ((product & mask) > (mask >> 1) + (product < 0));
+    const int raised = steps > epilogue.low ? steps : epilogue.low;
+    return (raised < epilogue.high ? raised : epilogue.high) + epilogue.offset;
+}
+
+INLINE float real_result(Epilogue epilogue, sum total, int channel) {
+    const float value = IS_EXACT ? total * epilogue.scales[channel] : total;
+    const float bias = epilogue.bias.type == ABSENT ? 0 : load(epilogue.bias, channel);
+    return activate(epilogue.activation, value + bias);
+}
+
+INLINE void finish(Epilogue epilogue, Tensor output, int index, sum total, int channel) {
+    if (IS_EXACT && !output.quantized) {
+        store_integer(output, index, total);
+    } else if (IS_EXACT && epilogue.fixed_point) {
+        store_integer(output, index, requantize(epilogue, total, channel));
+    } else {
+        store(output, index, real_result(epilogue, total, channel));
+    }
+}
+
+// Finishes `count` outputs along the innermost axis, from the one at `place` on.
+INLINE void finish_run(Epilogue epilogue, View output, Axes place, const sum *totals, int count) {
+    const int index = index_of(output, place), channel = channel_at(epilogue, place);
+    // Channels are as far apart as outputs are only when a depthwise layer has several per input.
+    const int step = output.dense ? 1 : epilogue.channel_strides.s7;
+    VECTORISED for (int n = 0; n < count; n++) {
+        const int at = index + n * innermost_stride(output);
+        finish(epilogue, output.tensor, at, totals[n], channel + n * step);
+    }
+}

@@ -1,0 +1,200 @@
+"""The base of the workloads that multiply by weights: one matrix product, and the depthwise one."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from workloads.cl import tiling
+from workloads.cl.epilogue import plan_epilogue
+from workloads.cl.formula import FormulaWorkload
+from workloads.cl.view import View
+from workloads.cl.window import Sweep, channel_runs
+from workloads.ops.activation import ActivationDescriptor
+from workloads.tensor import DataType, Domain, Shape, Tensor, TensorInfo
+from workloads.workload import D
+
+#: Puts the axes of the weights, or of their offsets, in the order that a kernel wants.
+Arrange = Callable[[View], View]
+
+_C_TYPES = {DataType.FLOAT32: "float", DataType.INT32: "int", DataType.INT64: "long"}
+_PRODUCTS_PER_ELEMENT = 8  # about as many take as long as an element of any other kernel
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The types in which products are formed and added up."""
+
+    factor: DataType
+    sum: DataType
+
+    @classmethod
+    def of(
+        cls, input: TensorInfo, weights: TensorInfo, output: TensorInfo, terms: int, chunk: int = 0
+    ) -> "Arithmetic":
+        """A kernel that carries its sums over every `chunk` terms can have a narrower factor."""
+        if input.dtype.is_float:
+            return cls(DataType.FLOAT32, DataType.FLOAT32)
+        product = _largest_steps(input) * _largest_steps(weights)
+        if output.domain is Domain.INTEGER:  # plain sums wrap around
+            wide = output.dtype is DataType.INT64
+        else:
+            wide = product * terms >= 2**31
+        total = DataType.INT64 if wide else DataType.INT32
+        if 0 < product * chunk <= 2**24:
+            return cls(DataType.FLOAT32, total)
+        return cls(DataType.INT32 if 0 < product * chunk < 2**31 else total, total)
+
+    @property
+    def defines(self) -> dict[str, object]:
+        exact = int(not self.sum.is_float)
+        return {"FACTOR": _C_TYPES[self.factor], "SUM": _C_TYPES[self.sum], "IS_EXACT": exact}
+
+
+def _largest_steps(info: TensorInfo) -> int:
+    low, high = info.dtype.limits
+    offsets = info.quantization.offsets if info.quantization else (0,)
+    return max(high - min(offsets), max(offsets) - low)
+
+
+class WeightedWorkload(FormulaWorkload[D]):
+    @property
+    def bias(self) -> Tensor | None:
+        """The third input, if it was given."""
+        return self.inputs[2] if len(self.inputs) > 2 else None
+
+    def multiply(
+        self,
+        output: Tensor | View,
+        image: Tensor | View,
+        weights: Tensor,
+        arrange: Arrange,
+        bias: Tensor | None = None,
+        activation: ActivationDescriptor | None = None,
+        sweep: Sweep | None = None,
+    ) -> None:
+        """`output[group..., position..., column]` from `image[group..., position..., channel]`.
+
+        `arrange` gives `weights[group..., tap..., channel, column]`, whose groups may broadcast.
+        A bias, or a scale for each channel, runs over the groups and then the columns.
+        """
+        output, image, sweep = View.of(output), View.of(image), sweep or Sweep()
+        *groups, depth, columns = arrange(View.of(weights)).shape
+        grouping = len(groups) - len(sweep.kernel)
+        groups, positions = output.shape[:grouping], output.shape[grouping:-1]
+        rows, terms = math.prod(positions), sweep.taps * depth
+        count = math.prod(groups)
+        if not rows:
+            return
+
+        chunk = tiling.CHUNK if self.device.is_cpu else 0
+        arithmetic = Arithmetic.of(image.info, weights.info, output.info, terms, chunk)
+        plan = tiling.plan(self.device, count, rows, columns, terms, arithmetic.factor)
+        panels = self._pack(weights, arrange, grouping, plan, arithmetic.factor)
+        ones = (1,) * len(positions)
+        channel_strides = (*_dense(groups, columns), *(0 for _ in positions), 1)
+        infos = image.info, weights.info, output.info
+        epilogue = plan_epilogue(self, infos, count * columns, bias, activation, arithmetic.sum)
+        self.launch(
+            plan.kernel,
+            plan.items,
+            work=count * rows * columns * (1 + terms // _PRODUCTS_PER_ELEMENT),
+            group=plan.group,
+            defines=arithmetic.defines | plan.defines,
+            output=output,
+            image=image,
+            weights=_first_elements(panels, grouping, output.shape),
+            window=sweep.over(image.shape),
+            product={
+                "groups": (*groups, *ones, 1),
+                "positions": (*positions, 1),
+                "rows": rows,
+                "columns": columns,
+                "terms": terms,
+                "depth": max(depth, 1),
+                "panel_stride": panels.strides[grouping],
+            },
+            epilogue=epilogue | {"channel_strides": channel_strides},
+            **plan.arguments,
+        )
+
+    def multiply_depthwise(
+        self,
+        output: View,
+        image: View,
+        weights: Tensor,
+        arrange: Arrange,
+        bias: Tensor | None,
+        activation: ActivationDescriptor | None,
+        sweep: Sweep,
+    ) -> None:
+        """`output[position..., filter]`, where `arrange` gives `weights[tap, filter]`."""
+        taps, channels, filters = sweep.taps, image.shape[-1], output.shape[-1]
+        multiplier = filters // channels
+
+        def by_multiplier(view: View) -> View:
+            return view.reshape((*view.shape[:-1], channels, multiplier)).move_axis(-1, 0)
+
+        output, image = by_multiplier(output), image.broadcast_to((multiplier, *image.shape))
+        infos = image.info, weights.info, output.info
+        arithmetic = Arithmetic.of(*infos, taps)
+        packed = View.of(self.scratch((multiplier, taps, channels), arithmetic.factor))
+        with self._factors(weights, arrange) as (formula, operands):
+            self.compute(packed, formula, *map(by_multiplier, operands))
+        epilogue = plan_epilogue(self, infos, filters, bias, activation, arithmetic.sum)
+        skipped = (0,) * (len(output.shape) - 2)
+        run, items, arguments = channel_runs(self.device, output)
+        self.launch(
+            "depthwise",
+            items,
+            work=math.prod(output.shape) * (1 + taps // _PRODUCTS_PER_ELEMENT),
+            defines=arithmetic.defines | {"RUN": run},
+            image=image,
+            weights=replace(packed, strides=(taps * channels, *skipped, 1)),
+            window=sweep.over(image.shape),
+            epilogue=epilogue | {"channel_strides": (1, *skipped, multiplier)},
+            **arguments,
+        )
+
+    def _pack(
+        self, weights: Tensor, arrange: Arrange, grouping: int, plan: tiling.Plan, dtype: DataType
+    ) -> View:
+        """The factors as [group..., panel, term, column], with zeros to fill the last panel."""
+        shape = arrange(View.of(weights)).shape
+        groups, by_term, columns = shape[:grouping], shape[grouping:-1], shape[-1]
+        terms, width = math.prod(by_term), plan.panel_width
+        padded = max(-(-terms // plan.term_multiple), 1) * plan.term_multiple
+        panels = View.of(self.zeros((*groups, -(-columns // width), padded, width), dtype))
+        target = panels[..., :terms, :].reshape((*groups, -1 if terms else 0, *by_term, width))
+        target = target.move_axis(grouping, -2)
+        whole, rest = divmod(columns, width)
+        with self._factors(weights, arrange) as (formula, operands):
+            if terms and whole:
+                shape = (*shape[:-1], whole, width)
+                parts = (operand[..., : whole * width].reshape(shape) for operand in operands)
+                self.compute(target[..., :whole, :], formula, *parts)
+            if terms and rest:
+                parts = (operand[..., whole * width :] for operand in operands)
+                self.compute(target[..., whole, :rest], formula, *parts)
+        return panels
+
+    @contextmanager
+    def _factors(self, weights: Tensor, arrange: Arrange) -> Iterator[tuple[str, list[View]]]:
+        """A formula and its operands for the weights, in steps if they are quantized."""
+        info = weights.info
+        with self.preparing(weights) as source:
+            if info.quantization is None:
+                yield "a", [arrange(View.of(source))]
+            else:
+                offsets = self.table(info.quantization.arrays(info.rank)[1], DataType.INT32)
+                stored = View.of(source).stored(), View.of(offsets).broadcast_to(info.shape)
+                yield "a - b", [arrange(view) for view in stored]
+
+
+def _dense(shape: Shape, innermost: int) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) * innermost for axis in range(len(shape)))
+
+
+def _first_elements(panels: View, grouping: int, shape: Shape) -> View:
+    """For each place in an output of `shape`, where the panels of its group start."""
+    return panels[(..., 0, 0, 0, *(None,) * (len(shape) - grouping))].broadcast_to(shape)
