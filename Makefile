@@ -1,0 +1,36 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/.has-opencl
+	$(BIN)/armdebug demo
+
+test: .venv/.has-opencl .venv/.extra-test
+	$(BIN)/pytest -n auto --dist worksteal -q
+
+lint: .venv/.extra-test .venv/.extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Installs the peers; each script in benchmarks/ then runs with $(BIN)/python -m benchmarks.NAME.
+bench: .venv/.has-opencl .venv/.extra-test .venv/.extra-bench
+	$(BIN)/python -m benchmarks.run
+
+.venv/.installed: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.extra-%: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# A system driver comes first; where there is none, PoCL's wheel stands in.
+.venv/.has-opencl: .venv/.installed
+	$(BIN)/python -c "import pyopencl; pyopencl.create_some_context(False)" 2>/dev/null \
+		|| $(BIN)/pip install --quiet --editable ".[pocl]" \
+		|| echo "No OpenCL driver could be installed: GpuAcc will not run."
+	touch $@
