@@ -57,11 +57,11 @@ def record_lines(text):
     return re.findall(rb'^\{ "layerGuid": \d+, (.*)$', text, re.MULTILINE)
 
 
-def litert_outputs(model, *inferences):
+def litert_outputs(model, *inferences, kernels="BUILTIN_REF"):
     """What LiteRT's reference kernels give for the last of the lists of inputs, run in turn."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter = Interpreter(str(model), experimental_op_resolver_type=OpResolverType[kernels])
     interpreter.allocate_tensors()
     for arrays in inferences:
         for details, array in zip(interpreter.get_input_details(), arrays, strict=True):

@@ -103,7 +103,7 @@ def fully_connected(op: Operation) -> Slot:
 
 def batch_matmul(op: Operation) -> Slot:
     x = op.input(0)
-    flags = {"transpose_x": op.options.adjX, "transpose_y": op.options.adjY}
+    flags = {"adjoint_x": op.options.adjX, "adjoint_y": op.options.adjY}
     return op.add("BatchMatMul", x, weights(op, x), **flags)
 
 

@@ -1,0 +1,139 @@
+"""Conversions, and operators that make a tensor from nothing."""
+
+import numpy as np
+
+from tests.operators.drawing import FLOATS, INTEGERS, QUANTIZED, Operand
+from tests.operators.onnx_runtime import onnx_node
+from tests.operators.samples import Direct, Lite, case, int32
+from workloads import DataType, Quantization, TensorInfo
+
+
+def unchanged(x):
+    return x
+
+
+class Conversion(Lite):
+    """In wide types a conversion changes nothing, so LiteRT judges it in the native test."""
+
+    def twin(self):
+        return Lite("CAST", self.inputs, gives=["float32"])
+
+
+@case("Quantize", native="float32 quint8 qint8 qint16")
+def quantize(draw):
+    targets = {"qint16": ["qint8", "qint16"], "quint8": ["quint8", "qint8"]}
+    target = draw.choice(*targets.get(draw.kind, ["quint8", "qint8", "qint16"]))
+    return Conversion("QUANTIZE", [draw.tensor(draw.shape())], gives=[target])
+
+
+@case("Dequantize", native="float16 quint8 qint8 qint16", native_steps=1e-6)
+def dequantize(draw):
+    return Conversion("DEQUANTIZE", [draw.tensor(draw.shape())], gives=["float32"])
+
+
+@case("Dequantize", kinds="qint8", native="qint8", native_steps=1e-6)
+def dequantize_per_axis(draw):
+    shape = draw.shape(1, 5)
+    x = draw.weights(shape, draw.axis(len(shape)) % len(shape))
+    x.constant = False
+    return Conversion("DEQUANTIZE", [x], gives=["float32"])
+
+
+@case("Quantize", kinds="float32", native="float32")
+def quantize_per_axis(draw):
+    x = draw.tensor(draw.shape(1, 5), -1, 1)
+    return Conversion("QUANTIZE", [x], gives=[_per_axis(draw, x.shape)])
+
+
+def _per_axis(draw, shape):
+    axis = draw.axis(len(shape)) % len(shape)
+    return TensorInfo(
+        shape, "int8", Quantization(draw.rng.uniform(0.005, 0.02, shape[axis]), 0, axis)
+    )
+
+
+@case("ConvertFp32ToFp16", "ConvertFp16ToFp32", "Copy")
+def same_values(draw):
+    return Direct([draw.tensor(draw.shape())], unchanged)
+
+
+@case("Cast", kinds=f"{FLOATS} {INTEGERS} bool")
+def cast(draw):
+    target = draw.choice(*INTEGERS.split(), "float32", "bool")
+    bounds = (0 if target == "uint8" else -100, 100) if draw.is_real else ()
+    return Lite("CAST", [draw.tensor(draw.shape(), *bounds)], gives=[target])
+
+
+@case("Cast", kinds=QUANTIZED)
+def cast_of_stored_numbers(draw):
+    x = draw.tensor(draw.shape())
+    return Direct([x], lambda _: x.stored, gives=[draw.choice(*INTEGERS.split(), *FLOATS.split())])
+
+
+@case("DepthConvert")
+def depth_convert(draw):
+    x, target, saturate = draw.tensor(draw.shape()), draw.choice(*INTEGERS.split()), draw.flag()
+    limits = DataType.of(target).limits
+    if x.info.dtype.is_float:
+        return Direct([x], lambda x: np.trunc(x).clip(*limits), gives=[target])
+    narrows = np.dtype(target).itemsize < x.stored.itemsize
+    shift = draw.integer(0, 7) * (narrows or draw.kind != "int64")
+    wide = x.stored.astype(np.int64)
+    result = wide // 2**shift if narrows else wide * 2**shift
+    expected = result.clip(*limits) if saturate else result
+    return Direct([x], lambda _: expected, gives=[target], saturate=saturate, shift=shift)
+
+
+@case("FakeQuantization")
+def fake_quantization(draw):
+    """A range of 255 steps of a power of two, so that no rounding but the last takes part."""
+    step, zero = draw.choice(1 / 32, 1 / 64), draw.integer(0, 255)
+
+    def oracle(x):
+        return np.clip(np.sign(x) * np.floor(np.abs(x) / np.float64(step) + 0.5) + zero, 0, 255)
+
+    return Direct([draw.tensor(draw.shape())], oracle, min=-zero * step, max=(255 - zero) * step)
+
+
+@case("Fill")
+def fill(draw):
+    return Lite("FILL", [int32(draw.shape(1, 5)), draw.tensor((), constant=True)])
+
+
+@case("BroadcastTo", kinds="float32 int32")
+def fill_with_an_input(draw):
+    return Lite("FILL", [int32(draw.shape(1, 5)), draw.tensor(())])
+
+
+@case("Fill", kinds="float32 int64")
+def zeros_like(draw):
+    return Lite("ZEROS_LIKE", [draw.tensor(draw.shape())])
+
+
+@case("Range", kinds="float32 int32 int64")
+def range_(draw):
+    dtype, sign = np.dtype(draw.kind), draw.choice(1, -1)
+    start, step = draw.integer(-9, 9), sign * draw.integer(1, 7) / (4 if draw.is_real else 1)
+    stop = start + step * draw.size(20, 2**20) + sign * draw.flag()
+    bounds = [np.array(value, dtype) for value in (start, stop, step)]
+    return Lite("RANGE", [Operand(x, TensorInfo((), dtype), constant=True) for x in bounds])
+
+
+@case("Range")
+def range_in_any_type(draw):
+    start, step = draw.integer(0, 9), draw.integer(1, 3)
+    stop = start + draw.size(40, 2**20)
+    oracle = onnx_node("Range", *np.int64([start, stop, step]))
+    return Direct([], oracle, gives=[draw.kind], start=start, stop=stop, step=step)
+
+
+@case("Shape")
+def shape(draw):
+    name = draw.choice("int32", "int64")
+    code = {"int32": 2, "int64": 4}[name]
+    return Lite("SHAPE", [draw.tensor(draw.shape(1, 5))], "ShapeOptions", [name], outType=code)
+
+
+@case("Rank")
+def rank(draw):
+    return Lite("RANK", [draw.tensor(draw.shape())], gives=["int32"])

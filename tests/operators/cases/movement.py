@@ -1,0 +1,383 @@
+"""Operators that move values, to places that are known or that data gives."""
+
+import math
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from tests.operators.drawing import BYTES, NUMBERS
+from tests.operators.onnx_runtime import onnx_node
+from tests.operators.samples import Direct, Lite, case, int32
+
+#: LiteRT moves these as they are, and so must give the same bytes.
+EXACT = {"native": BYTES, "native_steps": 0}
+
+
+def pairs(draw, count, most=3):
+    return [draw.integers(2, 0, most) for _ in range(count)]
+
+
+@case("Reshape", **EXACT)
+def reshape(draw):
+    x = draw.tensor(draw.shape())
+    shape = [*draw.rng.permutation(x.shape)[1:].tolist(), -1]
+    if draw.flag():
+        return Lite("RESHAPE", [x], "ReshapeOptions", newShape=shape)
+    return Lite("RESHAPE", [x, int32(shape)])
+
+
+@case("Reshape", kinds="float32 int32")
+def squeeze(draw):
+    x = draw.tensor((*draw.shape(0, 3), 1))
+    return Lite("SQUEEZE", [x], "SqueezeOptions", squeezeDims=draw.choice([], [-1], [x.rank - 1]))
+
+
+@case("Reshape", kinds="float32 int32")
+def expand_dims(draw):
+    x = draw.tensor(draw.shape(0, 4))
+    return Lite("EXPAND_DIMS", [x, int32(draw.axis(x.rank + 1))])
+
+
+@case("Transpose", **EXACT)
+def transpose(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    return Lite("TRANSPOSE", [x, int32(draw.rng.permutation(x.rank))])
+
+
+@case("Permute")
+def permute(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axes = draw.rng.permutation(x.rank).tolist()
+    return Direct([x], onnx_node("Transpose", perm=np.argsort(axes).tolist()), axes=axes)
+
+
+@case("Tile", **EXACT)
+def tile(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    return Lite("TILE", [x, int32(draw.integers(x.rank, 1, 2 if draw.large else 3))])
+
+
+@case("ReverseV2")
+def reverse(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    first = draw.integer(0, x.rank - 1)
+    return Lite("REVERSE_V2", [x, int32(range(first, draw.integer(first + 1, x.rank)))])
+
+
+@case("BroadcastTo", **EXACT)
+def broadcast_to(draw):
+    shape = draw.shape(1, 5)
+    return Lite("BROADCAST_TO", [draw.tensor(draw.broadcastable(shape)), int32(shape)], version=2)
+
+
+@case("Pad", kinds=NUMBERS, **EXACT)
+def pad(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    return Lite("PAD", [x, int32(pairs(draw, x.rank, 1 if draw.large else 3))])
+
+
+@case("Pad", **EXACT)
+def pad_with_a_value(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    padding, value = pairs(draw, x.rank, 1), draw.tensor((), like=x, constant=True)
+    return Lite("PADV2", [x, int32(padding), value])
+
+
+@case("Pad", kinds=NUMBERS, **EXACT)
+def mirror_pad(draw):
+    x, mode = draw.tensor(draw.shape(1, 5)), draw.integer(0, 1)
+    reflects = mode == schema.MirrorPadMode.REFLECT
+    padding = [draw.integers(2, 0, min(size - reflects, 3)) for size in x.shape]
+    return Lite("MIRROR_PAD", [x, int32(padding)], "MirrorPadOptions", mode=mode)
+
+
+@case("Pad", kinds="float32 int64")
+def edge_and_wrap(draw):
+    x, mode = draw.tensor(draw.shape(1, 4)), draw.choice("Edge", "Wrap")
+    padding = [draw.integers(2, 0, min(size, 3)) for size in x.shape]
+    oracle = onnx_node("Pad", np.int64(padding).T.ravel(), mode=mode.lower())
+    return Direct([x], oracle, padding=padding, mode=mode)
+
+
+def _pieces(draw, shape, axis):
+    sizes = [draw.size(4, shape[axis]) for _ in range(draw.integer(1, 3))]
+    return [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
+
+
+@case("Concat", **EXACT)
+def concatenation(draw):
+    shape = draw.shape(1, 5)
+    axis = draw.axis(len(shape))
+    first, *rest = _pieces(draw, shape, axis % len(shape))
+    inputs = [x := draw.tensor(first), *(draw.tensor(piece, like=x) for piece in rest)]
+    return Lite("CONCATENATION", inputs, "ConcatenationOptions", axis=axis)
+
+
+@case("Concat", kinds="quint8", native="quint8")
+def requantizing_concatenation(draw):
+    shape = draw.shape(1, 4)
+    inputs = [draw.tensor(shape), draw.tensor(shape, -1, 2)]
+    return Lite("CONCATENATION", inputs, "ConcatenationOptions", axis=draw.axis(len(shape)))
+
+
+@case("Stack", kinds=NUMBERS, **EXACT)
+def pack(draw):
+    x, count = draw.tensor(draw.shape(0, 4)), draw.integer(1, 3)
+    inputs = [x, *(draw.tensor(x.shape, like=x) for _ in range(count - 1))]
+    return Lite("PACK", inputs, "PackOptions", axis=draw.axis(x.rank + 1), valuesCount=count)
+
+
+@case("Stack", kinds="bool")
+def stack(draw):
+    x = draw.tensor(draw.shape(0, 4))
+    return Direct([x, draw.tensor(x.shape)], lambda a, b: np.array([a, b]))
+
+
+@case("Splitter", whole="int32", **EXACT)
+def unpack(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axis = draw.axis(x.rank)
+    count = x.shape[axis]
+    return Lite("UNPACK", [x], "UnpackOptions", [None] * count, axis=axis, num=count)
+
+
+@case("Splitter", kinds=NUMBERS, whole="int32", **EXACT)
+def split(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axis = draw.axis(x.rank)
+    count = draw.choice(*(n for n in (1, 2, 3, 4, 5) if x.shape[axis] % n == 0))
+    return Lite("SPLIT", [int32(axis), x], "SplitOptions", [None] * count, numSplits=count)
+
+
+@case("Splitter", kinds="float32 qint8 int64", **EXACT)
+def split_v(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axis = draw.axis(x.rank)
+    first = draw.integer(0, x.shape[axis])
+    sizes = int32([first, draw.choice(-1, x.shape[axis] - first)])
+    return Lite("SPLIT_V", [x, sizes, int32(axis)], "SplitVOptions", [None] * 2, numSplits=2)
+
+
+@case("Slice", **EXACT)
+def slice_(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    begin = [draw.integer(0, min(size - 1, 3)) for size in x.shape]
+    left = np.subtract(x.shape, begin)
+    size = [draw.choice(-1, draw.integer(max(n - 4, 1), n)) for n in left]
+    return Lite("SLICE", [x, int32(begin), int32(size)])
+
+
+@case("StridedSlice", **EXACT)
+def strided_slice(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    stride = [draw.choice(1, 1, 2, -1, -2) for _ in x.shape]
+    low = [draw.choice(0, -size - 2, min(1, size - 1), -size) for size in x.shape]
+    high = [draw.choice(size, size + 2, -1, size - 1) if size > 2 else size for size in x.shape]
+    begin, end = np.where(np.less(stride, 0), (high, low), (low, high))
+    masks = {name: draw.integer(0, 2**x.rank - 1) for name in ("beginMask", "endMask")}
+    inputs = [x, int32(begin), int32(end), int32(stride)]
+    return Lite("STRIDED_SLICE", inputs, "StridedSliceOptions", **masks)
+
+
+@case("StridedSlice", kinds="float32 int32")
+def strided_slice_with_other_axes(draw):
+    """Any order of an index, a new axis, a slice and an ellipsis."""
+    x = draw.tensor(tuple(size + 1 for size in draw.shape(3, 4)))
+    index, new, _, ellipsis = draw.rng.permutation(4).tolist()
+    begin, end = [0] * 4, [2] * 4
+    begin[index] = draw.integer(-2, 1)
+    masks = {"shrinkAxisMask": 1 << index, "newAxisMask": 1 << new, "ellipsisMask": 1 << ellipsis}
+    inputs = [x, int32(begin), int32(end), int32([1] * 4)]
+    return Lite("STRIDED_SLICE", inputs, "StridedSliceOptions", **masks)
+
+
+def _blocks(draw):
+    """The batch, the blocks along each spatial axis, their size and the channels."""
+    block = draw.integers(draw.choice(2, 2, 1 + draw.large), 1 + draw.large, 3)
+    return draw.size(2, 1), [draw.size(4, 48) for _ in block], block, draw.size(3, 64)
+
+
+@case("SpaceToBatchNd", kinds=NUMBERS, **EXACT)
+def space_to_batch(draw):
+    batch, counts, block, channels = _blocks(draw)
+    padding = [draw.integers(2, 0, size - 1) for size in block]
+    space = np.multiply(np.add(counts, 1), block) - np.sum(padding, axis=1)
+    x = draw.tensor((batch, *space, channels))
+    return Lite("SPACE_TO_BATCH_ND", [x, int32(block), int32(padding)])
+
+
+@case("BatchToSpaceNd", kinds=NUMBERS, **EXACT)
+def batch_to_space(draw):
+    batch, counts, block, channels = _blocks(draw)
+    x = draw.tensor((batch * math.prod(block), *np.add(counts, 1), channels))
+    crops = [draw.integers(2, 0, size - 1) for size in block]
+    return Lite("BATCH_TO_SPACE_ND", [x, int32(block), int32(crops)])
+
+
+@case("SpaceToBatchNd", kinds="float32 bool")
+def space_to_batch_nchw(draw):
+    x = draw.tensor((2, draw.size(3, 64), 2 * draw.size(3, 32) - 1, 3 * draw.size(3, 32)))
+
+    def oracle(x):
+        image = np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 0)])
+        return np.concatenate([image[..., i::2, j::3] for i in range(2) for j in range(3)])
+
+    return Direct([x], oracle, block=(2, 3), padding=[(1, 0), (0, 0)], layout="NCHW")
+
+
+@case("BatchToSpaceNd", kinds="float32 bool")
+def batch_to_space_nchw(draw):
+    channels, height, width = draw.size(3, 64), draw.size(3, 32), draw.size(3, 32)
+
+    def oracle(x):
+        image = np.empty((2, channels, 2 * height, 3 * width), x.dtype)
+        for i, j in np.ndindex(2, 3):
+            image[..., i::2, j::3] = x[2 * (3 * i + j) :][:2]
+        return image[..., 1:]
+
+    x = draw.tensor((12, channels, height, width))
+    return Direct([x], oracle, block=(2, 3), padding=[(0, 0), (1, 0)], layout="NCHW")
+
+
+def _depth_input(draw):
+    """The block's size and the shape in NHWC."""
+    block = draw.integer(1 + draw.large, 3)
+    height, width, channels = draw.size(3, 48), draw.size(3, 48), draw.size(3, 64)
+    if draw.case.operator == "DepthToSpace":
+        return block, (draw.size(2, 1), height, width, channels * block**2)
+    return block, (draw.size(2, 1), height * block, width * block, channels)
+
+
+@case("DepthToSpace", "SpaceToDepth", kinds=NUMBERS, **EXACT)
+def nhwc(draw):
+    (block, shape), name = _depth_input(draw), draw.case.operator
+    builtin = name.replace("To", "_To_").upper()
+    return Lite(builtin, [draw.tensor(shape)], f"{name}Options", blockSize=block)
+
+
+@case("DepthToSpace", "SpaceToDepth", kinds="float32 bool")
+def nchw(draw):
+    (block, (batch, *space, channels)), name = _depth_input(draw), draw.case.operator
+    order = {"mode": draw.choice("DCR", "CRD")} if name == "DepthToSpace" else {}
+    node = onnx_node(name, blocksize=block, **order)
+    fields = {"block": block, "layout": "NCHW", "order": order.get("mode", "DCR")}
+    return Direct([draw.tensor((batch, channels, *space))], lambda x: node(np.float32(x)), **fields)
+
+
+@case("ChannelShuffle")
+def channel_shuffle(draw):
+    shape, groups, each = list(draw.shape(1, 5)), draw.size(3, 4), draw.size(3, 16)
+    axis = -1 if draw.large else draw.axis(len(shape))
+    shape[axis] = groups * each
+    order = [n % groups * each + n // groups for n in range(groups * each)]
+    return Direct([draw.tensor(shape)], lambda x: x.take(order, axis), groups=groups, axis=axis)
+
+
+@case("Gather", **EXACT)
+def gather(draw):
+    x = draw.tensor(draw.shape(1, 4))
+    axis = draw.integer(draw.large, x.rank - 1)
+    shared = draw.integer(0, axis)
+    own = (x.shape[axis],) if draw.large else draw.shape(0, 2)
+    indices = draw.indices((*x.shape[:shared], *own), x.shape[axis])
+    options = {"axis": axis - x.rank * draw.flag(), "batchDims": shared}
+    return Lite("GATHER", [x, indices], "GatherOptions", **options)
+
+
+@case("Gather", kinds="float32 qint8", native="qint8", native_steps=0)
+def embedding_lookup(draw):
+    table = draw.tensor(draw.shape(2, 3), constant=True)
+    rows = draw.rng.integers(0, table.shape[0], draw.size(9, 64), np.int32)
+    return Lite("EMBEDDING_LOOKUP", [draw.given(rows), table])
+
+
+def _nd_indices(draw, shape, negative=False):
+    sizes = shape[: draw.integer(1 + draw.large, len(shape))]
+    count = (math.prod(sizes),) if draw.large else draw.shape(1, 2)
+    return draw.indices((*count, len(sizes)), sizes, negative)
+
+
+@case("GatherNd", **EXACT)
+def gather_nd(draw):
+    x = draw.tensor(draw.shape(1, 4))
+    return Lite("GATHER_ND", [x, _nd_indices(draw, x.shape)])
+
+
+@case("GatherNd", kinds="float32")
+def gather_nd_in_batches(draw):
+    x = draw.tensor(draw.shape(2, 4))
+    sizes = x.shape[1 : draw.integer(2, x.rank)]
+    indices = draw.indices((x.shape[0], draw.size(4, 128), len(sizes)), sizes, negative=True)
+    return Direct([x, indices], _with_int64(onnx_node("GatherND", batch_dims=1)), batch_dims=1)
+
+
+def _with_int64(node):
+    return lambda x, indices, *rest: node(x, indices.astype(np.int64), *rest)
+
+
+def _element_indices(draw, x, axis):
+    shape = [draw.size(size, size) for size in x.shape]
+    shape[axis] = draw.size(6, x.shape[axis])
+    return draw.indices(shape, x.shape[axis], negative=True)
+
+
+@case("GatherElements")
+def gather_elements(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axis = draw.axis(x.rank)
+    return Direct(
+        [x, _element_indices(draw, x, axis)], onnx_node("GatherElements", axis=axis), axis=axis
+    )
+
+
+@case("ScatterNd", kinds="float32 int8 int32 int64 bool", whole="int32")
+def scatter_nd(draw):
+    shape = draw.shape(1, 4)
+    indices = draw.given(int32(_nd_indices(draw, shape).stored))
+    updates = draw.tensor((*indices.shape[:-1], *shape[indices.shape[-1] :]))
+    return Lite("SCATTER_ND", [indices, updates, int32(shape)])
+
+
+def _scatter(draw, kind, x, indices, shape, **axis):
+    joined = ["Add", "Sub", "Mul", "Max", "Min"] if draw.kind != "bool" else []
+    function = draw.choice("Update", *joined)
+    reduction = {"Update": "none", "Sub": "add"}.get(function, function.lower())
+    node = _with_int64(onnx_node(kind, reduction=reduction, **axis))
+
+    def oracle(indices, updates, x):
+        return node(x, indices, -updates if function == "Sub" else updates)
+
+    updates = draw.tensor(shape, *(-1, 1) * draw.is_real)
+    return Direct([indices, updates, x], oracle, function=function, **axis)
+
+
+@case("ScatterNd")
+def scatter_nd_into_an_input(draw):
+    x = draw.tensor(draw.shape(1, 4))
+    indices = _nd_indices(draw, x.shape, negative=True)
+    shape = *indices.shape[:-1], *x.shape[indices.shape[-1] :]
+    return _scatter(draw, "ScatterND", x, indices, shape)
+
+
+@case("ScatterElements")
+def scatter_elements(draw):
+    x = draw.tensor(draw.shape(1, 5))
+    axis = draw.axis(x.rank)
+    indices = _element_indices(draw, x, axis)
+    return _scatter(draw, "ScatterElements", x, indices, indices.shape, axis=axis)
+
+
+@case("OneHot", whole="int32")
+def one_hot(draw):
+    depth, dtype = draw.size(5, 16), draw.choice("float32", "int32", "bool")
+    indices = draw.tensor((256, 256) if draw.large else draw.shape(0, 4), -2, depth + 1)
+    values = [np.array(value, dtype) for value in draw.choice((1, 0), (0, 7))]
+    axis = draw.integer(-1, indices.rank)
+    return Lite("ONE_HOT", [indices, int32(depth), *values], "OneHotOptions", [dtype], axis=axis)
+
+
+@case("OneHot", kinds="int64")
+def one_hot_from_the_end(draw):
+    indices = draw.tensor(draw.shape(1, 2), -6, 6)
+    oracle = onnx_node("OneHot", np.int64(4), np.float32([-1, 2.5]), axis=0)
+    return Direct([indices], oracle, depth=4, axis=0, off=-1, on=2.5, wrap=True)

@@ -1,0 +1,89 @@
+"""Every case, in every data type that it claims, on both backends."""
+
+import os
+from functools import cache
+
+import numpy as np
+import pytest
+
+import armdebug
+from tests.operators.drawing import real_values
+from tests.operators.samples import all_cases, claimed_kinds
+from tests.support.oracles import litert_outputs
+from workloads import OPERATORS, DataType, Domain
+from workloads.ops import Kind
+
+CASES = all_cases()
+#: Samples of a case's first kind, and of each other. Set the variable for a longer search.
+SEEDS = [count * int(os.environ.get("ARMDEBUG_TEST_ROUNDS", 1)) for count in (5, 1)]
+_HALF_STEPS = {DataType.FLOAT32: 2**-24, DataType.FLOAT16: 2**-11, DataType.BFLOAT16: 2**-8}
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cases")
+
+    @cache
+    def of(case):
+        return {
+            (kind, seed): case.sample(kind, folder, seed)
+            for kind in case.kinds
+            for seed in range(SEEDS[kind != case.kinds[0]])
+        }
+
+    return of
+
+
+def assert_rounded(stored, expected, info, half_steps, noise, label):
+    """`stored` is `expected`, but for rounding to its type and float32 `noise` on the way."""
+    assert (stored.shape, stored.dtype) == (expected.shape, info.dtype.numpy), label
+    if info.domain not in Domain.REAL:
+        whole = expected.astype(np.int64).astype(stored.dtype)  # narrower integers wrap
+        np.testing.assert_array_equal(stored, whole, label)
+        return
+    # A sum that cancels keeps the rounding error of the larger sums beside it.
+    typical = np.median(np.abs([1, *expected[np.isfinite(expected)].ravel()]))
+    absolute, relative = noise * max(typical, 1), noise
+    if info.quantization:
+        scales, offsets = info.quantization.arrays(info.rank)
+        expected = np.clip(expected, *((n - offsets) * scales for n in info.dtype.limits))
+        absolute += scales.max() * half_steps * 0.51
+    else:
+        relative += _HALF_STEPS[info.dtype] * half_steps
+        absolute += 2**-25 * (info.dtype is DataType.FLOAT16)
+        with np.errstate(over="ignore"):
+            rounded = expected.astype(info.dtype.numpy).astype(np.float32)
+        expected = np.where(np.isinf(rounded), rounded, expected)
+    np.testing.assert_allclose(real_values(stored, info), expected, relative, absolute, True, label)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(case, backend, samples):
+    operator = OPERATORS[case.operator]
+    # GpuAcc requantizes sums in fixed point, which rounds twice.
+    half_steps = case.roundings + (backend == "GpuAcc" and operator.kind is Kind.SUM)
+    noise = 0 if operator.kind is Kind.MOVE else 1e-5
+    for (kind, seed), sample in samples(case).items():
+        network = sample.network
+        assert operator in [layer.operator for layer in network.layers]
+        outputs = armdebug.Runtime(network, [backend]).run(sample.inputs).values()
+        slots = network.outputs.values()
+        for stored, expected, slot in zip(outputs, sample.expected, slots, strict=True):
+            label = f"{kind}, seed {seed}: {slot.layer.descriptor} of {slot.layer.input_infos}"
+            assert_rounded(stored, expected, slot.info, half_steps, noise, label)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.native], ids=lambda case: case.name)
+def test_litert_reads_quantized_models_as_we_do(case, samples):
+    for (kind, seed), sample in samples(case).items():
+        if kind in case.native.split():
+            ours = armdebug.Runtime(sample.network).run(sample.inputs).values()
+            for a, b in zip(ours, litert_outputs(sample.model, sample.inputs), strict=True):
+                steps = np.abs(a.astype(np.float64) - b).max(initial=0)
+                assert a.shape == b.shape and steps <= case.native_steps, (kind, seed, steps)
+
+
+@pytest.mark.parametrize("name", sorted(OPERATORS.keys() - {"Debug"}))  # which computes nothing
+def test_operator_has_a_case_in_each_type_that_it_claims(name):
+    tried = {kind for case in CASES if case.operator == name for kind in case.kinds}
+    assert not set(claimed_kinds(name)) - tried
