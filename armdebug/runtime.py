@@ -1,8 +1,10 @@
 """Running a network on our own backends."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from armdebug.deliveries import Deliveries
 from armdebug.dumps.record import Provenance
 from armdebug.executor import DebugTarget, Executor, origin_of
 from armdebug.graph.backends import assign_backends
@@ -36,6 +38,7 @@ class Runtime(Executor):
     ):
         self.backends = tuple(backends.split(",") if isinstance(backends, str) else backends)
         self._fp16 = fp16
+        self._deliveries = Deliveries()
         super().__init__(network, debug, **options)
 
     def _prepare(self, dumping: bool) -> Provenance:
@@ -75,9 +78,10 @@ class Runtime(Executor):
         assert isinstance(descriptor, DebugDescriptor)
         slot = self.optimized.layers[descriptor.guid].outputs[descriptor.slot]
         origin = origin_of(slot, slot.layer.backend or "")
+        deliver = partial(self._dump, slot, descriptor.guid, origin)
 
-        def sink(descriptor: DebugDescriptor, tensor: Tensor) -> None:
-            self._dump(slot, descriptor.guid, origin, tensor.data)
+        def sink(_: DebugDescriptor, tensor: Tensor) -> None:
+            self._deliveries.add(tensor.fetch(), deliver)
 
         return RefDebugWorkload(tensors, tensors, descriptor, sink, name=layer.name)
 
@@ -86,7 +90,7 @@ class Runtime(Executor):
             with scope("PrepareInputs"):
                 for tensor, array in zip(self._inputs, inputs, strict=True):
                     tensor.data = array
-            with scope("Execute"):
+            with scope("Execute"), self._deliveries:
                 for workload, expiring in self._steps:
                     workload.execute()
                     for tensor in expiring:

@@ -187,11 +187,24 @@ class TensorInfo:
         return f"{text} ({self.quantization})" if self.quantization else text
 
 
+@dataclass
+class Transfer:
+    """Values on their way to the host. This plain kind has arrived."""
+
+    array: Array
+
+    def has_arrived(self) -> bool:
+        return True
+
+    def wait(self) -> Array:
+        return self.array
+
+
 class DeviceMemory(Protocol):
     """What a backend with memory of its own puts behind a `Block`."""
 
-    def read(self, info: TensorInfo) -> Array:
-        """A new array with the values held, once the work that writes them is done."""
+    def fetch(self, info: TensorInfo) -> Transfer:
+        """Start to copy the values that the work queued so far leaves here, into a new array."""
 
 
 @dataclass(eq=False)
@@ -230,11 +243,7 @@ class Tensor:
     @property
     def data(self) -> Array:
         """The stored values, as a read-only array. They are zeros until something writes them."""
-        if self._data is not None:
-            return self._data
-        if self.on_device and self.block.memory:
-            return self._hold(self.block.memory.read(self.info))
-        return self._hold(np.zeros(self.info.shape, self.info.dtype.numpy))
+        return self._hold(self.fetch().wait()) if self._data is None else self._data
 
     @data.setter
     def data(self, array: Array) -> None:
@@ -244,6 +253,14 @@ class Tensor:
             )
         self._hold(np.asarray(array, order="C").view())
         self.on_device = False
+
+    def fetch(self) -> Transfer:
+        """The values as they are now, with no wait for the device."""
+        if self._data is not None:
+            return Transfer(self._data)
+        if self.on_device and self.block.memory:
+            return self.block.memory.fetch(self.info)
+        return Transfer(self._hold(np.zeros(self.info.shape, self.info.dtype.numpy)))
 
     def _hold(self, array: Array) -> Array:
         array.flags.writeable = False

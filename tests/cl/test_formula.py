@@ -15,6 +15,7 @@ from tests.cl.agreement import (
     run,
 )
 from workloads import Quantization, Tensor, TensorInfo
+from workloads.cl import formula
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
 from workloads.ops.elementwise import ElementwiseDescriptor
 from workloads.ops.movement import ReshapeDescriptor
@@ -117,3 +118,13 @@ def test_mean_and_softmax(rng, kind):
         for axis in range(len(shape))[-2:]:
             output = random_info(rng, shape, kind, spread=1)
             assert_backends_agree("Softmax", [x], [output], beta=0.7, axis=axis)
+
+
+@pytest.mark.parametrize("kind", ["float32", "float16", "quint8", "qint8"])
+def test_aligned_runs(rng, kind, monkeypatch):
+    monkeypatch.setattr(formula, "_GPU_RUNS_FROM", 0)
+    x = random_tensor(rng, (3, 32), kind)
+    for shape in ((3, 32), (32,), (3, 1)):
+        assert_backends_agree("Subtraction", [x, random_tensor(rng, shape, kind)])
+    assert_backends_agree("Quantize", [x], [random_info(rng, (3, 32), "qint16")])
+    assert_backends_agree("Dequantize", [x])

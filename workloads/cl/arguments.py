@@ -120,14 +120,14 @@ def _tensor_fields(value: Tensor | View | None) -> dict[str, Any]:
 
 
 def _view_fields(view: View) -> dict[str, Any]:
-    step, width = (view.strides[-1], view.shape[-1]) if view.shape else (0, 1)
+    step = view.strides[-1] if view.strides else 0
     return {
         "tensor": view,
         "start": view.start,
         "strides": view.strides,
         "dense": step == 1,
         "repeated": step == 0,
-        "aligned": step == 1 and not any(n % 4 for n in (view.start, *view.strides[:-1], width)),
+        "aligned": view.is_aligned(4),
     }
 
 

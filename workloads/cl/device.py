@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pyopencl as cl
 
+from workloads.cl.pinned import PinnedPool
 from workloads.errors import BackendUnavailableError, Error
-from workloads.tensor import Array, Tensor, TensorInfo
+from workloads.tensor import Array, Tensor, TensorInfo, Transfer
 
 # Left alone, PoCL compiles each kernel again for every size of work-group and of grid.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
@@ -81,6 +83,9 @@ class Device:
         self.context = cl.Context([handle])
         self.queue = cl.CommandQueue(self.context)
         self.is_cpu = not handle.type & cl.device_type.GPU
+        self.pinned = None if handle.host_unified_memory else PinnedPool(self.queue)
+        self.local_memory = handle.local_mem_size
+        self.has_local_memory = handle.local_mem_type == cl.device_local_mem_type.LOCAL
         self.units = handle.max_compute_units
         self.largest_group = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
 
@@ -100,7 +105,8 @@ class Device:
 
     def upload(self, tensor: Tensor) -> None:
         if tensor.info.size:
-            cl.enqueue_copy(self.queue, self.buffer(tensor), _bytes(tensor.data))
+            stored = tensor.data.reshape(-1).view(np.uint8)  # buffers have no code for bfloat16
+            cl.enqueue_copy(self.queue, self.buffer(tensor), stored)
         tensor.on_device = True
 
 
@@ -118,14 +124,27 @@ class Memory:
         self.device = device
         self.buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
 
-    def read(self, info: TensorInfo) -> Array:
-        array = np.empty(info.shape, info.dtype.numpy)
-        if array.size:
-            with driver_errors():
-                cl.enqueue_copy(self.device.queue, _bytes(array), self.buffer)
-        return array
+    def fetch(self, info: TensorInfo) -> Transfer:
+        if not info.size:
+            return Transfer(np.empty(info.shape, info.dtype.numpy))
+        device = self.device
+        with driver_errors():
+            room = device.pinned.take(info.nbytes) if device.pinned else np.empty(info.nbytes, "u1")
+            event = cl.enqueue_copy(device.queue, room, self.buffer, is_blocking=False)
+            device.queue.flush()
+        array = room.view(info.dtype.numpy).reshape(info.shape)
+        array.flags.writeable = False
+        return Download(array, event)
 
 
-def _bytes(array: Array) -> Array:
-    """Python's buffer protocol has no code for bfloat16."""
-    return array.reshape(-1).view(np.uint8)
+@dataclass
+class Download(Transfer):
+    event: cl.Event
+
+    def has_arrived(self) -> bool:
+        return self.event.command_execution_status <= cl.command_execution_status.COMPLETE
+
+    def wait(self) -> Array:
+        with driver_errors():
+            self.event.wait()
+        return self.array

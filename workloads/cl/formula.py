@@ -23,6 +23,7 @@ Operand = Tensor | View | float | int
 
 _CPU_TILE = 4096  # elements for a work-item: enough to bury the cost of finding their place
 _CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
+_GPU_RUNS_FROM = 1 << 16  # elements: with fewer, a GPU has work-items to spare
 _LANES = 64  # work-items that share a long reduction on a GPU
 
 
@@ -60,11 +61,14 @@ class FormulaWorkload(ClWorkload[D]):
         *outer, rows, columns = (1, 1, *shape)[-max(len(shape), 2) :]
         height, width = self._tile(views, columns)
         tiles = (*outer, -(-rows // height), -(-columns // width))
+        defines = _defines(formula, views[1:], real=any(map(_is_real, views)))
+        if not self.device.is_cpu and width > 1:
+            defines |= {"RUN": width, "COUNT": len(operands)}
         self.launch(
             "elementwise",
             math.prod(tiles),
             work=math.prod(shape),
-            defines=_defines(formula, views[1:], real=any(map(_is_real, views))),
+            defines=defines,
             output=views[0],
             operands=views[1:],
             activation=activation,
@@ -138,10 +142,18 @@ class FormulaWorkload(ClWorkload[D]):
     def _tile(self, views: Sequence[View], columns: int) -> tuple[int, int]:
         """The rows and columns that one work-item computes."""
         if not self.device.is_cpu:
-            return 1, 1
+            return 1, _gpu_run(views, columns)
         transposed = any(view.strides[-2:-1] == (1,) and view.strides[-1] for view in views)
         width = min(max(columns, 1), _CPU_TRANSPOSED_RUN if transposed else _CPU_TILE)
         return _CPU_TILE // width, width
+
+
+def _gpu_run(views: Sequence[View], columns: int) -> int:
+    """How many elements a work-item can move at once: 16 bytes of output, if all is aligned."""
+    run = 16 if views[0].info.dtype.numpy.itemsize == 1 else 4
+    if math.prod(views[0].shape) < _GPU_RUNS_FROM or columns % run or not all(map(_is_real, views)):
+        return 1
+    return run if all(view.is_aligned(run) or not view.strides[-1] for view in views) else 1
 
 
 def _shape(operands: Sequence[Operand]) -> Shape:

@@ -14,8 +14,10 @@ class ClFullyConnectedWorkload(WeightedWorkload[FullyConnectedDescriptor]):
 
 class ClBatchMatMulWorkload(WeightedWorkload[BatchMatMulDescriptor]):
     def plan(self) -> None:
-        d, output = self.descriptor, self.outputs[0]
-        left = View.of(self.input(0))
+        self.multiply_matrices(self.descriptor)
+
+    def multiply_matrices(self, d: BatchMatMulDescriptor) -> None:
+        output, left = self.outputs[0], View.of(self.input(0))
         left = transposed(left) if d.adjoint_x else left
         left = left.broadcast_to((*output.info.shape[:-1], left.shape[-1]))
 

@@ -5,11 +5,13 @@ from typing import Any
 
 from workloads.cl.arguments import Local
 from workloads.cl.device import Device
+from workloads.errors import require
 from workloads.tensor import DataType
 
 CHUNK = 256  # so many products of 8-bit steps fit in a float's 24 bits
 _ROWS = 6  # their sums fill twelve of AVX2's sixteen registers
 _PANELS = 12
+_SMALL_PRODUCT = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,34 @@ class Tile:
         stage = self.height * (self.depth // 4 + 1) + self.depth * self.width // 4
         return max(2 * stage, (self.slices > 1) * self.slices * self.height * self.width // 4)
 
+    def cost(self, units: int, groups: int, rows: int, columns: int, terms: int) -> float:
+        """The time of the busiest compute unit, in products. The weights are a fit to an H100."""
+        rounds, steps = -(-self.count(groups, rows, columns) // units), -(-terms // self.depth)
+        area = self.height * self.width
+        local_reads = area * (1 / self.rows + 1 / self.columns)
+        per_term = area + 1.6 * local_reads + 11.5 * (self.height + self.width)
+        joining, waiting = 12 * area * self.slices, 44_000 * steps
+        return rounds * (steps * self.depth * per_term + joining) + waiting
+
+    def count(self, groups: int, rows: int, columns: int) -> int:
+        return groups * -(-rows // self.height) * -(-columns // self.width)
+
+
+#: Small products take the first that fits the device, and so share a program.
+TILES = (
+    Tile(16, 16, 16, 4, 4, 4),
+    Tile(32, 32, 16, 4, 4, 1),
+    Tile(16, 16, 8, 4, 4, 1),
+    Tile(8, 8, 256, 4, 4, 64),
+    Tile(16, 16, 128, 4, 4, 16),
+    Tile(16, 32, 64, 4, 4, 8),
+    Tile(32, 32, 64, 4, 4, 4),
+    Tile(64, 16, 16, 4, 4, 2),
+    Tile(64, 64, 32, 8, 4, 2),
+    Tile(64, 64, 32, 8, 8, 2),
+    Tile(128, 64, 16, 8, 8, 1),
+)
+
 
 def plan(
     device: Device, groups: int, rows: int, columns: int, terms: int, factor: DataType
@@ -53,7 +83,7 @@ def plan(
     if device.is_cpu:
         return _blocked(device, groups * -(-rows // _ROWS), -(-columns // 16))
     tile = choose_tile(device, groups, rows, columns, terms, factor)
-    tiles = groups * -(-rows // tile.height) * -(-columns // tile.width)
+    tiles = tile.count(groups, rows, columns)
     defines: dict[str, object] = {name.upper(): size for name, size in vars(tile).items()}
     arguments = {"shared": Local(tile.quads)}
     return Plan("tiled", tiles * tile.items, tile.items, defines, arguments, tile.width, tile.depth)
@@ -70,4 +100,11 @@ def _blocked(device: Device, blocks: int, panels: int) -> Plan:
 def choose_tile(
     device: Device, groups: int, rows: int, columns: int, terms: int, factor: DataType
 ) -> Tile:
-    return Tile(16, 16, 16, 4, 4, 4)
+    # Where local memory is only cache, as on Mali, large work-groups gain little and may not fit.
+    items = min(device.largest_group, 256 if device.has_local_memory else 64)
+    quads = device.local_memory // (4 * factor.numpy.itemsize)
+    tiles = [tile for tile in TILES if tile.items <= items and tile.quads < quads]
+    require(tiles, f"the device's work-groups of {items} are too small for a matrix product")
+    if groups * rows * columns * terms < _SMALL_PRODUCT:
+        return tiles[0]
+    return min(tiles, key=lambda tile: tile.cost(device.units, groups, rows, columns, terms))

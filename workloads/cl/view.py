@@ -60,6 +60,11 @@ class View:
         steps = [step * (size != 1) for size, step in zip(self.shape, self.strides, strict=True)]
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(steps)) + tuple(steps))
 
+    def is_aligned(self, run: int) -> bool:
+        """Whether the innermost axis is made of whole runs that each can be moved as a vector."""
+        sizes = (self.start, *self.strides[:-1], *self.shape[-1:])
+        return self.strides[-1:] == (1,) and not any(size % run for size in sizes)
+
     def stored(self) -> View:
         """The stored numbers, with no quantization."""
         return replace(self, info=TensorInfo(self.info.shape, self.info.dtype))

@@ -35,6 +35,7 @@ class ClWorkload(Workload[D]):
     def configure(self) -> None:
         self.device = open_device()
         self._launches: list[Launch] = []
+        self._runs_once = False
         self._guards: list[tuple[Tensor, str]] = []
         if any(info.size for info in self.output_infos):
             with driver_errors():
@@ -69,7 +70,8 @@ class ClWorkload(Workload[D]):
         costs a program of its own.
         """
         if items:
-            launch = Launch(self.device, kernel, items, values, work or items, group, defines or {})
+            work = 0 if self._runs_once else work or items
+            launch = Launch(self.device, kernel, items, values, work, group, defines or {})
             self._launches.append(launch)
 
     def scratch(self, shape: Shape, dtype: DataType = DataType.FLOAT32) -> Tensor:
@@ -116,7 +118,9 @@ class ClWorkload(Workload[D]):
         copy, first = Tensor(tensor.info), len(self._launches)
         copy.data = tensor.data
         self.device.upload(copy)
+        self._runs_once = True  # which does not pay for programs of their own
         yield copy
+        self._runs_once = False
         for launch in self._launches[first:]:
             launch.enqueue()
         del self._launches[first:]

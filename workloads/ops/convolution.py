@@ -32,7 +32,7 @@ class DepthwiseConvolution2dDescriptor(Window, Fusable):
 class Phase:
     """Along one axis of a transposed convolution, outputs that use the same taps.
 
-    For them it is a plain convolution: the nth reads `count` inputs, `step` apart, from `start + n`.
+    It is a plain convolution: the nth output reads `count` inputs, `step` apart, from `start + n`.
     """
 
     outputs: slice

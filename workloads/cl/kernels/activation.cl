@@ -32,6 +32,7 @@ INLINE float curve(int function, float a, float b, float x) {
     case MISH: return x * tanh(soft_relu(x));
     case THRESHOLDED_RELU: return x > a ? x : 0;
     case SHRINK: return x > a ? x - b : x < -a ? x + b : 0;
+    case CLIP: return x == x ? fmin(fmax(x, b), a) : x;
     default: return x;
     }
 }

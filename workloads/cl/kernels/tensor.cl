@@ -61,13 +61,17 @@ INLINE void store_integer(Tensor tensor, int index, long value) {
     }
 }
 
+INLINE float dequantize(Tensor tensor, float stored) {
+    return (stored - tensor.offset) * tensor.scale;
+}
+
 // The real value of an element of any type.
 INLINE float load(Tensor tensor, int index) {
     switch (tensor.type) {
     case FLOAT32: return ELEMENT(float, tensor, index);
     case FLOAT16: return vload_half(index, (global half *)tensor.data);
     case BFLOAT16: return as_float((uint)ELEMENT(ushort, tensor, index) << 16);
-    default: return ((float)load_integer(tensor, index) - tensor.offset) * tensor.scale;
+    default: return dequantize(tensor, load_integer(tensor, index));
     }
 }
 

@@ -1,0 +1,50 @@
+"""Host memory that a GPU can write at the full speed of the bus, while the host does other work."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyopencl as cl
+
+from workloads.tensor import Array
+
+_SMALLEST = 1 << 16
+_LIMIT = 1 << 29  # pinned memory cannot be swapped out, so a caller that keeps all gets no more
+
+
+class PinnedPool:
+    """Pinning is slow, so each piece is used again once the last array on it is gone."""
+
+    def __init__(self, queue: cl.CommandQueue):
+        self._queue = queue
+        self._free: defaultdict[int, list[Array]] = defaultdict(list)
+        self._pinned = 0
+
+    def take(self, nbytes: int) -> Array:
+        """Uninitialised bytes: pinned, or past the limit, ordinary."""
+        size = max(1 << (nbytes - 1).bit_length(), _SMALLEST)
+        free = self._free[size]
+        try:
+            piece = free.pop()
+        except IndexError:
+            if self._pinned + size > _LIMIT:
+                return np.empty(nbytes, np.uint8)
+            piece = self._pin(size)
+        return np.asarray(_Loan(piece, free))[:nbytes]
+
+    def _pin(self, size: int) -> Array:
+        buffer = cl.Buffer(self._queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        piece: Array = cl.enqueue_map_buffer(self._queue, buffer, access, 0, size, np.uint8)[0]
+        self._pinned += size
+        return piece
+
+
+class _Loan:
+    """The base of every array on a piece."""
+
+    def __init__(self, piece: Array, home: list[Array]):
+        self._piece, self._home = piece, home
+        self.__array_interface__ = piece.__array_interface__
+
+    def __del__(self) -> None:
+        self._home.append(self._piece)
