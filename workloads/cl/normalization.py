@@ -28,7 +28,12 @@ class Softmax(FormulaWorkload[SoftmaxDescriptor]):
         x, beta, (fold, formula) = self.input(0), float(self.descriptor.beta), self.row
         axes = [self.descriptor.axis % x.info.rank]
         largest = self.statistic(MAXIMUM, axes, "a", x)
-        total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
+        if getattr(self.descriptor, "precise", False):
+            total = self.statistic(SUM, axes, "a == b ? 0 : exp((a - b) * c)", x, largest, beta)
+            ones = self.statistic(SUM, axes, "a == b", x, largest)
+            self.compute(total, "log1p(a + (b - 1))", total, ones)
+        else:
+            total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
         self.compute(self.outputs[0], formula, x, largest, beta, total)
 
 

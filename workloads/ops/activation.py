@@ -1,5 +1,6 @@
 """Activation functions, as a layer of their own or fused into the layer before."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -30,6 +31,7 @@ class ActivationFunction(StrEnum):
     MISH = "Mish"  #: x * tanh(SoftReLu(x))
     THRESHOLDED_RELU = "ThresholdedReLu"  #: x if x > a, else 0
     SHRINK = "Shrink"  #: x - b if x > a, x + b if x < -a, else 0
+    CLIP = "Clip"  #: BoundedReLu, but NaN stays NaN
 
 
 _USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
@@ -44,6 +46,7 @@ _USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
     ActivationFunction.SWISH: (1, 0),
     ActivationFunction.THRESHOLDED_RELU: (1, 0),
     ActivationFunction.SHRINK: (0.5, 0),
+    ActivationFunction.CLIP: (math.inf, 0),
 }
 
 

@@ -1,5 +1,8 @@
 """Quantization as ONNX has it: ties go to even, and scales belong to operators, not to tensors."""
 
+from workloads.errors import require
+from workloads.ops.elementwise import broadcast
+from workloads.ops.matrix import BatchMatMulDescriptor, batch_mat_mul
 from workloads.ops.operator import Descriptor, Kind, operator
 from workloads.tensor import DataType, Domain, TensorInfo
 
@@ -28,3 +31,24 @@ def dynamic_quantize_linear(_: Descriptor, input: TensorInfo) -> list[TensorInfo
 def reinterpret(_: Descriptor, input: TensorInfo) -> TensorInfo:
     """The same stored integers, under the output's quantization or none."""
     return input
+
+
+@operator("MatMulInteger", takes=Domain.INTEGER, kind=Kind.SUM)
+def mat_mul_integer(
+    _: Descriptor,
+    input1: TensorInfo,
+    input2: TensorInfo,
+    offset1: TensorInfo | None = None,
+    offset2: TensorInfo | None = None,
+) -> TensorInfo:
+    """BatchMatMul of bytes less their offsets, which may vary by row and by column in turn."""
+    output = batch_mat_mul(BatchMatMulDescriptor(), input1, input2)
+    rows, columns = (*input1.shape[:-1], 1), (*input2.shape[:-2], 1, input2.shape[-1])
+    for factor, offset, shape in ((input1, offset1, rows), (input2, offset2, columns)):
+        require(factor.dtype in (DataType.UINT8, DataType.INT8), f"{factor} is not 8-bit")
+        require(
+            not offset
+            or offset.with_shape(broadcast(offset.shape, shape)) == factor.with_shape(shape),
+            f"the offset {offset} does not fit {factor}",
+        )
+    return output

@@ -16,7 +16,14 @@ class SoftmaxDescriptor(Descriptor):
     axis: int = -1
 
 
-@operator("Softmax", "LogSoftmax", descriptor=SoftmaxDescriptor)
+@dataclass(frozen=True)
+class LogSoftmaxDescriptor(SoftmaxDescriptor):
+    #: Whether results near 0 keep their digits, which Arm NN's lose to the largest power, 1.
+    precise: bool = False
+
+
+@operator("Softmax", descriptor=SoftmaxDescriptor)
+@operator("LogSoftmax", descriptor=LogSoftmaxDescriptor)
 def softmax(d: SoftmaxDescriptor, input: TensorInfo) -> TensorInfo:
     axis_of(input, d.axis)
     return input

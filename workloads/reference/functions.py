@@ -72,6 +72,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.MISH: lambda x, a, b: x * libm("tanhf", _soft_relu(x)),
     ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: np.where(x > a, x, 0),
     ActivationFunction.SHRINK: lambda x, a, b: np.where(x > a, x - b, np.where(x < -a, x + b, 0)),
+    ActivationFunction.CLIP: lambda x, a, b: np.clip(x, np.float32(b), np.float32(a)),
 }
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from workloads.ops import Descriptor
 from workloads.reference.coding import decode, encode
-from workloads.reference.workload import RefWorkload
+from workloads.reference.matrix import integer_products
+from workloads.reference.workload import RefWorkload, Remembered
 from workloads.tensor import Array, TensorInfo
 
 
@@ -42,6 +43,20 @@ class RefReinterpretWorkload(RefWorkload[Descriptor]):
 
     def _stored_results(self) -> list[Array]:
         return [tensor.data for tensor in self.inputs if tensor]
+
+
+class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
+    def configure(self) -> None:
+        self._weights = Remembered(_steps)
+
+    def compute(
+        self, x: Array, y: Array, x_offset: Array | None = None, y_offset: Array | None = None
+    ) -> Array:
+        return integer_products(_steps(x, x_offset), self._weights(y, y_offset))
+
+
+def _steps(stored: Array, offset: Array | None) -> Array:
+    return stored if offset is None else np.subtract(stored, offset, dtype=np.int16)
 
 
 def _spanning(x: Array) -> tuple[Array, Array]:

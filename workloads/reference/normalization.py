@@ -6,6 +6,7 @@ from workloads.ops.movement import interior
 from workloads.ops.normalization import (
     BatchNormalizationDescriptor,
     L2NormalizationDescriptor,
+    LogSoftmaxDescriptor,
     NormalizationDescriptor,
     SoftmaxDescriptor,
     Standardizing,
@@ -24,11 +25,15 @@ class RefSoftmaxWorkload(RefWorkload[SoftmaxDescriptor]):
         return powers
 
 
-class RefLogSoftmaxWorkload(RefWorkload[SoftmaxDescriptor]):
+class RefLogSoftmaxWorkload(RefWorkload[LogSoftmaxDescriptor]):
     def compute(self, x: Array) -> Array:
         exponents = _exponents(x, self.descriptor)
-        total = ordered_sum(libm("expf", exponents), (self.descriptor.axis % x.ndim,))
-        exponents -= libm("logf", total)
+        powers, axes = libm("expf", exponents), (self.descriptor.axis % x.ndim,)
+        if self.descriptor.precise:
+            ones = np.sum(exponents == 0, axes, np.float32, keepdims=True)
+            exponents -= libm("log1pf", ordered_sum(powers - (exponents == 0), axes) + (ones - 1))
+        else:
+            exponents -= libm("logf", ordered_sum(powers, axes))
         return exponents
 
 

@@ -51,7 +51,11 @@ def biased_gelu(function: str, op: Operation) -> Slot:
 
 def relu(op: Operation) -> Slot:
     x = op.input(0)
-    return op.add("Activation", x) if x.info.dtype.is_float else op.add("Maximum", x, 0)
+    return (
+        op.add("Activation", x, function="Clip")
+        if x.info.dtype.is_float
+        else op.add("Maximum", x, 0)
+    )
 
 
 def clip(op: Operation) -> Slot:
@@ -60,7 +64,7 @@ def clip(op: Operation) -> Slot:
         (low,), (high,) = map(
             np.ravel, (op.parameter("min", 1, -math.inf), op.parameter("max", 2, math.inf))
         )
-        return op.add("Activation", x, function="BoundedReLu", a=high, b=low)
+        return op.add("Activation", x, function="Clip", a=high, b=low)
     for position, operator in enumerate(("Maximum", "Minimum"), 1):
         x = op.add(operator, x, op.input(position), propagate_nan=True) if op.has(position) else x
     return x

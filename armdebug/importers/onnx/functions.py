@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import checker, helper, shape_inference
 
 from armdebug.importers.onnx.file import domain_of, kind_of
 from armdebug.importers.onnx.graph import Value
@@ -100,6 +100,9 @@ def _body(op: Operation) -> onnx.FunctionProto:
         for position in range(len(op.proto.input))
     ]
     node = op.proto.SerializeToString()
-    content = schema.get_context_dependent_function_with_opset_version(version, node, types)
+    try:
+        content = schema.get_context_dependent_function_with_opset_version(version, node, types)
+    except (RuntimeError, checker.ValidationError, shape_inference.InferenceError) as error:
+        raise InvalidArgumentError(str(error)) from None
     require(content, "ONNX defines no function for these inputs and attributes")
     return onnx.FunctionProto.FromString(content)

@@ -8,7 +8,7 @@ from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from armdebug.importers.onnx.file import OnnxFile, array_of
 from armdebug.importers.refusals import ModelError
-from workloads.errors import InvalidArgumentError, require
+from workloads.errors import InvalidArgumentError
 from workloads.tensor import Array, Quantization
 
 MAX_FOLDED_BYTES = 4 * 2**30

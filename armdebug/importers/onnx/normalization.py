@@ -24,8 +24,10 @@ def along_axis(op: Operation, x: Slot, axis: int, version: int, add: Callable[..
     )
 
 
-def softmax(operator: str, op: Operation) -> Slot:
-    return along_axis(op, op.input(0), op["axis"], op.version, partial(op.add, operator))
+def softmax(operator: str, op: Operation, **parameters: bool) -> Slot:
+    return along_axis(
+        op, op.input(0), op["axis"], op.version, partial(op.add, operator, **parameters)
+    )
 
 
 def hardmax(op: Operation) -> Slot:
@@ -87,7 +89,7 @@ def lp_normalization(op: Operation) -> Slot:
 
 ROWS: dict[str, Row] = {
     "Softmax": partial(softmax, "Softmax"),
-    "LogSoftmax": partial(softmax, "LogSoftmax"),
+    "LogSoftmax": partial(softmax, "LogSoftmax", precise=True),
     "Hardmax": hardmax,
     "BatchNormalization": batch_normalization,
     "InstanceNormalization": instance_normalization,

@@ -2,21 +2,33 @@
 
 from armdebug.importers.onnx import (
     elementwise,
+    matrix,
     movement,
     normalization,
+    quantized,
+    recurrent,
     reduction,
+    regions,
     resize,
     shapes,
+    spectral,
+    windows,
 )
 from armdebug.importers.onnx.operation import Row
 
 ROWS: dict[str, Row] = {
     **elementwise.ROWS,
+    **matrix.ROWS,
     **movement.ROWS,
     **normalization.ROWS,
+    **quantized.ROWS,
+    **recurrent.ROWS,
     **reduction.ROWS,
+    **regions.ROWS,
     **resize.ROWS,
     **shapes.ROWS,
+    **spectral.ROWS,
+    **windows.ROWS,
 }
 
 _FAMILIES = {

@@ -1,0 +1,105 @@
+"""The ONNX models of the tests: written as text, shipped in the `onnx` package, or downloaded."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper, parser
+
+from tests.support import need
+
+SHIPPED = Path(onnx.__file__).parent / "backend/test/data/light"
+IMAGE_MODELS = ("resnet50", "densenet121", "inception_v1", "inception_v2", "shufflenet")
+TEXT_MODELS = ("model", "model_quantized")
+
+
+def parsed(graph, opset=17, **constants):
+    """A model from the text of its graph, after the graph's name."""
+    imports = f'"" : {opset}, "com.microsoft" : 1, "custom" : 1'
+    model = parser.parse_model(f"<ir_version: 10, opset_import: [{imports}]> test {graph}")
+    for name, values in constants.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.asarray(values), name))
+    return model
+
+
+def saved(path, graph, opset=17, **constants):
+    onnx.save(parsed(graph, opset, **constants), path)
+    return path
+
+
+def normal(*shape, seed=0, scale=1.0):
+    return np.asarray(np.random.default_rng([seed, *shape]).normal(0, scale, shape), np.float32)
+
+
+def onnxruntime_outputs(path, inputs):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(path, options).run(None, inputs)
+
+
+def small_convnet(path, dilation=2, bias=True):
+    """Takes `x`, float32 [N, 3, 12, 12]. Its arguments are the ways to plant a fault."""
+    pads = [dilation] * 4
+    graph = f"""(float[N, 3, 12, 12] x) => (float[N, 5] y) {{
+        ["stem"] a = Conv <pads = [1, 1, 1, 1]> (x, w1, b1)
+        ["stem/relu"] b = Relu (a)
+        ["depthwise"] c = Conv <group = 8, dilations = [{dilation}, {dilation}], pads = {pads}> (b, w2)
+        ["pointwise"] d = Conv (c, w3 {", b3" * bias})
+        ["sum"] e = Add (b, d)
+        ["pool"] f = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (e)
+        ["gate"] g = Sigmoid (f)
+        ["gated"] h = Mul (f, g)
+        ["join"] i = Concat <axis = 1> (f, h)
+        ["mean"] j = GlobalAveragePool (i)
+        ["flat"] k = Flatten (j)
+        ["dense"] l = Gemm <transB = 1> (k, w4, b4)
+        ["softmax"] y = Softmax (l)
+    }}"""
+    shapes = {"w1": (8, 3, 3, 3), "w2": (8, 1, 3, 3), "w3": (8, 8, 1, 1), "w4": (5, 16)}
+    shapes |= {"b1": (8,), "b3": (8,), "b4": (5,)}
+    weights = {name: normal(*shape, scale=0.3) for name, shape in shapes.items()}
+    return saved(path, graph, **weights)
+
+
+def image_model(name, folder):
+    """A shipped graph, with seeded weights in place of its constant ones, and an input for it."""
+    model, rng = onnx.load(SHIPPED / f"light_{name}.onnx"), np.random.default_rng(0)
+    graph, given = model.graph, {tensor.name: tensor for tensor in model.graph.initializer}
+    factors = {n.input[k] for n in graph.node if n.op_type == "BatchNormalization" for k in (1, 4)}
+    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
+        shape, (output,) = tuple(numpy_helper.to_array(given[node.input[0]])), node.output
+        if len(shape) > 1:
+            values = rng.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:]))
+        else:
+            values = rng.uniform(*((0.7, 1.3) if output in factors else (-0.5, 1)), shape)
+        graph.initializer.append(numpy_helper.from_array(values.astype(np.float32), output))
+        graph.node.remove(node)
+    model.ir_version = 4  # the first in which weights need not be inputs
+    onnx.save(model, path := Path(folder, f"{name}.onnx"))
+    (image,) = (value.name for value in graph.input if value.name not in given)
+    return path, {image: normal(1, 3, 224, 224)}
+
+
+def text_model(name, tokens=16):
+    """all-MiniLM-L6-v2, and two sentences of seeded tokens, the second of them padded."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx"))
+    except OSError:
+        need(False, "Xenova/all-MiniLM-L6-v2")
+    mask = np.arange(tokens) < np.array([[tokens], [tokens * 2 // 3]])
+    words = np.random.default_rng(0).integers(1000, 30000, mask.shape) * mask
+    inputs = {"input_ids": words, "attention_mask": mask, "token_type_ids": 0 * words}
+    return path, {name: values.astype(np.int64) for name, values in inputs.items()}
+
+
+def saved_inputs(inputs, folder):
+    """The value of `-d`."""
+    paths = [Path(folder, f"input{number}.npy") for number in range(len(inputs))]
+    for path, values in zip(paths, inputs.values(), strict=True):
+        np.save(path, values)
+    return ",".join(map(str, paths))
