@@ -47,12 +47,12 @@ class Executor(ABC):
         self._globs = (layers,) if isinstance(layers, str) else tuple(layers)
         self._inference = 0
         self._sink: Sink | None = None
-        provenance = replace(self._prepare(debug is not None), layers=self._globs)
+        how = _with_model(self._prepare(debug is not None), network)
+        self.provenance = replace(how, layers=self._globs, inferences=inferences)
         if debug is not None:  # last, so that a network that is refused leaves no trace
             from armdebug.dumps.sinks import open_sink
 
-            provenance = replace(_with_model(provenance, network), inferences=inferences)
-            self._sink = open_sink(debug, provenance, dump_format)
+            self._sink = open_sink(debug, self.provenance, dump_format)
 
     @abstractmethod
     def _prepare(self, dumping: bool) -> Provenance:
@@ -67,14 +67,19 @@ class Executor(ABC):
         arrays = bind_inputs(self.network, inputs)
         if self._sink:  # records outlive this call, and the caller may reuse its arrays
             arrays = [array.copy() for array in arrays]
-        outputs = self._infer(arrays)
+        try:
+            outputs = self._infer(arrays)
+        except BaseException:
+            self.close()  # what was dumped so far gets out, as an unfinished inference
+            raise
+        finally:
+            self._inference += 1
         if self._sink:
             self._sink.end_inference()
-        self._inference += 1
         return dict(zip(self.network.outputs, outputs, strict=True))
 
     def close(self) -> None:
-        """Let go of the dump folder. It is complete after each `run`, closed or not."""
+        """Put out the records still waiting. After a `run` that returned, there are none."""
         if self._sink:
             self._sink.close()
 

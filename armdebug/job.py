@@ -8,7 +8,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import default_folder
+from armdebug.dumps.loading import load
 from armdebug.dumps.record import Record
 from armdebug.executor import DebugTarget, Executor
 from armdebug.graph.network import Network
@@ -47,7 +49,12 @@ class Job:
     def run(self) -> int:
         flags, profiler = self.flags, Profiler()
         details = flags.output_network_details or flags.output_network_details_only
-        options = {"layers": flags.layers, "dump_format": flags.dump_format}
+        options = {
+            "layers": flags.layers,
+            "dump_format": flags.dump_format,
+            "fp16": flags.fp16_turbo_mode,
+            "inferences": self.count,
+        }
         with (
             profiler if flags.event_based_profiling or flags.trace or details else nullcontext(),
             self._executor(flags.tflite_executor, self.backends, self._target(), **options) as main,
@@ -113,9 +120,14 @@ class Job:
         return "stdout" if flags.print_intermediate_layers else None
 
     def _executor(
-        self, kind: str, backends: Sequence[str], debug: DebugTarget | None, **options: Any
+        self,
+        kind: str,
+        backends: Sequence[str],
+        debug: DebugTarget | None,
+        *,
+        fp16: bool,
+        **options: Any,
     ) -> Executor:
-        options["inferences"] = self.count
         if kind == "tflite":
             from armdebug.golden.litert import LiteRtRunner
 
@@ -124,7 +136,7 @@ class Job:
             from armdebug.golden.onnxruntime import OnnxRuntimeRunner
 
             return OnnxRuntimeRunner(self.network, debug, **options)
-        return Runtime(self.network, backends, debug, fp16=self.flags.fp16_turbo_mode, **options)
+        return Runtime(self.network, backends, debug, fp16=fp16, **options)
 
     def _emit(self, inference: int, outputs: dict[str, Array]) -> None:
         chosen = {name: outputs[name] for name in self.output_names}
@@ -155,14 +167,38 @@ class Job:
             print(*slowest_layers(root), sep="\n", file=sys.stderr)
 
     def _compare(self) -> int:
-        return 0
+        """Compare a fresh run, layer by layer, with each thing asked for: -A, -B and -C."""
+        flags, others = self.flags, self._references()
+        if not others:
+            return 0
+        from armdebug.compare.diffing import diff
+        from armdebug.reports.comparison import print_comparison
 
-    def _records(self, kind: str, backends: Sequence[str]) -> list[Record]:
+        ours = self._dump(flags.tflite_executor, self.backends, fp16=flags.fp16_turbo_mode)
+        reports = [diff(other, ours, self.network) for other in others]
+        for report in reports:
+            print_comparison(report)
+        statuses = {report.exit_status() for report in reports}
+        return 1 if 1 in statuses else max(statuses)
+
+    def _references(self) -> list[Dump]:
+        flags, dumps = self.flags, []
+        if flags.compare_with_tflite and self.network.model:
+            dumps.append(self._dump(_GOLDEN[self.network.model.format], ()))
+        if flags.compare_output_with_backend:
+            dumps.append(self._dump("parser", _backends(flags.compare_output_with_backend)))
+        if flags.compare_output:
+            dumps.append(load(",".join(flags.compare_output), self.network))
+        return dumps
+
+    def _dump(self, kind: str, backends: Sequence[str], *, fp16: bool = False) -> Dump:
+        """A run's every tensor, in memory. Each set of inputs is run once."""
         records: list[Record] = []
-        executor = self._executor(kind, backends, records.append)
-        for inference in range(self.count):
-            executor.run(self.inferences[inference % len(self.inferences)])
-        return records
+        executor = self._executor(kind, backends, records.append, fp16=fp16)
+        for inputs in self.inferences[: self.count]:
+            executor.run(inputs)
+        provenance = executor.provenance
+        return Dump(records, Path(",".join(provenance.backends) or kind), provenance)
 
 
 def _backends(asked: Sequence[str]) -> list[str]:

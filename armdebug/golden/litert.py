@@ -14,9 +14,13 @@ class LiteRtRunner(GoldenRunner):
     executor, title, format = "tflite", "LiteRT", "tflite"
 
     def _load(self, model: Model, tensors: list[tuple[int, str]]) -> None:
+        kernels = OpResolverType.BUILTIN_REF
+        if any(layer.operator.name == "Normalization" for layer in self.network.layers):
+            # The reference kernel for LRN leaves the last channel out of each window.
+            kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self._interpreter = interpreter = Interpreter(
             model_content=for_litert(model),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+            experimental_op_resolver_type=kernels,
             experimental_preserve_all_tensors=True,
         )
         self._inputs = [details["index"] for details in interpreter.get_input_details()]

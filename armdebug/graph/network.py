@@ -137,6 +137,7 @@ class Network:
         for each output in turn.
         """
         require(operator in OPERATORS, f"there is no operator {operator!r}: see `armdebug ops`")
+        require(operator != "Debug", "Debug layers are added by `Runtime(debug=...)`")
         row = OPERATORS[operator]
         slots = tuple(x if x is None or isinstance(x, Slot) else self.constant(x) for x in inputs)
         layer = Layer(self._name(name, row), row, inputs=slots)
