@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from armdebug.compare.checking import check as check
+    from armdebug.compare.diffing import diff as diff
+    from armdebug.compare.report import Report as Report
     from armdebug.dumps.dump import Dump as Dump
     from armdebug.dumps.loading import load as load
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
@@ -26,7 +29,10 @@ _HOMES = {
     "Network": "armdebug.graph.network",
     "Quantization": "workloads.tensor",
     "Record": "armdebug.dumps.record",
+    "Report": "armdebug.compare.report",
     "Runtime": "armdebug.runtime",
+    "check": "armdebug.compare.checking",
+    "diff": "armdebug.compare.diffing",
     "load_network": "armdebug.importers",
     "format_record": "armdebug.dumps.text",
     "load": "armdebug.dumps.loading",

@@ -1,0 +1,84 @@
+"""`armdebug check`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from armdebug.cli import reporting, run_flags
+
+EXAMPLE = "armdebug check -m model.tflite device.log --repro bug/"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "armdebug check -m MODEL [DUMP] [-d FILES] [options]"
+    parser.add_argument(
+        "dump",
+        nargs="?",
+        metavar="DUMP",
+        help="a folder, log, .gz or .npz, output files, or - (default: the folder of run -F)",
+    )
+    add_model_arguments(parser, required=True)
+    parser.add_argument(
+        "-d",
+        "--input-tensor-data",
+        type=run_flags.comma_list,
+        action="extend",
+        default=[],
+        metavar="FILES",
+        help="the inputs, if the dump lacks them",
+    )
+    parser.add_argument(
+        "--repro", type=Path, metavar="DIR", help="write a bug report for the vendor"
+    )
+    reporting.add_output_arguments(parser)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    """The flags that say what was run. `diff` has them too."""
+    default = "" if required else " (default: the one that a manifest names)"
+    parser.add_argument(
+        "-m", "--model-path", required=required, metavar="MODEL", help=f".tflite or .onnx{default}"
+    )
+    parser.add_argument(
+        "-s",
+        "--input-tensor-shape",
+        type=run_flags.shapes,
+        default=[],
+        metavar="SHAPES",
+        help="as 1,2,3:4,5 (default: the model's, or where it leaves them open, the dump's)",
+    )
+    parser.add_argument(
+        "-x", "--subgraph-number", type=int, metavar="N", help="(default: the manifest's, or 0)"
+    )
+    parser.add_argument(
+        "--layers",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="as given to run, for a log that holds only some layers",
+    )
+
+
+def model_options(arguments: argparse.Namespace, label: str) -> dict[str, Any]:
+    from armdebug.reports.terminal import progress
+
+    return {
+        "shapes": arguments.input_tensor_shape,
+        "subgraph": arguments.subgraph_number,
+        "layers": arguments.layers,
+        "progress": lambda items, weigh: progress(items, label, weigh),
+    }
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from armdebug.compare.checking import check
+
+    options = model_options(arguments, "checking")
+    report = check(arguments.model_path, arguments.dump, arguments.input_tensor_data, **options)
+    status = reporting.deliver(report, arguments)
+    if arguments.repro:
+        from armdebug.repro import write_repro
+
+        assert report.network
+        write_repro(report, report.network, arguments.repro)
+    return status

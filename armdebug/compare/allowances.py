@@ -1,0 +1,155 @@
+"""How far a correct kernel's arithmetic can be from CpuRef's, before the result is stored.
+
+Each allowance follows from the operator's kind, the types, and the values at hand.
+"""
+
+import math
+
+import numpy as np
+
+from armdebug.compare.precision import PRINTED, UNIT, step_of
+from armdebug.compare.step import Inputs, Kernel, Step
+from workloads.ops import Kind
+from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.resize import Coordinates, ResizeDescriptor
+from workloads.tensor import Array, DataType, Domain, TensorInfo
+
+#: Fixed-point requantization rounds twice. The first time adds at most this many steps.
+DOUBLE_ROUNDING = 0.2501
+#: A kernel that works from tables or in stages can land on the next step, but never on the second.
+NEXT_STEP = 0.999
+
+#: Pointwise operators and activations that take one or two correctly rounded operations.
+_PLAIN = frozenset(
+    (
+        *("Addition", "Subtraction", "Multiplication", "Maximum", "Minimum", "Abs", "Neg", "Sign"),
+        *("Floor", "Ceil", "Round", "Cast", "ConvertFp32ToFp16", "ConvertFp16ToFp32"),
+        *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu"),
+    )
+)
+#: Sums whose integer kernels round more than once on the way.
+_STAGED = frozenset(("Mean", "ReduceSum", "Resize"))
+#: A float16 sum that is off by more than this share has stalled.
+_STALLED = 1 / 8
+
+
+def is_approximated(step: Step) -> bool:
+    """Whether correct kernels compute this by tables, polynomials or several rounded stages."""
+    kind, descriptor = step.operator.kind, step.descriptor
+    if kind is Kind.POINTWISE:
+        is_activation = isinstance(descriptor, ActivationDescriptor)
+        return (descriptor.function if is_activation else step.operator.name) not in _PLAIN
+    return kind is Kind.OTHER or step.operator.name in _STAGED
+
+
+def unit_of(step: Step) -> float:
+    """The relative error of one operation. LiteRT's hybrid kernels work on 8-bit inputs."""
+    is_hybrid = step.layer.node and step.layer.node.hybrid and step.operator.kind is not Kind.SUM
+    return 2.0**-8 if is_hybrid else UNIT[step.precision]
+
+
+def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | float:
+    """What integer arithmetic adds to a result that is to be quantized."""
+    size = step_of(info)
+    if size is None:
+        is_steps = info.domain is Domain.INTEGER and result.dtype.kind == "f"
+        return NEXT_STEP if is_steps else 0.0
+    if info.dtype is not DataType.INT16:
+        return size * (NEXT_STEP if is_approximated(step) else DOUBLE_ROUNDING)
+    if is_approximated(step):  # from a table of 512 entries, or of 256 for half the range
+        return size * 2.0**6
+    return size * DOUBLE_ROUNDING + np.abs(result) * 2.0**-14  # the multiplier has 16 bits
+
+
+def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -> Array | float:
+    """What rounding in floats adds to a result, apart from what a nudge to its inputs does."""
+    if result.dtype.kind != "f" or not result.size or kernel.workload.only_moves:
+        return 0.0
+    unit, size = unit_of(step), np.abs(result)
+    if step.operator.kind is Kind.SUM:
+        return _sum_allowance(step, kernel, inputs, size)
+    if not is_approximated(step):
+        return size * (2 * unit)
+    share = max(4 * unit, 2.0**-19)  # OpenCL lets `pow` be 16 units off
+    if step.operator.kind is Kind.POINTWISE:
+        # Activations subtract from 1 on the way, so small results have that number's error.
+        is_activation = isinstance(step.descriptor, ActivationDescriptor)
+        return size * share + is_activation * share / 2
+    share += 2 * unit * math.sqrt(_row_length(step))
+    share += 2 * PRINTED * any(given and given.printed for given in inputs)
+    return (size + math.sqrt(_finite_mean(np.square(size, dtype=np.float64)))) * share
+
+
+def _sum_allowance(step: Step, kernel: Kernel, inputs: Inputs, size: Array) -> Array:
+    """Any order of summation, in the device's precision, from inputs of six digits."""
+
+    def summed(function: np.ufunc | None) -> Array:
+        arrays = [given and given.values for given in inputs]
+        changed = [
+            x if x is None or x.dtype.kind != "f" else function(x) if function else np.ones_like(x)
+            for x in arrays
+        ]
+        return np.abs(kernel(changed)[0])
+
+    unit, magnitude = UNIT[step.precision], np.fmax(summed(np.abs), size)
+    window = math.prod(getattr(step.descriptor, "size", ()))
+    folded = step.layer.input_infos[step.operator.principal]
+    terms = max(float(summed(None).max()), window, folded.size / size.size if folded else 1)
+    partial = magnitude  # no partial sum is larger, and few come near: worth knowing in float16
+    if step.precision is not DataType.FLOAT32:
+        partial = np.fmin(magnitude, size + 2 * np.sqrt(summed(np.square)))
+    # Errors mostly cancel. Those of like terms of one sign all go one way.
+    one_sided = np.nan_to_num(size / magnitude) * size
+    drift = 2 * unit * math.sqrt(terms + 2) * partial + unit * terms / 3 * one_sided
+    allowance: Array = np.fmin(drift, partial * _STALLED)
+    allowance += magnitude * (2 * PRINTED * any(given and given.printed for given in inputs))
+    allowance += 2.0**-18 * _finite_mean(magnitude)  # Winograd and FFT mix neighbours' errors
+    if step.precision is DataType.FLOAT16:
+        allowance += 2.0**-24 * math.sqrt(terms)  # products below the normal range
+    return allowance + _input_allowance(step, kernel, inputs)
+
+
+def _input_allowance(step: Step, kernel: Kernel, inputs: Inputs) -> Array | float:
+    arrays = [given.values for given in inputs if given]
+    if isinstance(step.descriptor, ResizeDescriptor):
+        return _coordinate_allowance(step, kernel, arrays[0])
+    if not (step.layer.node and step.layer.node.hybrid):
+        return 0.0
+    # LiteRT quantizes the input on the fly: each value but 0 moves by up to half a step.
+    x, weights = arrays[:2]
+    moved = (x != 0) * np.float32(np.abs(x).max() / 254)
+    others = [given and np.zeros_like(given.values) for given in inputs[2:]]
+    worst = kernel([moved, np.abs(weights), *others])[0]
+    likely = 4 * np.sqrt(kernel([moved * moved, weights * weights, *others])[0])
+    return np.asarray(np.fmin(worst, likely))
+
+
+def _coordinate_allowance(step: Step, kernel: Kernel, x: Array) -> Array | float:
+    """Where an output lies in the input is rounded too: to 10 bits, by integer kernels."""
+    descriptor, info = step.descriptor, step.layer.input_infos[0]
+    assert info
+    allowance: Array | float = 0.0
+    for axis, count in zip(descriptor.axes_of(info), descriptor.sizes, strict=True):
+        drift = 4 * UNIT[DataType.FLOAT32] * x.shape[axis]
+        if info.quantization:
+            ends = descriptor.coordinates is Coordinates.ALIGN_CORNERS and count > 1
+            stride = 1024 * (x.shape[axis] - ends) / (count - ends)
+            drift += (abs(stride - round(stride)) * count + 1) / 1024
+        slope = np.ptp(x, axis, keepdims=True) + np.zeros_like(x)
+        allowance = allowance + drift * np.abs(kernel([slope])[0])
+    return allowance
+
+
+def _row_length(step: Step) -> int:
+    """About how many values a statistic of a normalization is taken over."""
+    info = step.layer.input_infos[0] if step.layer.inputs else None
+    if info is None or not info.rank:
+        return 1
+    axis = getattr(step.descriptor, "axis", None)
+    is_axis = isinstance(axis, int) and -info.rank <= axis < info.rank
+    return int(info.shape[axis or 0] if is_axis else math.prod(sorted(info.shape)[-2:]))
+
+
+def _finite_mean(values: Array) -> float:
+    mean = values.mean(dtype=np.float64)
+    return float(mean if np.isfinite(mean) else np.nan_to_num(values, posinf=0).mean())

@@ -1,0 +1,140 @@
+"""Finding the cause of a fault: the hypothesis whose replay gives the dumped values."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from armdebug.compare.estimate import Estimate, rounded, saturated
+from armdebug.compare.fitting import families, fit
+from armdebug.compare.hypotheses import SATURATION, Hypothesis, hypotheses
+from armdebug.compare.judgement import excess, forgiven
+from armdebug.compare.step import Step
+from armdebug.compare.stretch import Stretch
+from workloads.errors import Error
+from workloads.tensor import Array
+
+#: Across a longer gap, too many faults would look alike.
+_MOST_STEPS = 8
+#: A fitted number must predict this many bits of the errors, beyond the one it was fitted to.
+_LEAST_BITS = 7
+#: If more faults than this give the same values, the dump does not tell the cause.
+_MOST_CAUSES = 3
+#: What a nonsensical descriptor can make a kernel raise.
+_NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError)
+
+
+@dataclass(frozen=True)
+class Cause:
+    sentence: str
+    #: Where it lies, if that is certain.
+    step: Step | None
+
+
+@dataclass(frozen=True)
+class _Match:
+    step: Step
+    hypothesis: Hypothesis
+    #: The sum of the squared errors that are left.
+    left: float
+
+
+class Inquiry:
+    """A wrong tensor, and the stretch of layers that made it."""
+
+    def __init__(self, stretch: Stretch, dumped: Estimate):
+        self._stretch, self._info, self._index = stretch, stretch.slot.info, stretch.slot.index
+        self._precision = stretch.last.precision
+        trial = stretch.trial(bounded=True)
+        right = trial.bounded[self._index]
+        self.expected = rounded(right.values, self._info, self._precision)
+        self._dumped = forgiven(trial, self._index, dumped, self.expected)
+        self._ratios = excess(right, self._dumped, self._info, self._precision)
+        if not (self._ratios > 1).any():  # an approximation that truncates
+            self._ratios = 2.0 * (self._dumped.values != self.expected)
+        self.wrong: Array = self._ratios > 1
+        self._errors = self._residual(right.values)
+        self._stored_errors = self._residual(self.expected)
+
+    def cause(self) -> Cause | None:
+        steps = self._stretch.steps[::-1]
+        if len(steps) > _MOST_STEPS:
+            return None
+        matches = [m for step in steps for m in self._matches(step, self._plain(step))]
+        if not matches and self._can_fit():
+            matches = [m for step in steps for m in self._matches(step, self._fitted(step))]
+        if not matches:
+            return None
+        best = min(match.left for match in matches)
+        close = 1.1 * best + 1e-6 * float(self._stored_errors @ self._stored_errors)
+        matches = [match for match in matches if match.left <= close]
+        sentences: dict[str, str] = {}
+        for match in matches:
+            sentences.setdefault(match.hypothesis.family, match.hypothesis.sentence)
+        if len(sentences) > _MOST_CAUSES:
+            return None
+        places = {match.step for match in matches}
+        sentence = "; or, to the same effect, ".join(sentences.values())
+        return Cause(sentence, places.pop() if len(places) == 1 else None)
+
+    def _plain(self, step: Step) -> Iterator[Hypothesis]:
+        every = hypotheses(step, self._stretch.trial(step).inputs)
+        return (h for h in every if h.family == SATURATION or not self._is_dead())
+
+    def _fitted(self, step: Step) -> Iterator[Hypothesis]:
+        def residual(changed: Step) -> Array:
+            trial = self._stretch.trial(swap=(step, changed))
+            return self._residual(trial.results[self._index].values)
+
+        for family in families(step, float(np.median(np.abs(self._errors[self.wrong.ravel()])))):
+            with suppress(*_NONSENSE):
+                if hypothesis := fit(family, residual):
+                    yield hypothesis
+
+    def _matches(self, step: Step, candidates: Iterable[Hypothesis]) -> Iterator[_Match]:
+        for hypothesis in candidates:
+            with suppress(*_NONSENSE):
+                if (left := self._reproduces((step, hypothesis.step))) is not None:
+                    yield _Match(step, hypothesis, left)
+
+    def _reproduces(self, swap: tuple[Step, Step]) -> float | None:
+        """It must take away most of the error, and leave every element within rounding."""
+        values = self._stretch.trial(swap=swap).results[self._index].values
+        wrong = self.wrong.ravel()
+        before, after = self._errors[wrong], self._residual(values)[wrong]
+        left = self._residual(rounded(values, self._info, self._precision))
+        if (
+            4 * (after @ after) > before @ before
+            or left @ left > self._stored_errors @ self._stored_errors
+        ):
+            return None
+        bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
+        ratios = excess(bounded, self._dumped, self._info, self._precision)
+        return float(left @ left) if ratios.max() <= 1 else None
+
+    def _residual(self, values: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            errors = np.subtract(self._dumped.values, saturated(values, self._info), dtype=float)
+        return np.nan_to_num(errors.ravel(), posinf=0, neginf=0)
+
+    def _can_fit(self) -> bool:
+        """Any one error is some gain or offset. The others are the test of it."""
+        actual = self._dumped.values
+        pairs = np.stack([actual[self.wrong], self.expected[self.wrong]]).astype(float)
+        distinct = np.unique(pairs[:, :4096], axis=1, return_index=True)[1]
+        bits = np.sort(np.log2(2 * np.minimum(self._ratios[self.wrong][distinct], 2.0**20)))
+        return bool(bits[:-1].sum() >= _LEAST_BITS and actual.min() != actual.max())
+
+    def _is_dead(self) -> bool:
+        """An output that was never written looks like many faults, and is none of them."""
+        actual = self._dumped.values
+        floor = saturated(np.float32([-np.inf]), self._info).min()
+        is_stored_zero = (
+            self._info.quantization
+            and not (
+                np.rint(actual / self._info.quantization.scales[0])
+                + self._info.quantization.offsets[0]
+            ).any()
+        )
+        return bool(not actual.any() or (actual == floor).all() or is_stored_zero)

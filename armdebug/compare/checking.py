@@ -1,0 +1,129 @@
+"""`check`: each layer of one dump against its replay from the inputs that the dump holds."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import product
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from armdebug.compare.capture import Capture
+from armdebug.compare.directory import Directory
+from armdebug.compare.drift import Drift
+from armdebug.compare.ledger import Ledger, blank_row, close_walk
+from armdebug.compare.report import Metrics, Report, Status
+from armdebug.compare.sources import (
+    DumpSource,
+    Progress,
+    model_name,
+    open_dump,
+    open_model,
+    quietly,
+)
+from armdebug.compare.stretch import read_actual, read_expected
+from armdebug.compare.walk import Visit, Walk
+from armdebug.compare.wording import NothingComparedError, compose, listed
+from armdebug.executor import Inputs, bind_inputs
+from armdebug.graph.network import CONSTANT, INPUT, Layer, Network
+from armdebug.inputs import read_inputs
+from workloads.tensor import Array, Shape
+
+
+def check(
+    model: Network | str | PathLike[str],
+    dump: DumpSource = None,
+    inputs: Inputs | Sequence[str | PathLike[str]] | None = None,
+    *,
+    shapes: Sequence[Shape] = (),
+    subgraph: int | None = None,
+    layers: Sequence[str] = (),
+    progress: Progress = quietly,
+) -> Report:
+    """Find the layer whose own error is more than rounding, and its cause.
+
+    `inputs` supply what the dump lacks: files as for `-d`, or arrays as for `Runtime.run`.
+    `layers` are the globs that limited a dump that has no manifest to say so.
+    """
+    opened = open_dump(dump, "records")
+    given: Any = [inputs] if isinstance(inputs, str | PathLike | np.ndarray) else inputs or ()
+    paths = (
+        [] if isinstance(given, Mapping) else [x for x in given if isinstance(x, str | PathLike)]
+    )
+    network = open_model(model, opened, shapes, subgraph, paths)
+    supplied: list[list[Array]] = []
+    if given:
+        supplied = read_inputs(network, paths) if paths else [bind_inputs(network, given)]
+    capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger()
+    _walk(capture, ledger, progress)
+    outcome = ledger.conclude()
+    finish(capture, ledger)
+    detail = ""
+    if ledger.differing_inputs:
+        detail = f" from those given, in {listed([row.name for row in ledger.differing_inputs])}"
+    sources = model_name(network), str(opened.path)
+    warnings = [*capture.warnings, *ledger.warnings]
+    return compose(
+        "check", sources, ledger.rows, outcome, capture.problems, warnings, network, detail
+    )
+
+
+def weight(item: tuple[int, Layer]) -> int:
+    return sum(info.size for info in item[1].output_infos)
+
+
+def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
+    network = capture.directory.network
+    drift, walk = Drift(network), None
+    for inference, layer in progress(
+        list(product(range(capture.inferences), network.layers)), weight
+    ):
+        if walk is None or walk.inference != inference:
+            walk = Walk(capture, inference, walk)
+            drift.restart()
+        visits = walk.visit(layer)
+        drift.run(layer, visits)
+        ledger.enter(layer)
+        for visit in visits:
+            ledger.watch(visit)
+            if visit.place.record or layer.operator is not CONSTANT:
+                _add_row(ledger, visit, drift.total(visit))
+        if layer is network.layers[-1]:
+            close_walk(walk)
+            ledger.end_inference()
+
+
+def _add_row(ledger: Ledger, visit: Visit, total: Metrics | None) -> None:
+    row, place, own = blank_row(visit), visit.place, visit.judge()
+    if own:
+        row.status = Status.DIFFERENT if own.is_fault else own.status
+        row.metrics, row.own_error, row.tolerance = own.metrics, own.error, own.tolerance
+        row.total_error = total and total.max_abs_error
+        is_off = total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
+        if is_off and not own.is_fault and ledger.is_tainted(place.slot):
+            row.status = Status.INHERITED
+    if own and own.metrics:
+        row.read_actual, row.read_expected = (
+            partial(f, place) for f in (read_actual, read_expected)
+        )
+    ledger.add(row, place, own, total)
+
+
+def finish(capture: Capture, ledger: Ledger) -> None:
+    """Say what went unchecked, and refuse to pass if that is all."""
+    network, provenance = capture.directory.network, capture.dump.provenance
+    if unchecked := [row.name for row in ledger.rows if row.note.startswith("unchecked")]:
+        capture.warnings.append(f"Unchecked, as they cannot be replayed: {listed(unchecked, 20)}.")
+    if capture.is_float16:
+        capture.warnings.append(f"{capture.dump.path} ran in float16, so its tolerances are wider.")
+    hashes = {provenance and provenance.model_sha256, network.model and network.model.sha256}
+    if provenance and None not in hashes and len(hashes) > 1:
+        capture.warnings.append(
+            f"{capture.dump.path} was made from another file, {provenance.model_path}."
+        )
+    computed = (
+        row for row in ledger.rows if row.layer and row.layer.operator not in (INPUT, CONSTANT)
+    )
+    if all(row.status is Status.MISSING for row in computed) and not ledger.differing_inputs:
+        reason = capture.problems[0] if capture.problems else "it holds no layer with its inputs"
+        raise NothingComparedError(f"no layer of {capture.dump.path} could be compared: {reason}")

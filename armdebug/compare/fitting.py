@@ -1,0 +1,144 @@
+"""Hypotheses with a number in them, such as a gain, and finding that number."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import partial
+
+import numpy as np
+
+from armdebug.compare.allowances import DOUBLE_ROUNDING
+from armdebug.compare.estimate import Estimate, widened
+from armdebug.compare.hypotheses import Hypothesis, input_names, with_input, with_result
+from armdebug.compare.precision import PRINTED, step_of
+from armdebug.compare.step import Step
+from armdebug.compare.variations import describe
+from workloads.ops import Kind
+from workloads.ops.activation import ActivationDescriptor
+from workloads.tensor import Array, Domain
+
+_ITERATIONS = 8
+_LEAST_GAIN = 1e-3  # a smaller one says no more than that the output is gone
+
+
+@dataclass(frozen=True)
+class Family:
+    """`make(start)` changes nothing. `stride` is a change that shows through rounding."""
+
+    make: Callable[[float], Hypothesis | None]
+    start: float
+    stride: float
+    is_integer: bool = False
+
+
+def families(step: Step, spread: float) -> Iterator[Family]:
+    """`spread` is about how large the errors are."""
+    info = step.outputs[-1].info
+    if info.domain not in Domain.REAL:
+        return
+    if isinstance(step.activation, ActivationDescriptor) and step.activation.a:
+        yield Family(partial(_fused_bound, step), step.activation.a, -step.activation.a / 8)
+    for field in fields(step.descriptor):
+        value = getattr(step.descriptor, field.name)
+        if (isinstance(value, float) or field.name == "value") and np.isfinite(value):
+            yield Family(partial(_parameter, step, field.name), value, -value / 8 or spread)
+    size = step_of(info)
+    if size is not None and size.size == 1:
+        for is_stored in (False, True):
+            yield Family(partial(_zero_point, step, size.item(), is_stored), 0, 2, is_integer=True)
+    for is_stored in (False, True):
+        yield Family(partial(_offset, step, is_stored), 0, spread)
+        yield Family(partial(_gain, step, is_stored), 1, 1 / 16)
+    for index, source in enumerate(step.layer.input_infos[:3]):
+        if source is None or source.domain not in Domain.REAL:
+            continue
+        if (size := step_of(source)) is not None and input_names(step)[index] != "bias":
+            yield Family(partial(_input_zero_point, step, index, size), 0, 2, is_integer=True)
+        if (index, step.operator.kind) != (1, Kind.SUM):  # a gain on weights is one on the input
+            yield Family(partial(_input_gain, step, index), 1, 1 / 16)
+
+
+def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
+    """Least squares, by Gauss and Newton. `residual` is the dump less the replay of a step."""
+
+    def at(value: float) -> Array | None:
+        hypothesis = family.make(float(value))
+        return hypothesis and residual(hypothesis.step)
+
+    value, stride, left = family.start, family.stride, at(family.start)
+    for _ in range(_ITERATIONS):
+        moved = at(value + stride)
+        if left is None or moved is None or not (slope := left - moved).any():
+            break
+        change = stride * float(slope @ left) / float(slope @ slope)
+        improved = at(value + change)
+        if improved is None or not improved @ improved < 0.99 * (left @ left):
+            break
+        # Looking back along the way taken keeps clear of the plateau that a clamp makes.
+        value, left, stride = value + change, improved, np.copysign(stride, -change)
+    value = round(value) if family.is_integer else value
+    return None if value == family.start else family.make(float(value))
+
+
+def _changed(step: Step, change: Callable[[Array], Array], is_stored: bool) -> Step:
+    """A change to the result as it is computed, or as it was already activated and stored."""
+    info = step.outputs[-1].info
+
+    def last(estimate: Estimate) -> Estimate:
+        result, size = estimate.stored(info, step.precision).map(change), step_of(info)
+        if not estimate.bounds:
+            return result
+        slack = np.abs(result.values) * PRINTED if size is None else size * DOUBLE_ROUNDING
+        return replace(result, bounds=widened(result.bounds or (result.values,) * 2, slack))
+
+    return replace(step, last=last) if is_stored else with_result(step, change)
+
+
+def _gain(step: Step, is_stored: bool, gain: float) -> Hypothesis | None:
+    if abs(gain) < _LEAST_GAIN:
+        return None
+    hint = ", as from a wrong scale" * bool(step.outputs[-1].info.quantization)
+    sentence = f"its output has a constant gain of {gain:.4g}{hint}"
+    return Hypothesis("gain", sentence, _changed(step, lambda y: y * gain, is_stored))
+
+
+def _offset(step: Step, is_stored: bool, offset: float) -> Hypothesis:
+    sentence = f"its output has a constant offset of {offset:+.4g}"
+    return Hypothesis("offset", sentence, _changed(step, lambda y: y + offset, is_stored))
+
+
+def _zero_point(step: Step, size: float, is_stored: bool, steps: float) -> Hypothesis:
+    def shift(y: Array) -> Array:
+        return y + steps * size
+
+    sentence = f"the zero point of its output is wrong: a constant offset of {steps:+g} steps"
+    if is_stored or not step.activation:
+        return Hypothesis("offset", sentence, _changed(step, shift, is_stored))
+    return Hypothesis("offset", sentence, replace(step, last=lambda estimate: estimate.map(shift)))
+
+
+def _input_zero_point(step: Step, index: int, size: Array, steps: float) -> Hypothesis:
+    sentence = f"the zero point of its {input_names(step)[index]} is wrong by {steps:+g}"
+    return Hypothesis("zero point", sentence, with_input(step, {index: lambda x: x - steps * size}))
+
+
+def _input_gain(step: Step, index: int, gain: float) -> Hypothesis | None:
+    if abs(gain) < _LEAST_GAIN:
+        return None
+    names = input_names(step)
+    name = "input or weights" if index == 0 and "weights" in names else names[index]
+    sentence = f"there is a constant gain of {gain:.4g} on its {name}, as from a wrong scale"
+    return Hypothesis("gain", sentence, with_input(step, {index: lambda x: x * gain}))
+
+
+def _parameter(step: Step, name: str, value: float) -> Hypothesis:
+    sentence = describe(name, float(getattr(step.descriptor, name)), value)
+    if isinstance(step.descriptor, ActivationDescriptor):
+        sentence = f"the activation's parameter {sentence}"
+    changed = replace(step.descriptor, **{name: value})
+    return Hypothesis(name, sentence, replace(step, descriptor=changed))
+
+
+def _fused_bound(step: Step, value: float) -> Hypothesis:
+    assert step.activation
+    sentence = f"the fused activation's parameter {describe('a', step.activation.a, value)}"
+    return Hypothesis("a", sentence, replace(step, activation=replace(step.activation, a=value)))

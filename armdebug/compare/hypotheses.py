@@ -1,0 +1,261 @@
+"""Faults that kernels have had, each as a changed step that a replay can put to the test."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from armdebug.compare.estimate import Estimate, widened
+from armdebug.compare.float16 import summed_in_float16
+from armdebug.compare.precision import FLOAT16_MAX, step_of
+from armdebug.compare.step import Inputs, Step
+from armdebug.compare.variations import refitted, variations
+from workloads.errors import Error
+from workloads.ops import OPERATORS, Kind
+from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.window import DataLayout, Window
+from workloads.tensor import Array, DataType, Domain, TensorInfo
+
+Change = Callable[[Array], Array]
+
+SATURATION = "saturation"
+_CLAMPS = {
+    "no activation": None,
+    "ReLU": ActivationDescriptor("ReLu"),
+    "ReLU6": ActivationDescriptor("BoundedReLu", 6, 0),
+    "a clamp to -1..1": ActivationDescriptor("BoundedReLu", 1, -1),
+    "TanH": ActivationDescriptor("TanH"),
+}
+_IDENTITY = ActivationDescriptor("Linear")
+_TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    #: Hypotheses of one family say the same thing, so only the best of them is given.
+    family: str
+    sentence: str
+    step: Step
+
+
+def hypotheses(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+    """Those that have no number to be fitted, the likeliest first."""
+    yield from _activations(step)
+    yield from _descriptors(step)
+    yield from _operands(step)
+    yield from _quantization(step, inputs)
+    yield from _storing(step, step.outputs[-1].info)
+    yield from _layouts(step)
+    yield from _half_sums(step, inputs)
+
+
+def with_input(step: Step, changes: dict[int, Change]) -> Step:
+    def before(inputs: Inputs) -> Inputs:
+        return [x.map(changes[i]) if x and i in changes else x for i, x in enumerate(inputs)]
+
+    return replace(step, before=before)
+
+
+def with_result(step: Step, change: Change) -> Step:
+    return replace(step, after=lambda estimate: estimate.map(change))
+
+
+def input_names(step: Step) -> list[str]:
+    return step.operator.input_names(len(step.layer.inputs))
+
+
+def _activations(step: Step) -> Iterator[Hypothesis]:
+    if step.activation:
+        for name, wrong in _CLAMPS.items():
+            verb = "is wrong" if wrong else "is ignored"
+            sentence = f"the fused activation {verb}: the layer applies {name}"
+            yield Hypothesis("activation", sentence, replace(step, activation=wrong))
+    elif isinstance(step.descriptor, ActivationDescriptor):
+        sentence = "the activation is ignored: its input passes through unchanged"
+        yield Hypothesis("activation", sentence, replace(step, descriptor=_IDENTITY))
+    elif hasattr(step.descriptor, "activation"):
+        for name, wrong in list(_CLAMPS.items())[1:]:
+            sentence = f"it applies {name}, a fused activation that the model does not have"
+            yield Hypothesis("activation", sentence, replace(step, activation=wrong))
+
+
+def _descriptors(step: Step) -> Iterator[Hypothesis]:
+    right, infos = step.descriptor, step.layer.input_infos
+    rank = max((info.rank for info in infos[:1] if info), default=0)
+    for name, sentence, changed in variations(right, rank):
+        if isinstance(right, ActivationDescriptor):
+            name, sentence = "activation", f"the activation's {sentence}"
+        variants = [changed]
+        if isinstance(right, Window) and name != "layout":
+            with suppress(Error, ValueError):
+                variants += refitted(changed, right, *_window(step))
+        for variant in dict.fromkeys(variants):
+            yield Hypothesis(name, sentence, replace(step, descriptor=variant))
+
+
+def _window(step: Step) -> tuple[Any, Any]:
+    """The sizes of the kernel and of the image."""
+    image, *others = (info.shape for info in step.layer.input_infos if info)
+    layout = step.descriptor.layout
+    is_depthwise = step.operator.name.startswith("Depthwise")
+    of_weights = others and (DataLayout.NHWC if is_depthwise else layout).dimensions(others[0])[1]
+    return getattr(step.descriptor, "size", of_weights), layout.dimensions(image)[1]
+
+
+def _operands(step: Step) -> Iterator[Hypothesis]:
+    names, infos = input_names(step), step.layer.input_infos
+    for index, name in enumerate(names):
+        if infos[index] and (name.endswith("bias") or name == "beta"):
+            zeroed, doubled = ({index: change} for change in (np.zeros_like, lambda x: 2 * x))
+            yield Hypothesis("bias", f"the {name} is missing", with_input(step, zeroed))
+            yield Hypothesis("bias", f"the {name} is added twice", with_input(step, doubled))
+    if len(infos) == 2 and "weights" not in names:
+        swapped = replace(step, before=lambda inputs: inputs[::-1])
+        yield Hypothesis("operands", "its two inputs are swapped", swapped)
+    for other in OPERATORS.values():
+        is_sibling = other.descriptor is step.operator.descriptor and other is not step.operator
+        if is_sibling and other.family == step.operator.family and len(infos) == 2:
+            sentence = f"it computes {other.name} in place of {step.operator.name}"
+            yield Hypothesis("operator", sentence, replace(step, operator=other))
+
+
+def _quantization(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+    infos = {i: info for i, info in enumerate(step.layer.input_infos) if info and info.quantization}
+    per_axis = {
+        i: s for i, info in infos.items() if (s := step_of(info)) is not None and s.size > 1
+    }
+    for which, pick in (("first", 0), ("last", -1)):
+        sentence = f"one scale, the {which} channel's, is used for every channel"
+        changes = {i: _times(s.flat[pick] / np.where(s, s, 1)) for i, s in per_axis.items()}
+        for count in range(len(changes), 0, -1):  # the bias follows the weights, or does not
+            yield Hypothesis(
+                "scales", sentence, with_input(step, dict(list(changes.items())[:count]))
+            )
+    for index, info in infos.items():
+        if (zero := stored_zero(info)).any():
+            sentence = f"the zero point of its {input_names(step)[index]} is ignored"
+            yield Hypothesis("zero point", sentence, with_input(step, {index: _plus(-zero)}))
+            if index == 0:
+                yield from _padded_with(step, float(zero.flat[0]))
+
+
+def stored_zero(info: TensorInfo) -> Array:
+    """The real value of a stored 0."""
+    assert info.quantization
+    scale, offset = info.quantization.arrays(info.rank)
+    return np.asarray(-offset * scale, np.float32)
+
+
+def _padded_with(step: Step, value: float) -> Iterator[Hypothesis]:
+    sentence = "the padding holds a stored 0 where it should hold the zero point"
+    descriptor = step.descriptor
+    if isinstance(descriptor, Window) and np.any(descriptor.padding):
+        amounts = [(0, 0), *descriptor.padding]
+        amounts.insert(1 if descriptor.layout is DataLayout.NCHW else len(amounts), (0, 0))
+        padded = with_input(step, {0: lambda x: np.pad(x, amounts, constant_values=value)})
+        unpadded = replace(descriptor, padding=((0, 0),) * len(descriptor.padding))
+        yield Hypothesis("padding", sentence, replace(padded, descriptor=unpadded))
+    elif hasattr(descriptor, "padding") and hasattr(descriptor, "value"):
+        yield Hypothesis(
+            "value", sentence, replace(step, descriptor=replace(descriptor, value=value))
+        )
+
+
+def _storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
+    """Wrong ways to round a result, or to fit it into its type."""
+    if info.dtype.is_float:
+        held = with_result(step, lambda y: np.clip(y, -FLOAT16_MAX, FLOAT16_MAX))
+        yield Hypothesis("float16", "it overflows float16, and stops at 65,504", held)
+    if info.quantization is None:
+        return
+    scale, offset = (x.astype(np.float32) for x in info.quantization.arrays(info.rank))
+    low, high = info.dtype.limits
+
+    def in_steps(change: Change, slack: float = 0) -> Callable[[Estimate], Estimate]:
+        """`change` takes stored numbers that are not yet rounded."""
+
+        def apply(estimate: Estimate) -> Estimate:
+            bounds = estimate.bounds and widened(estimate.bounds, scale * slack)
+            roomy = replace(estimate, bounds=bounds)
+            return roomy.map(lambda y: (change(y / scale + offset) - offset) * scale)
+
+        return apply
+
+    nearest = "where it should round to nearest"
+    rules: dict[str, Change] = {
+        f"it truncates toward zero {nearest}": lambda q: np.trunc(q - offset) + offset,
+        f"it truncates downward (floor) {nearest}": np.floor,
+        f"it truncates toward zero, after adding the zero point, {nearest}": np.trunc,
+        f"it rounds up (ceiling) {nearest}": np.ceil,
+    }
+    for sentence, rule in rules.items():
+        yield Hypothesis("rounding", sentence, replace(step, last=in_steps(rule)))
+    overflows: dict[str, Change] = {
+        "out of range wrap around": lambda q: (np.rint(q) - low) % (high - low + 1) + low,
+        "above its range wrap around": lambda q: (
+            (np.rint(q).clip(low) - low) % (high - low + 1) + low
+        ),
+        "out of range become 0": lambda q: np.where((q < low - 1) | (q > high + 1), 0, q),
+        "above its range become 0": lambda q: np.where(q > high + 1, 0, q),
+    }
+    for effect, overflow in overflows.items():
+        sentence = f"it fails to saturate to {info.dtype}: results {effect}"
+        yield Hypothesis(SATURATION, sentence, replace(step, last=in_steps(overflow, 0.5)))
+        if step.activation:  # in a kernel that clamps only the stored result
+            yield Hypothesis(SATURATION, sentence, replace(step, after=in_steps(overflow, 0.5)))
+    if offset.any():
+        shifted = replace(step, last=in_steps(lambda q: q - offset))
+        yield Hypothesis("zero point", "the zero point of its output is ignored", shifted)
+
+
+def _layouts(step: Step) -> Iterator[Hypothesis]:
+    infos, names = step.layer.input_infos, input_names(step)
+    is_nchw = getattr(step.descriptor, "layout", None) is DataLayout.NCHW
+    for axes in (_TO_NCHW, _TO_NHWC):
+        pair = ("NHWC", "NCHW") if is_nchw or axes == _TO_NHWC else ("NCHW", "NHWC")
+        mistake = "in the wrong layout: as {}, not {}".format(*pair)
+        written = step.outputs[-1].info.rank == 4 and with_result(step, _written_as(axes))
+        if written:
+            yield Hypothesis("layout", f"it writes its output {mistake}", written)
+        if infos and infos[0] and infos[0].rank == 4:
+            reading = {0: _read_as(axes)}
+            yield Hypothesis("layout", f"it reads its input {mistake}", with_input(step, reading))
+            if written:
+                yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
+    if "weights" in names and (weights := infos[index := names.index("weights")]):
+        orders = {2: [(1, 0)], 4: [_TO_NCHW, _TO_NHWC, (0, 2, 1, 3)]}.get(weights.rank, [])
+        for order in orders:
+            misread = with_input(step, {index: _read_as(order)})
+            yield Hypothesis("layout", "it reads its weights in the wrong layout", misread)
+
+
+def _written_as(axes: tuple[int, ...]) -> Change:
+    return lambda y: y.transpose(axes).reshape(y.shape) if y.ndim == len(axes) else y
+
+
+def _read_as(axes: tuple[int, ...]) -> Change:
+    return lambda x: x.reshape([x.shape[axis] for axis in axes]).transpose(np.argsort(axes))
+
+
+def _half_sums(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+    info = step.outputs[0].info
+    if step.precision is DataType.FLOAT16 and step.operator.kind is Kind.SUM:
+        sums = summed_in_float16(step, inputs) if info.domain is Domain.FLOAT else None
+        if sums is not None:
+            sentence = (
+                "its sum stalls in float16, where the running total grows too large for the terms "
+                "to move it; keep the layer in float32"
+            )
+            room = widened((sums, sums), np.abs(sums) * 2.0**-8)
+            stalled = replace(step, after=lambda _: Estimate(sums, bounds=room))
+            yield Hypothesis("float16", sentence, stalled)
+
+
+def _times(factor: Array) -> Change:
+    return lambda x: x * factor
+
+
+def _plus(term: Array) -> Change:
+    return lambda x: x + term

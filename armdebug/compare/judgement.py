@@ -1,0 +1,182 @@
+"""Whether one dumped tensor is what a correct layer could have made."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from armdebug.compare.allowances import DOUBLE_ROUNDING, is_approximated
+from armdebug.compare.estimate import Estimate, allowed, rounded, saturated, widened
+from armdebug.compare.metrics import measure, no_error
+from armdebug.compare.precision import PRINTED, UNIT, alike, is_finite, prints_as, step_of
+from armdebug.compare.report import Metrics, Status
+from armdebug.compare.trial import Trial
+from workloads.ops.reduction import ArgMinMaxDescriptor, TopKDescriptor
+from workloads.tensor import Array, DataType, Domain, TensorInfo
+
+#: In steps from the unrounded result: ties either way, and fixed point's two roundings.
+ROUNDING = 0.5 + DOUBLE_ROUNDING
+#: So many values that only rounding down explains are no accident of an approximation.
+_TRUNCATIONS = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`status` is identical, rounding or different."""
+
+    status: Status
+    metrics: Metrics | None
+    error: float
+    tolerance: float
+    #: Whether the layer made NaN or Inf from finite inputs.
+    is_non_finite: bool = False
+
+    @property
+    def is_fault(self) -> bool:
+        return self.status is Status.DIFFERENT or self.is_non_finite
+
+
+def judge(trial: Trial, index: int, dumped: Estimate) -> Finding:
+    """Try the cheapest bounds first: most tensors pass those."""
+    info, precision = trial.step.outputs[index].info, trial.step.precision
+    result = trial.results[index]
+    expected = rounded(result.values, info, precision)
+    dumped = forgiven(trial, index, dumped, expected)
+    finding = compare(result, dumped, info, precision, expected)
+    for stage in ("near", "bounded"):
+        if finding.status is Status.DIFFERENT:
+            estimate = getattr(trial, stage)[index]
+            finding = _within(finding, estimate, dumped, info, precision, trial.has_finite_inputs)
+    if finding.status is Status.ROUNDING and _truncates(trial, result, dumped, info):
+        finding = replace(finding, status=Status.DIFFERENT, tolerance=nominal(info, expected))
+    if not is_finite(dumped.values) and trial.has_finite_inputs:
+        return replace(finding, is_non_finite=True)
+    return finding
+
+
+def compare(
+    result: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType, expected: Array
+) -> Finding:
+    """Allow only for the rounding of `result` into its tensor, which gives `expected`."""
+    actual, step = dumped.values, step_of(info)
+    tolerance = nominal(info, expected, precision)
+    if np.array_equal(expected, actual) or (dumped.printed and prints_as(expected, actual)):
+        return Finding(Status.IDENTICAL, no_error(actual.size, step), 0.0, tolerance)
+    metrics = measure(expected, actual, step)
+    if not metrics.mismatches:
+        return Finding(Status.IDENTICAL, metrics, 0.0, tolerance)
+    error = metrics.max_abs_error
+    if step is not None and step.size == 1:
+        error = float(np.abs(actual - saturated(result.values, info)).max())
+        if error <= tolerance:
+            return Finding(Status.ROUNDING, metrics, error, tolerance)
+    return Finding(Status.DIFFERENT, metrics, error, tolerance)
+
+
+def judge_copy(
+    source: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType
+) -> Finding:
+    """For a constant, or a layer that should only pass values on."""
+    finding = compare(source, dumped, info, precision, rounded(source.values, info, precision))
+    if finding.status is Status.DIFFERENT:
+        estimate = replace(source, bounds=source.interval())
+        finding = _within(finding, estimate, dumped, info, precision, True)
+    return replace(finding, is_non_finite=is_finite(source.values) and not is_finite(dumped.values))
+
+
+def excess(estimate: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType) -> Array:
+    """Each element's error over its tolerance. Above 1, it is wrong."""
+    actual, centre = dumped.values, saturated(estimate.values, info)
+    low, high = allowed(estimate, info, precision)
+    with np.errstate(all="ignore"):
+        if dumped.printed:
+            low, high = widened((low, high), np.abs(actual.astype(np.float32)) * PRINTED)
+        is_right = (low <= actual) & (actual <= high)
+        is_right |= alike(actual, rounded(estimate.values, info, precision))
+        if info.domain is not Domain.FLOAT:  # no integer stands for NaN, so any will do
+            is_right |= centre != centre
+        kind = np.float32 if info.domain in Domain.REAL else np.float64
+        error = np.subtract(actual, centre, dtype=kind)
+        ratio = np.abs(error / np.subtract(np.where(error > 0, high, low), centre, dtype=kind))
+        return np.where(
+            is_right, np.where(ratio <= 1, ratio, 0), np.where(ratio > 1, ratio, np.inf)
+        )
+
+
+def nominal(info: TensorInfo, values: Array, precision: DataType = DataType.FLOAT32) -> float:
+    """The tolerance for storing and printing alone."""
+    if (step := step_of(info)) is not None:
+        return ROUNDING * float(step.max())
+    return peak(values) * (PRINTED + 2 * UNIT[precision]) if info.dtype.is_float else 0.0
+
+
+def peak(values: Array) -> float:
+    """The largest finite magnitude."""
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    return largest if math.isfinite(largest) else peak(values[np.isfinite(values)])
+
+
+def forgiven(trial: Trial, index: int, dumped: Estimate, expected: Array) -> Estimate:
+    """The dumped values, but the expected ones where the operator leaves kernels a choice."""
+    step, actual = trial.step, dumped.values
+    descriptor: Any = step.descriptor
+    is_free: Array | bool = False
+    if step.operator.name == "DetectionPostProcess" and index < 3:  # LiteRT never fills these
+        rows = np.arange(actual.shape[1]).reshape(-1, *[1] * (actual.ndim - 2))
+        is_free = rows >= trial.results[3].values.item()
+    elif isinstance(descriptor, ArgMinMaxDescriptor | TopKDescriptor) and actual.dtype.kind == "i":
+        assert trial.inputs[0]
+        is_free = _ties(trial.inputs[0], descriptor.axis, actual, expected)
+    return (
+        dumped if is_free is False else replace(dumped, values=np.where(is_free, expected, actual))
+    )
+
+
+def _ties(source: Estimate, axis: int, actual: Array, expected: Array) -> Array:
+    """Where the index given and the index expected pick values that may be equal."""
+    low, high = source.interval() or (source.values, source.values)
+    shape = list(low.shape)
+    shape[axis] = -1
+    is_valid = (actual >= 0) & (actual < low.shape[axis])
+    given, wanted = (np.where(is_valid, x, 0).reshape(shape) for x in (actual, expected))
+    overlap = [
+        np.take_along_axis(low, a, axis) <= np.take_along_axis(high, b, axis)
+        for a, b in ((given, wanted), (wanted, given))
+    ]
+    return np.asarray(is_valid & (overlap[0] & overlap[1]).reshape(actual.shape))
+
+
+def _within(
+    finding: Finding,
+    estimate: Estimate,
+    dumped: Estimate,
+    info: TensorInfo,
+    precision: DataType,
+    has_finite_inputs: bool,
+) -> Finding:
+    """The finding again, by these bounds. The tolerance is what this error would have to be."""
+    ratios = excess(estimate, dumped, info, precision)
+    if not has_finite_inputs:  # some kernels pass a NaN on where others drop it
+        ratios = np.where(dumped.values != dumped.values, 0, ratios)
+    ratio = float(ratios.max())
+    status = Status.DIFFERENT if ratio > 1 else Status.ROUNDING
+    if not 0 < finding.error * ratio < math.inf:
+        error = finding.error if finding.error > finding.tolerance or ratio <= 1 else math.inf
+        tolerance = finding.tolerance if ratio > 1 else max(finding.tolerance, finding.error)
+        return replace(finding, status=status, error=error, tolerance=tolerance)
+    return replace(finding, status=status, tolerance=finding.error / ratio)
+
+
+def _truncates(trial: Trial, result: Estimate, dumped: Estimate, info: TensorInfo) -> bool:
+    """The wider allowance of an approximation must not hide a kernel that always rounds down."""
+    step = step_of(info)
+    if step is None or not is_approximated(trial.step) or any(x and x.bounds for x in trial.inputs):
+        return False
+    exact, actual = saturated(result.values, info) / step, dumped.values / step
+    if np.count_nonzero(np.abs(actual - exact) > ROUNDING) < _TRUNCATIONS:
+        return False
+    return any(
+        bool(((lost > -0.05) & (lost < 1.05)).all())
+        for lost in (exact - actual, np.abs(exact) - np.abs(actual))
+    )

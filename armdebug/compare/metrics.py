@@ -1,0 +1,105 @@
+"""How far one tensor is from another, in one pass over both."""
+
+import math
+
+import numpy as np
+
+from armdebug.compare.report import Metrics
+from workloads.parallel import compiled, spread
+from workloads.reference.coding import readonly
+from workloads.tensor import Array, Shape
+
+Tally = tuple[float, int, float, float, float, float, int, int, int]
+
+
+def measure(expected: Array, actual: Array, step: Array | None = None) -> Metrics:
+    """Both hold real values, in one shape. `step` is the quantization step, if there is one."""
+    is_narrow = all(x.dtype == np.float32 or x.itemsize <= 2 for x in (expected, actual))
+    dtype = np.float32 if is_narrow else np.float64
+    flat = [readonly(x.astype(dtype, copy=False)).ravel() for x in (expected, actual)]
+    pieces: dict[int, Tally] = {}
+
+    def tally(start: int, stop: int) -> None:
+        pieces[start] = _tally(flat[0][start:stop], flat[1][start:stop])
+
+    spread(tally, expected.size, cost=4)
+    start = max(sorted(pieces), key=lambda start: pieces[start][0])
+    error, worst = pieces[start][0], start + pieces[start][1]
+    _, _, peaks, *sums = zip(*pieces.values(), strict=True)
+    signal, echo, noise, mismatches, nans, infinities = map(sum, sums)
+    if not error and expected.dtype.kind == actual.dtype.kind == "i":
+        return _measure_integers(expected, actual)
+    if not mismatches:
+        return no_error(expected.size, step)
+    return Metrics(
+        size=expected.size,
+        mismatches=mismatches,
+        max_abs_error=error,
+        relative_error=error / max(peaks) if max(peaks) else math.inf,
+        steps=None if step is None else _steps(expected, actual, error, step),
+        sqnr=_decibels(signal, noise),
+        cosine=_cosine(signal, echo, noise),
+        worst_index=index_of(worst, expected.shape) if error else None,
+        nan_mismatches=nans,
+        inf_mismatches=infinities,
+    )
+
+
+def no_error(size: int, step: Array | None = None) -> Metrics:
+    return Metrics(size, steps=None if step is None else 0.0)
+
+
+def index_of(position: int | np.integer, shape: Shape) -> Shape:
+    return tuple(map(int, np.unravel_index(position, shape)))
+
+
+def _measure_integers(expected: Array, actual: Array) -> Metrics:
+    """Integers from 2**53 up can differ by less than float64 shows."""
+    errors = np.abs(expected - actual)
+    if not errors.any():
+        return no_error(errors.size)
+    worst = index_of(errors.argmax(), errors.shape)
+    return Metrics(
+        errors.size, int(np.count_nonzero(errors)), float(errors.max()), worst_index=worst
+    )
+
+
+def _steps(expected: Array, actual: Array, error: float, step: Array) -> float:
+    if step.size == 1:
+        return round(error / step.item(), 3)
+    return round(float(np.nanmax(np.abs(actual - expected) / np.where(step, step, 1))), 3)
+
+
+def _decibels(signal: float, noise: float) -> float:
+    if not signal or not noise:
+        return -math.inf if noise else math.inf
+    return 10 * math.log10(signal / noise)
+
+
+def _cosine(signal: float, echo: float, noise: float) -> float:
+    if not signal or not echo:
+        return float(signal == echo)
+    return max(-1.0, min(1.0, (signal + echo - noise) / (2 * math.sqrt(signal * echo))))
+
+
+@compiled
+def _tally(expected: Array, actual: Array) -> Tally:
+    """The largest error and its place, the peak, three sums of squares, and three counts."""
+    largest = peak = signal = echo = noise = 0.0
+    worst = mismatches = nans = infinities = 0
+    for i in range(len(expected)):
+        a, b = float(expected[i]), float(actual[i])
+        error = abs(a - b)
+        if error < np.inf:
+            mismatches += error > 0
+            peak = max(peak, abs(a))
+            signal += a * a
+            echo += b * b
+            noise += error * error
+            if error > largest:
+                largest, worst = error, i
+        elif a != b and (a == a or b == b):
+            mismatches += 1
+            nans += a != a or b != b
+            infinities += a == a and b == b
+    return largest, worst, peak, signal, echo, noise, mismatches, nans, infinities

@@ -1,0 +1,110 @@
+"""Two records of one tensor, compared with no model: at the precision that both of them have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armdebug.compare.absences import is_armnn_folder
+from armdebug.compare.estimate import Estimate
+from armdebug.compare.metrics import measure, no_error
+from armdebug.compare.precision import fits_float16, is_whole, print_error, signs_of_float16
+from armdebug.compare.report import Metrics
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.record import Record, checksum
+from workloads.tensor import Array
+
+BEYOND_DIGITS = "differs beyond the six printed digits"
+
+#: What a float may be off by, as a share of its own size and the tensor's usual one.
+_FLOAT32_SHARE, _FLOAT16_SHARE = 2.0**-13, 2.0**-5
+_SAMPLE = 4096
+#: Whole numbers of unknown type are taken for quantized ones from this many, this far apart.
+_FEWEST_STEPS = 16
+
+
+@dataclass(frozen=True)
+class Difference:
+    metrics: Metrics
+    #: Whether only the checksums show that the two are not the same.
+    is_hidden: bool = False
+
+    @property
+    def is_none(self) -> bool:
+        return not (self.metrics.mismatches or self.is_hidden)
+
+
+def paired_inferences(a: Dump, b: Dump) -> tuple[list[tuple[int | None, int | None]], list[str]]:
+    """Which inference goes with which, and a problem if some have no partner."""
+    counts = [max(dump.inferences, 1) for dump in (a, b)]
+    most, short = max(counts), (a, b)[counts[1] < counts[0]]
+    # Arm NN's folder holds only the last inference.
+    start = most - 1 if is_armnn_folder(short) and min(counts) == 1 else 0
+    sides = [
+        [n if count == most else n - start if 0 <= n - start < count else None for n in range(most)]
+        for count in counts
+    ]
+    problem = f"{a.path} holds {counts[0]} inferences and {b.path} holds {counts[1]}."
+    return list(zip(*sides, strict=True)), [problem] * (min(counts) < most and not start)
+
+
+def difference(
+    records: tuple[Record, Record], a: Estimate, b: Estimate, step: Array | None
+) -> Difference:
+    expected, actual = a.values, b.values
+    if np.array_equal(expected, actual):
+        metrics = no_error(expected.size, step)
+    else:
+        if a.printed != b.printed:
+            expected, actual = (expected, _snapped(b, a)) if b.printed else (_snapped(a, b), actual)
+        metrics = measure(expected, actual, step)
+    return Difference(metrics, not metrics.mismatches and _checksums_differ(*records))
+
+
+def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> tuple[Array, float]:
+    """The elements that differ by more than one layer's rounding could, and that tolerance."""
+    with np.errstate(all="ignore"):
+        errors = np.subtract(actual, expected, dtype=np.result_type(expected, actual, np.float32))
+        if step is not None:
+            tolerance = step * np.float32(1.001)
+        elif expected.dtype.kind != "f" and actual.dtype.kind != "f":
+            return np.asarray(expected != actual), 0.0
+        else:
+            tolerance = _float_tolerance(expected, actual)
+        is_right = (np.abs(errors) <= tolerance) & np.isfinite(errors) | (expected == actual)
+    is_right |= (expected != expected) & (actual != actual)
+    worst = np.nan_to_num(np.abs(errors), posinf=0).argmax()
+    return np.asarray(~is_right), float(np.broadcast_to(tolerance, errors.shape).flat[worst])
+
+
+def looks_quantized(expected: Array, actual: Array) -> bool:
+    """For text, which does not say."""
+    if expected.size < _FEWEST_STEPS or not (is_whole(expected) and is_whole(actual)):
+        return False
+    low, high = float(expected.min()), float(expected.max())
+    return low >= -(2**15) and high < 2**15 and (high - low >= _FEWEST_STEPS or abs(low) > 100)
+
+
+def _float_tolerance(expected: Array, actual: Array) -> Array:
+    sizes = np.abs(expected.astype(np.result_type(expected, np.float32), copy=False))
+    sample = sizes.flat[:: max(sizes.size // _SAMPLE, 1) | 1]
+    sample = sample[(sample > 0) & (sample < np.inf)]
+    is_half = any(
+        x.dtype == np.float32 and fits_float16(x) and signs_of_float16(x) > 1
+        for x in (expected, actual)
+    )
+    usual = np.median(sample) if sample.size else 0
+    return np.asarray((sizes + usual) * (_FLOAT16_SHARE if is_half else _FLOAT32_SHARE))
+
+
+def _snapped(printed: Estimate, exact: Estimate) -> Array:
+    """The printed values, with the exact ones in place of those that are their text."""
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(np.subtract(printed.values, exact.values, dtype=np.float64))
+    return np.where(errors <= print_error(printed.values), exact.values, printed.values)
+
+
+def _checksums_differ(a: Record, b: Record) -> bool:
+    if (a.exact and b.exact) or not (a.info and b.info and a.info.dtype is b.info.dtype):
+        return False
+    sums = {checksum(record.read()) if record.exact else record.checksum for record in (a, b)}
+    return None not in sums and len(sums) > 1

@@ -1,0 +1,95 @@
+"""What six printed digits and float16 do to a value, and how to tell that they did."""
+
+import numpy as np
+
+from armdebug.dumps.record import Record
+from workloads.reference.coding import decode
+from workloads.tensor import Array, DataType, TensorInfo
+
+#: The most that six significant digits lose, as a share of the value.
+PRINTED = 5.2e-6
+#: The most that one rounding loses, as a share of the value.
+UNIT = {DataType.FLOAT32: 2.0**-24, DataType.FLOAT16: 2.0**-11, DataType.BFLOAT16: 2.0**-8}
+FLOAT16_MAX = 65504.0
+_SAMPLE = 256
+
+
+def print_error(printed: Array) -> Array:
+    """Half a unit of the sixth digit, and what the way through float32 may have added."""
+    size = np.abs(printed.astype(np.float32, copy=False))
+    with np.errstate(all="ignore"):
+        error = 10 ** (np.floor(np.log10(size * np.float32(1 + 2**-20))) - 5) / 2 + size * 2**-23
+    return np.where(np.isfinite(size), error, np.float32(0))
+
+
+def prints_as(exact: Array, printed: Array) -> bool:
+    """Whether `printed` can be the text of `exact`."""
+
+    def holds(exact: Array, printed: Array) -> bool:
+        with np.errstate(all="ignore"):
+            near = np.abs(np.subtract(exact, printed, dtype=np.float64)) <= print_error(printed)
+        return bool((near | alike(exact, printed)).all())
+
+    return holds(exact.flat[:_SAMPLE], printed.flat[:_SAMPLE]) and holds(exact, printed)
+
+
+def alike(a: Array, b: Array) -> Array:
+    """Where two arrays are equal, or both NaN."""
+    return np.asarray((a == b) | ((a != a) & (b != b)))
+
+
+def to_float16(values: Array) -> Array:
+    """The nearest float16 values, as float32."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(np.float32)
+
+
+def fits_float16(values: Array) -> bool:
+    """Whether these are float16 values, or their text."""
+    return all(prints_as(to_float16(part), part) for part in (values.flat[:_SAMPLE], values))
+
+
+def signs_of_float16(values: Array) -> int:
+    """In values that fit float16, how many use its last bits, as round numbers seldom do."""
+    halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
+    fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
+    count = int(np.count_nonzero(fractions.view(np.uint16) & 7))
+    return count if 2 * count >= fractions.size else 0
+
+
+def is_whole(values: Array) -> bool:
+    if values.dtype.kind != "f":
+        return True
+    return all(np.array_equal(np.rint(part), part) for part in (values.flat[:_SAMPLE], values))
+
+
+def is_finite(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
+def is_printed(record: Record, info: TensorInfo | None) -> bool:
+    """Whether the record's six digits may have lost something of a tensor of this type."""
+    return not record.exact and (info is None or info.dtype.numpy.itemsize > 2)
+
+
+def read_stored(record: Record) -> Array:
+    """The record's values, with the narrow float types widened for NumPy's sake."""
+    values = record.read()
+    is_narrow = values.dtype.name in (DataType.FLOAT16, DataType.BFLOAT16)
+    return values.astype(np.float32) if is_narrow else values
+
+
+def real(stored: Array, info: TensorInfo | None) -> Array:
+    """What stored values stand for. Text gives them as floats, whatever their type."""
+    if info is None:
+        return stored
+    if info.quantization or info.dtype.is_float:
+        return decode(stored, info)
+    with np.errstate(invalid="ignore"):
+        typed = stored.astype(info.dtype.numpy, copy=False)
+    return typed if typed is stored or np.array_equal(typed, stored) else stored
+
+
+def step_of(info: TensorInfo | None) -> Array | None:
+    """The size of a quantization step, shaped to broadcast over the tensor."""
+    return info.quantization.arrays(info.rank)[0] if info and info.quantization else None

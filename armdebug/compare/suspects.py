@@ -1,0 +1,227 @@
+"""`diff` with no model. It sees only total errors, so it can suspect a layer but not blame it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from armdebug.compare import names
+from armdebug.compare.estimate import Estimate
+from armdebug.compare.pairing import Excuses, Pair, pair_up
+from armdebug.compare.pairs import (
+    BEYOND_DIGITS,
+    beyond_rounding,
+    difference,
+    looks_quantized,
+    paired_inferences,
+)
+from armdebug.compare.precision import is_printed, is_whole, read_stored, real, step_of
+from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status, Verdict
+from armdebug.compare.sources import Progress
+from armdebug.compare.where import locate
+from armdebug.compare.wording import NothingComparedError, compose, listed
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.problems import DamagedRecordError
+from armdebug.dumps.record import Record
+from workloads.ops.window import DataLayout
+from workloads.tensor import Array, TensorInfo
+
+#: In decibels: a layer whose error is this much above all before it stands out from drift.
+_JUMP = 18
+#: Rounding moves few values, and both ways. More than this share, all one way, is a bias.
+_BIASED = 0.3
+
+
+@dataclass(frozen=True)
+class _Tensors:
+    expected: Estimate
+    actual: Estimate
+    step: Array | None
+    #: Whether the two are stored differently, as a quantized run and a float one are.
+    is_mixed: bool
+
+
+def diff_by_names(
+    a: Dump, b: Dump, globs: Sequence[str], warnings: list[str], progress: Progress
+) -> Report:
+    inferences, problems = paired_inferences(a, b)
+    problems = [*map(str, (*a.problems, *b.problems)), *problems]
+    pairs, rows, lacking = [], [], defaultdict(list)
+    for number, sides in enumerate(zip(*_by_inference((a, b), inferences), strict=True)):
+        found = pair_up((a, b), *sides)
+        excuses = Excuses(found, globs)
+        for pair in found:
+            row = _blank_row(pair, number)
+            if len(pair.records) == 1:
+                holder, other = (a, b) if pair.a else (b, a)
+                excuse = excuses.of(pair.records[0], other)
+                row.note = f"only in {holder.path}" + f": {excuse}" * bool(excuse)
+                lacking[other] += [row.name] * (excuse is None and all(sides))
+            pairs.append(pair)
+            rows.append(row)
+    both = [(pair, row) for pair, row in zip(pairs, rows, strict=True) if pair.a and pair.b]
+    for pair, row in progress(both, lambda item: math.prod(item[1].shape)):
+        try:
+            _fill(row, pair, warnings)
+        except DamagedRecordError as error:
+            problems.append(str(error))
+            row.note = "its record is damaged"
+    problems += [f"{dump.path} lacks {listed(lost)}." for dump, lost in lacking.items() if lost]
+    outcome, detail = _conclude(
+        [item for item in both if item[1].status is not Status.MISSING], warnings
+    )
+    if outcome is None:
+        reason = problems[0] if problems else "they have no layer in common; -m may align them"
+        raise NothingComparedError(f"nothing of {a.path} and {b.path} was compared: {reason}")
+    return compose(
+        "diff", (str(a.path), str(b.path)), rows, outcome, problems, warnings, None, detail
+    )
+
+
+def _by_inference(
+    dumps: tuple[Dump, Dump], inferences: list[tuple[int | None, int | None]]
+) -> list[list[list[Record]]]:
+    sides = []
+    for side, dump in enumerate(dumps):
+        records: defaultdict[int | None, list[Record]] = defaultdict(list)
+        for record in dump:
+            records[record.inference].append(record)
+        sides.append([records[numbers[side]] for numbers in inferences])
+    return sides
+
+
+def _blank_row(pair: Pair, inference: int) -> LayerReport:
+    record, name = pair.records[0], pair.parts.output
+    origin = next((r.origin for r in pair.records if r.origin), None)
+    return LayerReport(
+        name=name,
+        slot=record.slot,
+        inference=inference,
+        status=Status.MISSING,
+        shape=record.shape,
+        info=next((r.info for r in pair.records if r.info), None),
+        dumped_as=next((r.name for r in pair.records if r.name != name), None),
+        inputs=tuple((names.unfold(n).output, slot) for n, slot in origin.inputs) if origin else (),
+    )
+
+
+def _fill(row: LayerReport, pair: Pair, warnings: list[str]) -> None:
+    a, b = pair.records
+    if math.prod(a.shape) != math.prod(b.shape):
+        row.status, row.note = (
+            Status.DIFFERENT,
+            f"The shapes are {list(a.shape)} and {list(b.shape)}.",
+        )
+        return
+    tensors = _read(pair)
+    found = difference((a, b), tensors.expected, tensors.actual, tensors.step)
+    row.metrics, row.total_error = found.metrics, found.metrics.max_abs_error
+    row.read_expected, row.read_actual = (partial(_values, pair, side) for side in (0, 1))
+    row.tolerance = None if tensors.step is None else float(tensors.step.max())
+    if not found.metrics.mismatches:
+        row.status = Status.IDENTICAL if found.is_none else Status.ROUNDING
+        row.note = BEYOND_DIGITS * found.is_hidden
+        warnings += ["Some tensors print alike, but their checksums differ."] * found.is_hidden
+        return
+    is_rounding = _is_rounding(row, tensors, found.metrics) and (
+        tensors.is_mixed or not pair.is_input
+    )
+    row.status = Status.ROUNDING if is_rounding else Status.DIFFERENT
+    if tensors.is_mixed:
+        warnings.append("The two runs store their values differently: real values are compared.")
+
+
+def _is_rounding(row: LayerReport, tensors: _Tensors, metrics: Metrics) -> bool:
+    expected, actual = tensors.expected.values, tensors.actual.values
+    if metrics.steps is None:
+        wrong, row.tolerance = beyond_rounding(expected, actual, None)
+        return not wrong.any()
+    if metrics.steps > 1 or metrics.nan_mismatches or metrics.inf_mismatches:
+        return False
+    is_many = not tensors.is_mixed and metrics.mismatches > max(16, _BIASED * metrics.size)
+    return not (is_many and np.count_nonzero(actual > expected) in (0, metrics.mismatches))
+
+
+def _read(pair: Pair) -> _Tensors:
+    a, b = pair.records
+    stored = [read_stored(record).reshape(a.shape) for record in (a, b)]
+    infos = [_info(a, b, stored[0]), _info(b, a, stored[1])]
+    expected, actual = (
+        Estimate(real(values, info), is_printed(record, info))
+        for values, info, record in zip(stored, infos, (a, b), strict=True)
+    )
+    steps = [step for step in map(step_of, infos) if step is not None]
+    step = max(steps, key=np.max, default=None)
+    if infos == [None, None] and looks_quantized(*stored):
+        step = np.ones(1, np.float32)
+    quantizations = {info and info.quantization for info in infos}
+    return _Tensors(expected, actual, step, len(quantizations) > 1)
+
+
+def _info(record: Record, other: Record, values: Array) -> TensorInfo | None:
+    """Text, or a bare array, takes the other side's quantization if its values can be of it."""
+    info, lent = record.info, other.info
+    is_bare = info is None or (record.origin is None and lent and info.dtype is lent.dtype)
+    if is_bare and not (info and info.quantization) and lent and lent.quantization:
+        info = lent if is_whole(values) else info
+    elif info is None and lent and (lent.dtype.is_float or is_whole(values)):
+        info = TensorInfo(lent.shape) if lent.dtype.is_float else lent
+    return info and (info if info.shape == values.shape else info.with_shape(values.shape))
+
+
+def _values(pair: Pair, side: int) -> Array:
+    tensors = _read(pair)
+    return (tensors.expected, tensors.actual)[side].values
+
+
+def _conclude(
+    compared: list[tuple[Pair, LayerReport]], warnings: list[str]
+) -> tuple[tuple[Verdict, Culprit | None] | None, str]:
+    differing = [(pair, row) for pair, row in compared if row.status is Status.DIFFERENT]
+    if inputs := [row.name for pair, row in differing if pair.is_input]:
+        return (Verdict.INPUTS_DIFFER, None), f", in {listed(inputs)}"
+    if (
+        all(pair.is_input or names.is_constant(row.name) for pair, row in compared)
+        and not differing
+    ):
+        return None, ""
+    first = next((row for _, row in compared if row.status is not Status.IDENTICAL), None)
+    if first is None:
+        return (Verdict.IDENTICAL, None), ""
+    if not differing:
+        return (Verdict.ROUNDING, None), f", from {first.name} on"
+    pair, row = _suspect(compared)
+    return (Verdict.DIFFERENT, _culprit(pair, row)), first.name
+
+
+def _suspect(compared: list[tuple[Pair, LayerReport]]) -> tuple[Pair, LayerReport]:
+    """The first layer whose error jumps out of what came before, else the one that jumps most."""
+    jumps, least, inference = [], math.inf, 0
+    for pair, row in compared:
+        if row.inference != inference:
+            least, inference = math.inf, row.inference
+        is_broken = not row.metrics or row.metrics.nan_mismatches or row.metrics.inf_mismatches
+        likeness = row.metrics.sqnr if row.metrics and not is_broken else -math.inf
+        if row.status is Status.DIFFERENT:
+            if least - likeness >= _JUMP:
+                return pair, row
+            jumps.append((least - likeness, -len(jumps), pair, row))
+        least = min(least, likeness)
+    _, _, pair, row = max(jumps, key=lambda jump: jump[:2])
+    return pair, row
+
+
+def _culprit(pair: Pair, row: LayerReport) -> Culprit:
+    where, index = row.note, None
+    if row.metrics:
+        tensors = _read(pair)
+        expected, actual = tensors.expected.values, tensors.actual.values
+        wrong, _ = beyond_rounding(expected, actual, tensors.step)
+        wrong = wrong if wrong.any() else np.asarray(expected != actual)
+        info = None if tensors.is_mixed or not row.info else replace(row.info, shape=row.shape)
+        where, index = locate(wrong, expected, actual, info, DataLayout.NHWC)
+        where = where.replace("are wrong", "differ").replace("is wrong", "differs")
+    return Culprit(pair.parts.base, row.slot, row.inference, None, where, (), row, index, False)

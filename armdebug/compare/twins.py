@@ -1,0 +1,182 @@
+"""`diff` with a model: both dumps are walked side by side, and replayed where they differ."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from armdebug.compare.capture import Capture
+from armdebug.compare.checking import finish, weight
+from armdebug.compare.directory import Directory
+from armdebug.compare.judgement import Finding, nominal
+from armdebug.compare.ledger import Ledger, blank_row, close_walk
+from armdebug.compare.pairs import (
+    BEYOND_DIGITS,
+    Difference,
+    beyond_rounding,
+    difference,
+    paired_inferences,
+)
+from armdebug.compare.precision import step_of
+from armdebug.compare.report import LayerReport, Report, Status, Verdict
+from armdebug.compare.sources import Progress
+from armdebug.compare.stretch import read_actual
+from armdebug.compare.walk import Visit, Walk
+from armdebug.compare.wording import compose, listed
+from armdebug.dumps.dump import Dump
+from armdebug.graph.network import CONSTANT, INPUT, Layer, Network
+
+
+def diff_by_model(
+    network: Network, a: Dump, b: Dump, globs: Sequence[str], progress: Progress
+) -> Report:
+    directory, ledger = Directory(network), Ledger()
+    captures = [Capture(directory, dump, globs=globs) for dump in (a, b)]
+    inferences, problems = paired_inferences(a, b)
+    walks: list[Walk | None] = [None, None]
+    for number, layer in progress(list(product(range(len(inferences)), network.layers)), weight):
+        if layer is network.layers[0]:
+            sides = zip(captures, inferences[number], walks, strict=True)
+            walks = [None if n is None else Walk(capture, n, last) for capture, n, last in sides]
+            _share_inputs([walk for walk in walks if walk])
+        ledger.enter(layer)
+        for visits in _paired_visits(layer, walks):
+            _add_row(ledger, visits, number)
+        if layer is network.layers[-1]:
+            for walk in filter(None, walks):
+                close_walk(walk)
+            ledger.end_inference()
+    verdict, culprit = ledger.conclude()
+    for capture in captures:
+        finish(capture, ledger)
+    first = next((row.name for row in ledger.rows if row.status is Status.ROUNDING), "")
+    detail = f", from {first} on"
+    if verdict is Verdict.INPUTS_DIFFER:
+        detail = f", in {listed([row.name for row in ledger.differing_inputs])}"
+    elif culprit:
+        detail = f" in {ledger.side_of_fault().dump.path}"
+    problems = [problem for capture in captures for problem in capture.problems] + problems
+    warnings = [warning for source in (*captures, ledger) for warning in source.warnings]
+    sources, outcome = (str(a.path), str(b.path)), (verdict, culprit)
+    return compose("diff", sources, ledger.rows, outcome, problems, warnings, network, detail)
+
+
+def _share_inputs(walks: list[Walk]) -> None:
+    """A dump that lacks an input is taken to have had the other's."""
+    for walk, other in zip(walks, walks[::-1], strict=True):
+        for slot in walk.capture.directory.network.inputs.values():
+            if slot not in walk.alignment.records and (lent := other.recall(slot)):
+                walk.supplied[slot] = lent
+                walk.capture.warnings.append(
+                    f"{walk.capture.dump.path} lacks the input {slot.layer.name}, and is taken "
+                    "to have had the same one as the other run."
+                )
+
+
+def _paired_visits(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Visit]]:
+    """For each tensor, the visits of the sides that have something to say of it."""
+    paired: dict[object, list[Visit]] = {}
+    for walk in filter(None, walks):
+        for visit in walk.visit(layer):
+            place = visit.place
+            name = place.record.name if place.is_copy and place.record else None
+            paired.setdefault((place.slot, name), []).append(visit)
+    for visits in paired.values():
+        if layer.operator is not CONSTANT or any(visit.place.record for visit in visits):
+            yield visits
+
+
+def _add_row(ledger: Ledger, visits: list[Visit], inference: int) -> None:
+    held = [visit for visit in visits if visit.dumped]
+    row = blank_row(held[-1] if held else visits[-1])
+    row.inference = inference
+    if len(held) != 2 or held[0].place.walk is held[1].place.walk:
+        _add_one_sided(ledger, row, visits)
+        return
+    a, b = held
+    assert a.place.record and b.place.record and a.dumped and b.dumped
+    slot = a.place.slot
+    found = difference((a.place.record, b.place.record), a.dumped, b.dumped, step_of(slot.info))
+    row.metrics, row.total_error = found.metrics, found.metrics.max_abs_error
+    row.read_expected, row.read_actual = (partial(read_actual, visit.place) for visit in held)
+    blamed, own = b, None
+    if found.metrics.mismatches:
+        blamed, own = _own_error(ledger, row, held, found)
+    else:
+        row.status = Status.IDENTICAL if found.is_none else Status.ROUNDING
+        row.own_error, row.tolerance = 0.0, nominal(slot.info, a.dumped.values)
+        row.note = BEYOND_DIGITS * found.is_hidden
+        ledger.warnings += [
+            "Some tensors print alike, but their checksums differ."
+        ] * found.is_hidden
+    ledger.add(row, blamed.place, own, found.metrics)
+
+
+def _add_one_sided(ledger: Ledger, row: LayerReport, visits: list[Visit]) -> None:
+    """A fault can lie in a tensor that only one side holds."""
+    holders = [visit.place.walk.capture.dump.path for visit in visits if visit.dumped]
+    excuse = next((visit.note for visit in visits if not visit.dumped), "")
+    row.note = ": ".join(filter(None, [holders and f"only in {holders[0]}", excuse]))
+    for visit in visits:
+        if (own := visit.judge()) and own.is_fault:
+            row.status, row.metrics = Status.DIFFERENT, own.metrics
+            row.own_error, row.tolerance = own.error, own.tolerance
+            ledger.add(row, visit.place, own, None)
+            return
+    ledger.add(row, visits[0].place, None, None)
+
+
+def _own_error(
+    ledger: Ledger, row: LayerReport, visits: list[Visit], found: Difference
+) -> tuple[Visit, Finding | None]:
+    """Fill in the row for a tensor that differs, from the side that is further from its replay."""
+    slot, total = visits[0].place.slot, found.metrics
+    if slot.layer.operator is INPUT and not visits[0].place.is_copy:
+        row.status = Status.DIFFERENT
+        return visits[1], Finding(Status.DIFFERENT, total, total.max_abs_error, 0.0)
+    judged = [(visit, own) for visit in visits[::-1] if (own := visit.judge())]
+    if not judged:
+        return visits[1], _unreplayed(ledger, row, visits, found)
+    visit, own = max(
+        judged, key=lambda item: (item[1].is_non_finite, item[1].is_fault, item[1].error)
+    )
+    row.own_error, row.tolerance = own.error, own.tolerance
+    if len(judged) == 2 and _is_shared([finding for _, finding in judged], found):
+        ledger.warnings.append(f"Both runs depart from the model alike in {row.name}: try check.")
+        own = replace(own, status=Status.ROUNDING, is_non_finite=False)
+    allowance = sum(finding.tolerance for _, finding in judged)
+    is_inherited = total.max_abs_error > allowance or total.nan_mismatches or total.inf_mismatches
+    row.status = Status.INHERITED if is_inherited or ledger.is_tainted(slot) else Status.ROUNDING
+    if own.is_fault:
+        row.status = Status.DIFFERENT
+    return visit, own
+
+
+def _is_shared(findings: list[Finding], found: Difference) -> bool:
+    """A fault that both sides have is no difference between them."""
+    total = found.metrics
+    if total.nan_mismatches or total.inf_mismatches:
+        return False
+    errors = [f.error for f in findings if f.status is Status.DIFFERENT]
+    if not errors:
+        return all(finding.is_non_finite for finding in findings)
+    return len(errors) == 2 and 2 * total.max_abs_error < min(errors)
+
+
+def _unreplayed(
+    ledger: Ledger, row: LayerReport, visits: list[Visit], found: Difference
+) -> Finding | None:
+    """With no replay, a difference is the layer's own only if its inputs had none."""
+    slot, (a, b) = visits[0].place.slot, (visit.dumped for visit in visits)
+    assert a and b
+    wrong, row.tolerance = beyond_rounding(a.values, b.values, step_of(slot.info))
+    if not wrong.any():
+        row.status = Status.ROUNDING
+    elif ledger.inherits_error(slot):
+        row.status = Status.INHERITED
+        problem = f"{row.name} differs, and cannot be replayed to tell whether that is inherited."
+        visits[0].place.walk.capture.problems += [problem] * (not ledger.is_tainted(slot))
+    else:
+        row.status = Status.DIFFERENT
+        return Finding(Status.DIFFERENT, found.metrics, found.metrics.max_abs_error, row.tolerance)
+    return None

@@ -1,0 +1,105 @@
+"""The ways to get a descriptor wrong, read off its fields, so that new operators have them too."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import MISSING, fields, replace
+from enum import Enum
+from itertools import permutations
+from typing import Any
+
+from workloads.errors import Error
+from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.window import Window
+from workloads.tensor import Shape
+
+_MOST_PERMUTED = 4
+_LARGE = 64  # a change by one in a larger number is no plausible slip
+
+
+def variations(descriptor: Any, rank: int) -> Iterator[tuple[str, str, Any]]:
+    """For each field and each wrong value: the field's name, a sentence and the descriptor."""
+    for field in fields(descriptor):
+        right = getattr(descriptor, field.name)
+        neutral = _neutral(right, field.default)
+        for wrong in dict.fromkeys([neutral, *_alternatives(field.name, right, rank)]):
+            if wrong != right and wrong is not MISSING:
+                with suppress(Error):
+                    changed = _changed(descriptor, field.name, wrong)
+                    yield field.name, describe(field.name, right, wrong, wrong == neutral), changed
+
+
+def describe(name: str, right: Any, wrong: Any, is_ignored: bool = False) -> str:
+    verb = "is ignored" if is_ignored else "is wrong"
+    return f"`{name}` {verb}: the layer runs with {_shown(wrong)}, not {_shown(right)}"
+
+
+def refitted(changed: Window, right: Window, kernel: Shape, space: Shape) -> Iterator[Window]:
+    """A changed window, padded to give as many outputs: at the end only, or on both sides."""
+    counts = right.positions(space, kernel)
+    spans = changed.spans(getattr(changed, "size", kernel))
+    totals = [
+        max(0, (count - 1) * stride + span - size)
+        for count, stride, span, size in zip(counts, changed.stride, spans, space, strict=True)
+    ]
+    befores = [[before for before, _ in changed.padding]]
+    if changed.padding == right.padding:
+        befores.append([total // 2 for total in totals])
+    for starts in dict.fromkeys(map(tuple, befores)):
+        padding = [(a, max(0, total - a)) for a, total in zip(starts, totals, strict=True)]
+        yield replace(changed, padding=tuple(padding))
+
+
+def _changed(descriptor: Any, name: str, value: Any) -> Any:
+    if isinstance(descriptor, ActivationDescriptor) and name == "function":
+        return ActivationDescriptor(value)  # with that function's usual parameters
+    return replace(descriptor, **{name: value})
+
+
+def _neutral(right: Any, default: Any) -> Any:
+    """The value that does the least, at the length of the right one."""
+    if isinstance(right, tuple) and isinstance(default, tuple) and default:
+        return default[:1] * len(right)
+    if isinstance(right, tuple) and right and isinstance(right[0], tuple):
+        return ((0, 0),) * len(right)
+    return default
+
+
+def _alternatives(name: str, right: Any, rank: int) -> Iterator[Any]:
+    if isinstance(right, bool):
+        yield not right
+    elif isinstance(right, Enum):
+        yield from type(right)
+    elif isinstance(right, int):
+        axes = (axis for axis in range(rank) if (axis - right) % rank)
+        yield from axes if name == "axis" else (right - 1, right + 1)
+    elif isinstance(right, float):
+        yield from (0.0, 1.0, -right)
+    elif isinstance(right, tuple) and right:
+        yield from _sequences(name, right, rank)
+
+
+def _sequences(name: str, right: tuple[Any, ...], rank: int) -> Iterator[tuple[Any, ...]]:
+    yield right[::-1]
+    if isinstance(right[0], tuple):  # pairs of before and after
+        yield tuple(pair[::-1] for pair in right)
+        for shift in (1, -1):
+            moved = [(before + shift, after - shift) for before, after in right]
+            yield tuple(b if sum(a) else a for a, b in zip(right, moved, strict=True))
+            yield tuple(moved)
+            yield from ((*right[:i], moved[i], *right[i + 1 :]) for i in range(len(right)))
+        return
+    if len(right) <= _MOST_PERMUTED:
+        yield from permutations(right)
+    if all(isinstance(value, int) and abs(value) < _LARGE for value in right):
+        yield (0,) * len(right)
+        for shift in (1, -1):
+            yield tuple(value + shift for value in right)
+        for i, value in enumerate(right):
+            others = range(rank) if name == "axes" else (1, value - 1, value + 1)
+            yield from ((*right[:i], other, *right[i + 1 :]) for other in others)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_shown, value))}]"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
