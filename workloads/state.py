@@ -1,11 +1,23 @@
 """State that lasts from one execution to the next, on either backend."""
 
-from workloads.tensor import Tensor
+from collections.abc import Sequence
+
+from workloads.errors import require
+from workloads.tensor import Tensor, TensorInfo
 from workloads.workload import D, Workload
 
 
 class Stateful(Workload[D]):
     """Feeds the state outputs back, so that what a backend computes stays a pure function."""
+
+    @classmethod
+    def check(
+        cls, inputs: Sequence[TensorInfo | None], outputs: Sequence[TensorInfo], descriptor: D
+    ) -> None:
+        super().check(inputs, outputs, descriptor)
+        for index, slot in cls.operator.state:
+            before, after = inputs[index], outputs[slot]
+            require(before == after, f"state must stay {before}, got {after}")
 
     def configure(self) -> None:
         self._carried = self.operator.carried(self.descriptor)

@@ -48,7 +48,9 @@ def lstm(rng, kind, shape, units, features=(), **options):
     """LSTM for an input of 2 axes. `features` are among cifg, peephole, projection and norm."""
     m, inputs = Recurrent(rng, kind), [-1] * 24
     batch = shape[1] if options.get("timeMajor") else shape[0]
-    width = units + 3 if "projection" in features else units
+    # LiteRT's quantized peephole runs over the output's width where it means the cells'.
+    misread = kind == "quantized" and "peephole" in features
+    width = units + 3 if "projection" in features and not misread else units
     inputs[0] = m.input(*m.real(shape, INPUT))
     for gate in range("cifg" in features, 4):
         inputs[1 + gate], scale = m.weights((units, shape[-1]))

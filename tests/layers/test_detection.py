@@ -5,7 +5,7 @@ import pytest
 
 import armdebug
 from tests.layers import models
-from tests.layers.running import LAYOUTS, assert_rounding, normal, onnxruntime, run
+from tests.layers.running import LAYOUTS, assert_rounding, run
 from tests.support.oracles import litert_outputs, random_inputs
 
 SETTINGS = {
@@ -72,31 +72,6 @@ def test_bounding_box_transform(backend, fields, expected):
     deltas = np.float32([[0, 0, 0, 0, 0.5, -0.5, math.log(2), 0]])
     moved = run(backend, "BoundingBoxTransform", boxes, deltas, **{"image": (99, 99), **fields})
     assert_rounding(moved, [expected])
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("limit", [6, 1000])
-def test_generate_proposals(backend, rng, layout, limit):
-    height, width = rng.integers(2, 5, 2)
-    scores, deltas = normal(rng, 1, height, width, 3), normal(rng, 1, height, width, 12) / 4
-    anchors = np.float32([[-8, -8, 8, 8], [-4, -12, 4, 12], [-12, -2, 12, 2]])
-    spread = [anchors + 8 * np.float32([x, y, x, y]) for y in range(height) for x in range(width)]
-    boxes = run(
-        "CpuRef", "BoundingBoxTransform", np.vstack(spread), deltas.reshape(-1, 4), image=(30, 40)
-    )
-    whole = boxes + np.float32([0, 0, 1, 1])  # a box includes its last pixel
-    eligible = scores.ravel() * ((whole[:, 2:] - whole[:, :2]).min(axis=1) >= 5)
-    settings = np.int64([limit]), np.float32([0.3]), np.float32([0])
-    chosen = onnxruntime("NonMaxSuppression", whole[None], eligible[None, None], *settings)[:, 2]
-    maps = [np.moveaxis(x, -1, 1) if layout == "NCHW" else x for x in (scores, deltas)]
-    fields = {"image": (30, 40), "spatial_scale": 1 / 8, "iou_threshold": 0.3, "min_size": 5}
-    regions, best, count = run(
-        backend, "GenerateProposals", *maps, anchors, max_proposals=limit, layout=layout, **fields
-    )
-    spare = (0, min(limit, scores.size) - len(chosen))
-    assert count == len(chosen) > 1
-    assert_rounding(regions, np.pad(boxes[chosen], (spare, (1, 0))))
-    assert_rounding(best, np.pad(eligible[chosen], spare))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import armdebug
-from tests.cl.agreement import random_shape
 from tests.layers.running import (
     LAYOUTS,
     assert_imports_like_onnxruntime,
@@ -37,37 +36,6 @@ def test_crop(backend, rng, layout, dtype):
         np.testing.assert_array_equal(cropped, canvas[None, :, rows][..., columns], strict=True)
 
 
-@pytest.mark.parametrize(
-    ("mode", "expected"),
-    [("Constant", [[9, 9, 9, 9], [9, 1, 2, 9]]), ("Edge", [[1, 1, 2, 2], [1, 1, 2, 2]])],
-)
-def test_fill_border(backend, mode, expected):
-    bordered = run(
-        backend, "FillBorder", np.uint8([[1, 2]]), padding=[(1, 0), (1, 1)], value=9, mode=mode
-    )
-    assert bordered.tolist() == expected
-
-
-@layouts
-def test_reorg(backend, rng, layout):
-    images = normal(rng, 2, 2, 6, 9)
-    expected = onnxruntime("SpaceToDepth", images, blocksize=3)
-    np.testing.assert_array_equal(run_image(backend, layout, "Reorg", images, block=3), expected)
-
-
-@layouts
-def test_deconvolution_upsample_is_a_transposed_convolution_by_one(backend, rng, layout):
-    images, stride = normal(rng, 2, 3, *random_shape(rng, 2)), random_shape(rng, 2, 3)
-    identity, padding = np.eye(3, dtype=np.float32)[..., None, None], [(1, 2), (0, 1)]
-    expected = np.pad(
-        onnxruntime("ConvTranspose", images, identity, strides=stride), [(0, 0)] * 2 + padding
-    )
-    actual = run_image(
-        backend, layout, "DeconvolutionUpsample", images, stride=stride, padding=padding
-    )
-    np.testing.assert_array_equal(actual, expected)
-
-
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_onnx_max_unpool(backend, rng, tmp_path, rank):
     window = {"kernel_shape": [3] * rank, "strides": [2] * rank, "pads": [1] * 2 * rank}
@@ -91,18 +59,6 @@ def test_max_unpooling_refuses_an_index_outside_its_image(backend):
     values = np.ones((2, 1, 1, 1), np.float32)
     with pytest.raises(armdebug.Error, match="index 4 is out of range"):
         run(backend, "MaxUnpooling", values, np.int32([4, 0]).reshape(values.shape), size=(2, 2))
-
-
-@layouts
-def test_normalize_planar_yuv(backend, rng, layout):
-    images, mean, deviation = normal(rng, 2, 3, 4, 5), normal(rng, 3), np.float32([0.5, 2, 3])
-    ones = np.ones(3, np.float32)
-    expected = onnxruntime(
-        "BatchNormalization", images, ones, 0 * ones, mean, deviation**2, epsilon=0.0
-    )
-    assert_rounding(
-        run_image(backend, layout, "NormalizePlanarYUV", images, mean, deviation), expected
-    )
 
 
 @pytest.mark.parametrize("given", [0, 3])

@@ -32,7 +32,7 @@ def test_float_lstm(backend, rng, tmp_path, rank, features):
     options["fusedActivationFunction"] = rng.choice([ACTIVATIONS.TANH, ACTIVATIONS.RELU])
     if rank == 3:
         options["timeMajor"] = bool(rng.integers(2))
-    shape, units = random_shape(rng, rank), int(rng.integers(3, 20))
+    shape, units = random_shape(rng, rank), int(rng.integers(3, 45))
     model = models.lstm(rng, "float", shape, units, features.split(), **options)
     assert_like_litert(backend, model.save(tmp_path / "m.tflite"))
 
@@ -40,10 +40,15 @@ def test_float_lstm(backend, rng, tmp_path, rank, features):
 @pytest.mark.parametrize("features", FEATURES)
 @pytest.mark.parametrize("rank", [2, 3])
 def test_quantized_lstm(backend, rng, tmp_path, rank, features):
-    # LiteRT's integer layer norm is only right for a power of two.
-    model = models.lstm(
-        rng, "quantized", random_shape(rng, rank), 16, features.split(), cellClip=0.7
-    )
+    shape = random_shape(rng, rank)
+    model = models.lstm(rng, "quantized", shape, 13, features.split(), cellClip=0.7)
+    assert_like_litert(backend, model.save(tmp_path / "m.tflite"))
+
+
+@pytest.mark.parametrize("features", FEATURES)
+def test_one_quantized_step_from_any_state(backend, rng, tmp_path, features):
+    model = models.lstm(rng, "quantized", random_shape(rng, 2), 16, features.split(), cellClip=2)
+    model.graph.inputs += model.graph.operators[0].inputs[18:20]
     assert_like_litert(backend, model.save(tmp_path / "m.tflite"))
 
 

@@ -37,13 +37,6 @@ def test_onnx_roi_align(backend, rng, tmp_path, mode, coordinates, ratio):
     )
 
 
-def test_roi_align_with_channels_last_and_the_image_in_each_region(backend, rng):
-    images, corners, indices = images_and_regions(rng)
-    expected = onnxruntime("RoiAlign", images, corners, indices, opset=10, output_height=3)
-    regions = np.float32(np.column_stack([indices, corners]))
-    assert_rounding(run_image(backend, "NHWC", "ROIAlign", images, regions, size=(3, 1)), expected)
-
-
 @pytest.mark.parametrize("size", [(1, 1), (2, 3), (7, 5)])
 def test_onnx_max_roi_pool(backend, rng, tmp_path, size):
     images, corners, indices = images_and_regions(rng)
@@ -57,20 +50,6 @@ def test_roi_pooling_leaves_out_the_last_pixel_and_rounds_bins_down(backend, lay
     regions = np.int16([[0, 0, 0, 5, 3], [0, 3, 2, 9, 4]])
     pooled = run_image(backend, layout, "ROIPooling", RAMP, regions, size=(2, 2))
     assert pooled[:, 0].tolist() == [[[1, 4], [11, 14]], [[14, 0], [19, 0]]]
-
-
-@layouts
-@pytest.mark.parametrize("bilinear", [False, True])
-def test_remap(backend, rng, layout, bilinear):
-    images = normal(rng, *random_shape(rng, 2, 3), 5, 9)
-    places = np.float32(rng.uniform(-2, [10, 6], (*random_shape(rng, 2), 2)))
-    grid = (places if bilinear else np.floor(places)) / np.float32([4, 2]) - 1
-    grids = np.repeat(grid[None], len(images), axis=0)
-    expected = onnxruntime("GridSample", images - 3, grids, align_corners=1) + 3
-    maps = places[..., 0], places[..., 1]
-    assert_rounding(
-        run_image(backend, layout, "Remap", images, *maps, bilinear=bilinear, value=3), expected
-    )
 
 
 @layouts

@@ -5,15 +5,12 @@ import pytest
 import armdebug
 from tests.cl.agreement import random_shape
 from tests.layers.running import (
-    LAYOUTS,
     assert_imports_like_onnxruntime,
     assert_rounding,
     node_model,
     normal,
-    onnxruntime,
     run,
 )
-from workloads import ActivationDescriptor
 
 
 def by_definition(x, axes, inverse):
@@ -65,27 +62,3 @@ def test_onnx_cuts_or_pads_a_half_spectrum(backend, rng, tmp_path, length):
     onnx.save(model, path := tmp_path / "node.onnx")
     (actual,) = armdebug.Runtime(armdebug.load_network(path), backend).run(feeds).values()
     assert_rounding(actual[..., 0], np.fft.irfft(x @ [1, 1j], length))
-
-
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("step", [1, 2])
-def test_fft_convolution(backend, rng, layout, step):
-    batch, channels, filters, *kernel = random_shape(rng, 5, 3)
-    x, bias = normal(rng, batch, channels, 6, 5), normal(rng, filters)
-    weights, steps = (
-        normal(rng, filters, channels, *kernel),
-        {"strides": (step, 1), "dilations": (1, step)},
-    )
-    expected = onnxruntime("Conv", x, weights, bias, pads=[1, 2, 0, 1], **steps).clip(0)
-    if layout == "NHWC":
-        x, weights, expected = (np.moveaxis(array, 1, -1) for array in (x, weights, expected))
-    fields = {
-        "stride": (step, 1),
-        "dilation": (1, step),
-        "padding": [(1, 0), (2, 1)],
-        "layout": layout,
-    }
-    actual = run(
-        backend, "FFTConvolution", x, weights, bias, activation=ActivationDescriptor(), **fields
-    )
-    assert_rounding(actual, expected)

@@ -1,7 +1,5 @@
 """Boxes of object detectors. A score of NaN takes a box out of the running."""
 
-from workloads.cl.arguments import Local
-from workloads.cl.cooperation import team_size
 from workloads.cl.formula import Fold, FormulaWorkload
 from workloads.cl.view import View
 from workloads.ops.detection import (
@@ -36,25 +34,31 @@ class Boxes(FormulaWorkload[D]):
         )
 
     def suppress(
-        self, scores: Tensor, limit: int, boxes: Tensor | None, threshold: float, margin: int = 0
+        self,
+        scores: View,
+        least: float,
+        limit: int,
+        boxes: Tensor | None = None,
+        threshold: float = 0,
+        margin: int = 0,
     ) -> tuple[Tensor, Tensor]:
-        """For each row of `scores`, which it uses up, the places chosen and their scores."""
-        rows, count = scores.info.shape
+        """For each row of `scores`, the places chosen; and all their scores, in one row."""
+        rows, count = scores.shape
         chosen, best = self.scratch((rows, limit), DataType.INT32), self.scratch((1, rows * limit))
-        lanes = team_size(self.device)
         self.launch(
             "detection.suppress",
-            rows * lanes,
-            group=lanes,
+            rows,
+            work=rows * count,
             chosen=chosen,
             best=best,
             limit=limit,
             scores=scores,
             count=count,
+            least=least,
             boxes=boxes,
             threshold=threshold,
             margin=margin,
-            keys=Local(lanes),
+            heap=self.scratch(scores.shape, DataType.INT64),
         )
         return chosen, best
 
@@ -64,13 +68,14 @@ class ClDetectionPostProcessWorkload(Boxes[DetectionPostProcessDescriptor]):
         d, boxes = self.descriptor, self._boxes()
         scores = View.of(self.input(1))[0, :, -d.classes :]
         by_class, per_class = None, min(d.detections_per_class, scores.shape[0])
+        least = d.score_threshold
         if d.regular_nms:
-            eligible = self._eligible(scores.transpose((1, 0)))
-            by_class, best = self.suppress(eligible, per_class, boxes, d.iou_threshold)
-            chosen, _ = self.suppress(best, d.max_detections, None, 0)
+            rows = scores.transpose((1, 0))
+            by_class, best = self.suppress(rows, least, per_class, boxes, d.iou_threshold)
+            chosen, _ = self.suppress(View.of(best), least, d.max_detections)
         else:
-            eligible = self._eligible(View.of(self.statistic(_BEST, [1], "a", scores))[None, :, 0])
-            chosen, _ = self.suppress(eligible, d.max_detections, boxes, d.iou_threshold)
+            row = View.of(self.statistic(_BEST, [1], "a", scores)).transpose((1, 0))
+            chosen, _ = self.suppress(row, least, d.max_detections, boxes, d.iou_threshold)
         width = 1 if d.regular_nms else d.max_classes_per_detection
         self.launch(
             "detection.detections",
@@ -100,11 +105,6 @@ class ClDetectionPostProcessWorkload(Boxes[DetectionPostProcessDescriptor]):
         )
         return boxes
 
-    def _eligible(self, scores: View) -> Tensor:
-        eligible = self.scratch(scores.shape)
-        self.compute(eligible, "a >= b ? a : NAN", scores, float(self.descriptor.score_threshold))
-        return eligible
-
 
 class ClBoundingBoxTransformWorkload(Boxes[BoundingBoxTransformDescriptor]):
     def plan(self) -> None:
@@ -128,7 +128,7 @@ class ClGenerateProposalsWorkload(Boxes[GenerateProposalsDescriptor]):
             float(d.min_size),
             *(View.of(boxes)[..., side] for side in range(4)),
         )
-        chosen, best = self.suppress(eligible, limit, boxes, d.iou_threshold, margin=1)
+        chosen, best = self.suppress(View.of(eligible), 0, limit, boxes, d.iou_threshold, margin=1)
         self.launch(
             "detection.proposals",
             limit,

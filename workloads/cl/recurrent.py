@@ -1,10 +1,11 @@
 """Layers with state. One matrix product weighs the input of all steps; one kernel runs them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 
-from workloads.cl.cooperation import team_size
 from workloads.cl.formula import SUM
 from workloads.cl.matrix import transposed
 from workloads.cl.view import View
@@ -21,6 +22,8 @@ from workloads.tensor import DataType, Tensor, TensorInfo
 from workloads.workload import D
 
 R = TypeVar("R", bound=RnnDescriptor)
+
+_GPU_LANES = 256
 
 
 class Recurrent(Stateful[D], WeightedWorkload[D]):
@@ -52,11 +55,19 @@ class Recurrent(Stateful[D], WeightedWorkload[D]):
 
 
 class Sequence(Recurrent[R]):
-    def unroll(self, kernel: str, state: Tensor, first: int, limit: float, **values: Any) -> None:
+    @contextmanager
+    def running(self, index: int) -> Iterator[Tensor]:
+        """Where the steps keep the state that comes in at `index`."""
+        info, output = self.input_info(index), self.outputs[dict(self.operator.state)[index]]
+        state = Tensor(info) if info.quantization else self.scratch(info.shape)
+        self.copy(state, self.input(index))
+        yield state
+        self.copy(output, state)
+
+    def unroll(self, kernel: str, state: Tensor, first: int, **values: Any) -> None:
         """Launch a kernel of `recurrent.cl`. Inputs from `first` on are the weights and bias."""
         d, (batch, width) = self.descriptor, state.info.shape
         sums, result = self.weighted_input(first), View.of(self.outputs[-1]).through(d.by_step)
-        self.copy(state, self.input(1))
         sequence = {
             "steps": result.shape[0],
             "sums": sums.through(d.by_step),
@@ -67,31 +78,39 @@ class Sequence(Recurrent[R]):
             "weights": self.reals(first + 1),
             "bias": self.reals(first + 2),
             "function": d.function,
-            "gate_limit": limit,
+            "gate_limit": d.gate_limit(self.input_info(0)),
         }
-        lanes, work = team_size(self.device), result.info.size
+        lanes = 1 if self.device.is_cpu else min(_GPU_LANES, self.device.largest_group)
         self.launch(
-            f"recurrent.{kernel}", batch * lanes, group=lanes, work=work, s=sequence, **values
+            f"recurrent.{kernel}",
+            batch * lanes,
+            group=lanes,
+            work=result.info.size,
+            s=sequence,
+            **values,
         )
 
 
 class ClRNNWorkload(Sequence[RnnDescriptor]):
     def plan(self) -> None:
-        self.unroll("rnn", self.outputs[0], 2, self.descriptor.gate_clip)
+        with self.running(1) as state:
+            self.unroll("rnn", state, 2)
 
 
 class Lstm(Sequence[LstmDescriptor]):
     def plan(self) -> None:
-        d, cell, projection = self.descriptor, self.outputs[-2], self.reals(8)
-        self.copy(cell, self.input(2))
+        with self.running(1) as state, self.running(2) as cell:
+            self._plan(state, cell)
+
+    def _plan(self, state: Tensor, cell: Tensor) -> None:
+        d, projection = self.descriptor, self.reals(8)
         shape, peephole = cell.info.shape, self.reals(6)
         rounding = (DataType.INT8, d.hidden) if projection and d.hidden else ()
         cells = {"units": shape[1], "cell": cell, "cell_clip": d.cell_clip, "peephole": peephole}
         self.unroll(
             "lstm",
-            self.outputs[-3] if len(self.outputs) > 2 else Tensor(self.input_info(1)),
+            state,
             3,
-            d.gate_limit(self.input_info(0)),
             c=cells | {"norm": self.reals(7), "norm_epsilon": NORM_EPSILON},
             gates=[self._gate(name, shape[1], bool(peephole)) for name in "ifco"],
             hidden=Tensor(TensorInfo(shape, *rounding)),
@@ -116,11 +135,11 @@ class ClSvdfWorkload(Recurrent[SvdfDescriptor]):
     def plan(self) -> None:
         d, (state, output) = self.descriptor, self.outputs
         (batch, units), (filters, steps) = output.info.shape, self.input_info(3).shape
-        old, new = (View.of(t).reshape((batch, filters, steps)) for t in (self.input(1), state))
-        self.copy(new[..., :-1], old[..., 1:])
-        self.copy(new[..., -1], self.weighted_input(2))
-        by_unit = units, d.rank * steps
+        by_unit, memory = (units, d.rank * steps), View.of(state).reshape((-1,))
+        # Shifting all the filters as one leaves a stray value where each one's newest goes.
+        self.copy(memory[:-1], View.of(self.input(1)).reshape((-1,))[1:])
+        self.copy(memory.reshape((batch, filters, steps))[..., -1], self.weighted_input(2))
         time_weights = View.of(self.input(3)).reshape(by_unit)
-        total = self.statistic(SUM, [2], "a * b", new.reshape((batch, *by_unit)), time_weights)
+        total = self.statistic(SUM, [2], "a * b", memory.reshape((batch, *by_unit)), time_weights)
         bias = self.reals(4) or 0.0
         self.compute(output, "a + b", View.of(total)[..., 0], bias, activation=d.function)

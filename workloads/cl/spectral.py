@@ -58,6 +58,12 @@ class Transform(Fourier[FFT1DDescriptor | FFT2DDescriptor]):
     def plan(self) -> None:
         d, x, output = self.descriptor, View.of(self.input(0)), self.outputs[0]
         spectrum = self.spectrum(x, x.shape[:-1], (), d.axes, d.inverse)
+        if x.shape[-1] == 1:  # a real signal's points that are their own mirror image are real
+            own = spectrum[..., 1]
+            for axis in (axis % len(x.shape) for axis in d.axes):
+                size = x.shape[axis]
+                own = own[(*[slice(None)] * axis, slice(0, size, size // math.gcd(size, 2)))]
+            self.compute(own, "a", 0.0)
         points = math.prod(x.shape[axis] for axis in d.axes) if d.inverse else 1
         self.compute(output, "a / b", spectrum[..., : output.info.shape[-1]], float(points))
 

@@ -1,7 +1,7 @@
 """Layers with state: LSTM, RNN and SVDF.
 
 State is an input and an output like any other, and the result is the last output. Between time
-steps it is rounded to the way that it is stored.
+steps, quantized state is rounded to its steps and float state stays in float32.
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from typing import Any
 from workloads.errors import require
 from workloads.ops.activation import ActivationDescriptor
 from workloads.ops.operator import Descriptor, operator, require_rank, require_shapes
-from workloads.tensor import Array, DataType, Quantization, TensorInfo
+from workloads.tensor import Array, DataType, Domain, Quantization, TensorInfo
 
 LSTMS = ("Lstm", "UnidirectionalSequenceLstm", "QLstm", "QuantizedLstm")
 NORM_EPSILON = 1e-8
+_FUNCTIONS = ("TanH", "Sigmoid", "ReLu", "BoundedReLu", "Linear")
 _TANH = ActivationDescriptor("TanH")
 _IDENTITY = ActivationDescriptor("Linear")
 _GATE_SCALE = 2**-12  # of the 16-bit numbers that a quantized LSTM's activations take
@@ -43,6 +44,9 @@ class RnnDescriptor(RecurrentDescriptor):
         steps = x[None] if x.ndim == 2 else x if self.time_major else x.swapaxes(0, 1)
         return steps[::-1] if self.reverse else steps
 
+    def gate_limit(self, input: TensorInfo) -> float:
+        return self.gate_clip
+
 
 @dataclass(frozen=True)
 class LstmDescriptor(RnnDescriptor):
@@ -57,9 +61,10 @@ class LstmDescriptor(RnnDescriptor):
     hidden: Quantization | None = None
 
     def sum_limits(self, input: TensorInfo) -> list[float]:
-        """Where each gate's sum saturates. An int8 layer's does after each product is added."""
+        """Where each gate's sum saturates, after each product. A uint8 layer has only one."""
+        saturates = input.quantization and input.dtype is not DataType.UINT8
         scales = self.intermediate_scales or (_GATE_SCALE,) * len(self.gates)
-        return [2**15 * scale if input.dtype is DataType.INT8 else 0.0 for scale in scales]
+        return [2**15 * scale if saturates else 0.0 for scale in scales]
 
     def gate_limit(self, input: TensorInfo) -> float:
         return self.gate_clip or (2**15 * _GATE_SCALE if input.quantization else 0.0)
@@ -73,11 +78,20 @@ class SvdfDescriptor(RecurrentDescriptor):
 
 
 def _batch(d: RnnDescriptor, input: TensorInfo) -> int:
-    require(input.rank in (2, 3), f"input must have 2 or 3 axes, got {list(input.shape)}")
+    require(
+        input.rank in (2, 3) and input.shape[-1],
+        f"input must have 2 or 3 axes and some features, got {list(input.shape)}",
+    )
+    require(
+        d.function.function in _FUNCTIONS,
+        f"function must be one of {', '.join(_FUNCTIONS)}, got {d.function.function}",
+    )
+    require(d.gate_clip >= 0, "gate_clip must not be negative")
     return input.shape[1 if d.time_major and input.rank == 3 else 0]
 
 
 _WEIGHTS = ("weights", "recurrent_weights", "bias", "peephole", "norm_weights")
+_LSTM: dict[str, Any] = {"descriptor": LstmDescriptor, "per_axis": _WEIGHTS}
 
 
 @operator("RNN", descriptor=RnnDescriptor, per_axis=_WEIGHTS, state=((1, 0),))
@@ -101,13 +115,8 @@ def rnn(
     return [state, state.with_shape((*input.shape[:-1], units))]
 
 
-@operator(
-    "UnidirectionalSequenceLstm",
-    "QLstm",
-    descriptor=LstmDescriptor,
-    per_axis=_WEIGHTS,
-    state=((1, 0), (2, 1)),
-)
+@operator("UnidirectionalSequenceLstm", state=((1, 0), (2, 1)), **_LSTM)
+@operator("QLstm", takes=Domain.QUANTIZED, only=(DataType.INT8,), state=((1, 0), (2, 1)), **_LSTM)
 def lstm(
     d: LstmDescriptor,
     input: TensorInfo,
@@ -130,7 +139,8 @@ def lstm(
         len(d.intermediate_scales) in (0, len(d.gates)),
         f"intermediate_scales needs {len(d.gates)} entries, got {d.intermediate_scales}",
     )
-    require(min(d.gate_clip, d.cell_clip, d.projection_clip) >= 0, "a clip must not be negative")
+    require(min(d.cell_clip, d.projection_clip) >= 0, "a clip must not be negative")
+    require(projection or not projection_bias, "projection_bias needs a projection")
     require_rank(2, output_state=output_state, cell_state=cell_state)
     batch, units = _batch(d, input), cell_state.shape[1]
     rows, width = len(d.gates) * units, output_state.shape[1] if projection else units
@@ -148,14 +158,16 @@ def lstm(
     return [output_state, cell_state, output_state.with_shape((*input.shape[:-1], width))]
 
 
-@operator("Lstm", descriptor=LstmDescriptor, per_axis=_WEIGHTS, state=((1, 1), (2, 2)))
+@operator("Lstm", state=((1, 1), (2, 2)), **_LSTM)
 @wraps(lstm)
 def lstm_with_scratch(d: LstmDescriptor, input: TensorInfo, *others: Any) -> list[TensorInfo]:
     # Slot 0 is Arm NN's scratch buffer, whose values each backend chooses. Ours is empty.
     return [input.with_shape((0,)), *lstm(d, input, *others)]
 
 
-@operator("QuantizedLstm", descriptor=LstmDescriptor, per_axis=_WEIGHTS, state=((1, 1), (2, 0)))
+@operator(
+    "QuantizedLstm", takes=Domain.QUANTIZED, only=(DataType.UINT8,), state=((1, 1), (2, 0)), **_LSTM
+)
 @wraps(lstm)
 def lstm_step(d: LstmDescriptor, input: TensorInfo, *others: Any) -> list[TensorInfo]:
     # The result of a single step is also the output state, which so needs no slot of its own.
@@ -176,8 +188,8 @@ def svdf(
     require_rank(2, input=input, time_weights=time_weights)
     (batch, depth), (filters, memory) = input.shape, time_weights.shape
     require(
-        d.rank > 0 and filters % d.rank == 0 and memory,
-        f"time_weights {list(time_weights.shape)} do not fit rank {d.rank}",
+        d.rank > 0 and filters % d.rank == 0 and memory and depth,
+        f"time_weights {list(time_weights.shape)} do not fit rank {d.rank}, or are empty",
     )
     require_shapes(
         state=(state, (batch, filters * memory)),

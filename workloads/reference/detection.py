@@ -18,9 +18,9 @@ from workloads.tensor import Array
 class RefDetectionPostProcessWorkload(RefWorkload[DetectionPostProcessDescriptor]):
     def compute(self, encodings: Array, scores: Array, anchors: Array) -> list[Array]:
         d = self.descriptor
-        # A row for each coordinate or class, which NumPy runs along much faster.
+        # A row for each coordinate, which NumPy runs along much faster.
         shifts = encodings[0, :, :4].T.copy() / np.array(d.scales, np.float32)[:, None]
-        anchors, scores = anchors.T.copy(), scores[0, :, -d.classes :].T.copy()
+        anchors, scores = anchors.T.copy(), scores[0, :, -d.classes :].T
         centres = shifts[:2] * anchors[2:] + anchors[:2]
         halves = 0.5 * libm("expf", shifts[2:]) * anchors[2:]
         boxes = np.concatenate([centres - halves, centres + halves])
@@ -103,7 +103,9 @@ def _suppress(
 ) -> Array:
     """The best of `boxes` [4, count] that overlap no better one. A side is `margin` longer."""
     candidates = np.flatnonzero(eligible)
-    order = candidates[_best_first(scores[candidates])]
+    # Sorting integers that hold both the score and the place is ten times faster than `argsort`.
+    bits = (0 - scores[candidates]).view(np.int32).astype(np.int64)
+    order = np.sort(np.where(bits < 0, bits ^ 0x7FFFFFFF, bits) << 32 | candidates) & 0x7FFFFFFF
     count = _keep_apart(readonly(boxes), order, limit, np.float32(threshold), np.float32(margin))
     chosen: Array = order[:count]
     return chosen

@@ -1,4 +1,4 @@
-"""Fourier transforms, in double precision and rounded once. There is no Arm NN order to follow."""
+"""Fourier transforms, by NumPy. There is no Arm NN order to follow."""
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from workloads.tensor import Array
 class RefFourier(RefWorkload[FFT1DDescriptor | FFT2DDescriptor]):
     def compute(self, x: Array) -> Array:
         d, output = self.descriptor, self.output_infos[0]
-        parts = np.zeros((*x.shape[:-1], 2))
+        parts = np.zeros((*x.shape[:-1], 2), np.float32)
         parts[..., : x.shape[-1]] = x
         if x.size:
             transform = np.fft.ifftn if d.inverse else np.fft.fftn
-            transform(numbers := parts.view(np.complex128), axes=d.axes, out=numbers)
-        return parts[..., : output.shape[-1]].astype(np.float32)
+            transform(numbers := parts.view(np.complex64), axes=d.axes, out=numbers)
+        return parts[..., : output.shape[-1]]
 
 
 RefFourier.serve("FFT1D", "FFT2D")

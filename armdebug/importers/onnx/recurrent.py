@@ -11,7 +11,7 @@ from workloads.errors import require
 from workloads.ops.activation import ActivationDescriptor
 
 _REVERSED = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-_FUNCTIONS = {"Tanh": "TanH", "Relu": "ReLu", "Sigmoid": "Sigmoid", "Softsign": "Softsign"}
+_FUNCTIONS = {"Tanh": "TanH", "Relu": "ReLu", "Sigmoid": "Sigmoid"}
 
 
 def rnn(op: Operation) -> Sequence[Slot | None]:

@@ -26,7 +26,6 @@ def max_roi_pool(op: Operation) -> Slot:
 
 
 def max_unpool(op: Operation) -> Slot:
-    """Indices count in the shape that the window implies. `output_shape` only pads that."""
     space, kernel = op.shape(0)[2:], op["kernel_shape"]
     rank = len(space)
     strides, pads = op["strides"] or (1,) * rank, op["pads"] or (0,) * 2 * rank
@@ -38,13 +37,10 @@ def max_unpool(op: Operation) -> Slot:
         (space[axis] - 1) * strides[axis] + kernel[axis] - sum(pads[axis::rank])
         for axis in range(rank)
     ]
-    y = op.add(
-        "MaxUnpooling", op.input(0), op.input(1), size=size, across_batch=True, layout="NCHW"
-    )
-    shape = op.integers("output_shape", 2) or y.info.shape
-    require(len(shape) == rank + 2, f"its output_shape needs {rank + 2} entries")
-    padding = [(0, wanted - has) for wanted, has in zip(shape, y.info.shape, strict=True)]
-    return y if shape == y.info.shape else op.add("Pad", y, padding=padding)
+    shape = op.integers("output_shape", 2) or (*op.shape(0)[:2], *size)
+    require(shape[:2] == op.shape(0)[:2], "its output_shape must keep the batch and the channels")
+    inputs = op.input(0), op.input(1)
+    return op.add("MaxUnpooling", *inputs, size=shape[2:], across_batch=True, layout="NCHW")
 
 
 ROWS: dict[str, Row] = {"RoiAlign": roi_align, "MaxRoiPool": max_roi_pool, "MaxUnpool": max_unpool}

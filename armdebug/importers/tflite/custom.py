@@ -3,11 +3,10 @@
 import struct
 from collections.abc import Sequence
 
-from flatbuffers import flexbuffers
-
 from armdebug.graph.network import Slot
+from armdebug.importers.tflite.file import integers
 from armdebug.importers.tflite.operation import Operation, Row
-from workloads.errors import InvalidArgumentError, require
+from workloads.errors import require
 from workloads.ops.operator import require_rank
 
 #: How TFLite's C structure for pooling starts: padding, then stride and window, width first.
@@ -16,8 +15,7 @@ _SAME = 1
 
 
 def detection_post_process(op: Operation) -> Sequence[Slot]:
-    try:
-        options = flexbuffers.Loads(_options(op))
+    with op.custom_options() as options:
         fields = {
             "classes": int(options["num_classes"]),
             "max_detections": int(options["max_detections"]),
@@ -28,13 +26,11 @@ def detection_post_process(op: Operation) -> Sequence[Slot]:
             "iou_threshold": float(options["nms_iou_threshold"]),
             "scales": [float(options[f"{name}_scale"]) for name in "yxhw"],
         }
-    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError, struct.error):
-        raise InvalidArgumentError("its options are damaged or incomplete") from None
     return op.add_layer("DetectionPostProcess", *op.inputs, like=(), **fields).outputs
 
 
 def max_unpooling(op: Operation) -> Slot:
-    x, options = op.input(0), _options(op)
+    x, options = op.input(0), bytes(integers(op.operator.customOptions))
     require_rank(4, input=x.info)
     require(len(options) >= _POOLING.size, "its options are cut off")
     padding, across, down, width, height = _POOLING.unpack_from(options)
@@ -42,10 +38,6 @@ def max_unpooling(op: Operation) -> Slot:
     axes = zip(x.info.shape[1:3], (down, across), window, strict=True)
     size = [(count - 1) * stride + extent for count, stride, extent in axes]
     return op.add("MaxUnpooling", x, op.input(1), size=size)
-
-
-def _options(op: Operation) -> bytes:
-    return b"" if op.operator.customOptions is None else bytes(op.operator.customOptions)
 
 
 ROWS = {

@@ -12,7 +12,6 @@ from armdebug.importers.tflite.file import integers, names_of
 from armdebug.importers.tflite.operation import ACTIVATIONS, Operation, Row
 from workloads.errors import require
 from workloads.ops.activation import ActivationDescriptor
-from workloads.reference.coding import decode, encode
 from workloads.tensor import Array, DataType, Domain, Quantization, TensorInfo
 
 _FUNCTIONS = {"NONE": ActivationDescriptor("Linear"), **ACTIVATIONS}
@@ -38,7 +37,7 @@ def sequence_lstm(op: Operation) -> Slot:
 def lstm(op: Operation) -> Slot | Sequence[Slot]:
     if op.options.kernelType == schema.LSTMKernelType.BASIC:
         return _basic_lstm(op)
-    return _lstm(op, "QLstm" if op.input(0).info.quantization else "Lstm", time_major=True)
+    return _lstm(op, "QLstm" if op.info(0).dtype is DataType.INT8 else "Lstm", time_major=True)
 
 
 def _lstm(op: Operation, operator: str, **fields: Any) -> Slot:
@@ -100,9 +99,9 @@ def _state(op: Operation, position: int) -> Slot:
         require(not slot.layer.operator.stateful, "it shares its state with another operator")
         return slot
     info = op.graph.file.info(tensor)
-    zeros = np.zeros(info.shape, info.dtype.numpy)
     # TFLite clears the bytes of every type but int8, whatever they stand for.
-    return op.graph.constant(tensor, encode(zeros, info) if info.dtype is DataType.INT8 else zeros)
+    zero = info.quantization.offsets[0] if info.quantization and info.dtype is DataType.INT8 else 0
+    return op.graph.constant(tensor, np.full(info.shape, zero, info.dtype.numpy))
 
 
 def _stacked(op: Operation, *positions: int) -> Slot | None:
@@ -110,7 +109,7 @@ def _stacked(op: Operation, *positions: int) -> Slot | None:
     if not any(map(op.has, positions)):
         return None
     tensors = [op.tensor(position) for position in positions]
-    infos, parts = list(map(op.graph.file.info, tensors)), list(map(op.value, positions))
+    infos, parts = list(map(op.info, positions)), list(map(op.value, positions))
     require(
         len({(info.shape, info.dtype) for info in infos}) == 1
         and all(info.rank and info.domain in Domain.REAL for info in infos),
@@ -118,7 +117,7 @@ def _stacked(op: Operation, *positions: int) -> Slot | None:
     )
     if op.input(0).info.domain is Domain.FLOAT and infos[0].quantization:
         op.node = replace(op.node, hybrid=True)
-        parts = list(map(decode, parts, infos))
+        parts = list(map(op.hybrid_values, positions))
     name = f"Constant:{'+'.join(map(op.graph.file.name, tensors))}"
     stacked: Array = np.concatenate(parts)
     quantization = _by_row(infos) if stacked.dtype.kind in "iu" else None

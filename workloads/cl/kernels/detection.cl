@@ -1,7 +1,5 @@
 // Boxes of object detectors. Scratch is float32, and a box's two corners are its `lo` and `hi`.
 
-#include "cooperation.cl"
-
 // Whether two boxes overlap too much must not depend on whether a product is fused.
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -44,38 +42,47 @@ INLINE bool overlap(float4 a, float4 b, float threshold, float margin) {
 }
 
 // A score and its place as one number: a higher score has a higher key, and then an earlier place.
-// The key of NaN, which marks a box that is out of the running, is 0.
+// The key of NaN is 0.
 INLINE ulong key_of(float score, int place) {
     const int bits = as_int(score + 0.0f);
     return score == score ? upsample((uint)(bits ^ (bits >> 31 | INT_MIN)), ~(uint)place) : 0;
 }
 
-// A work-group takes a row of `count` scores, and fills its row of `chosen` with the places of the
-// best that overlap no better one, then with -1. With no `boxes`, none overlap. It uses up the
-// scores, and leaves those chosen in `best`.
-KERNEL suppress(global int *chosen, global float *best, int limit, global float *scores, int count,
-                global float4 *boxes, float threshold, float margin, local ulong *keys) {
-    scores += get_group_id(0) * count;
-    int last = -1;
-    for (int round = 0; round < limit; round++) {
-        ulong key = 0;
-        SHARE(i, round && last < 0 ? 0 : count) {
-            const bool rival = round && boxes && scores[i] == scores[i];
-            if (i == last || (rival && overlap(boxes[last], boxes[i], threshold, margin))) {
-                scores[i] = NAN;
-            }
-            key = max(key, key_of(scores[i], i));
-        }
-        keys[get_local_id(0)] = key;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (int lane = 0; lane < get_local_size(0); lane++) key = max(key, keys[lane]);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        last = ~(uint)key;
-        if (get_local_id(0) == max(last, 0) % get_local_size(0)) {
-            chosen[get_group_id(0) * limit + round] = last;
-            best[get_group_id(0) * limit + round] = last < 0 ? NAN : scores[last];
-        }
+// Puts `key` where it belongs in the heap under `at`.
+INLINE void sink(global ulong *heap, int size, int at, ulong key) {
+    for (int child = 2 * at + 1; child < size; at = child, child = 2 * at + 1) {
+        child += child + 1 < size && heap[child + 1] > heap[child];
+        if (heap[child] < key) break;
+        heap[at] = heap[child];
     }
+    heap[at] = key;
+}
+
+// A work-item takes a row of `count` scores. It fills its row of `chosen` with the places of the best
+// that reach `least` and overlap no better one, and of `best` with their scores; then with -1 and
+// NaN. With no `boxes`, none overlap.
+KERNEL suppress(global int *chosen, global float *best, int limit, View scores, int count,
+                float least, global float4 *boxes, float threshold, float margin, global ulong *heap) {
+    const int row = get_global_id(0), first = scores.start + row * scores.strides.s6;
+    chosen += row * limit, best += row * limit, heap += row * count;
+    int size = 0, kept = 0;
+    for (int i = 0; i < count; i++) {
+        const float score = load(scores.tensor, first + i * scores.strides.s7);
+        heap[size] = key_of(score, i);
+        size += score >= least;
+    }
+    for (int at = size / 2 - 1; at >= 0; at--) sink(heap, size, at, heap[at]);
+    while (size && kept < limit) {
+        const int place = ~(uint)heap[0];
+        size--;
+        sink(heap, size, 0, heap[size]);
+        int rival = boxes ? 0 : kept;
+        while (rival < kept && !overlap(boxes[chosen[rival]], boxes[place], threshold, margin)) rival++;
+        if (rival < kept) continue;
+        best[kept] = load(scores.tensor, first + place * scores.strides.s7);
+        chosen[kept++] = place;
+    }
+    for (; kept < limit; kept++) chosen[kept] = -1, best[kept] = NAN;
 }
 
 // Stores the count of `chosen` places, from the one work-item that sees their end.

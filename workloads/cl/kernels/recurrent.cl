@@ -1,15 +1,17 @@
-// The time steps of RNN and LSTM. A work-group runs all the steps of one row of the batch, and a
-// work-item keeps to the same units throughout. Weights are float32, with a row for each sum.
+// The time steps of RNN and LSTM. A work-group runs all the steps of one row of the batch.
+// Weights are float32, with a row for each sum.
 
 #include "activation.cl"
-#include "cooperation.cl"
+
+// The work-items take turns at each `i` below `count`. On a CPU there is only one.
+#define SHARE(i, count) for (int i = get_local_id(0); i < (count); i += get_local_size(0))
 
 typedef struct {
     int steps;
     View sums;    // [step, row, sum]: the weighted input, to which a step adds the rest
     View result;  // [step, row, width]
     int width;
-    Tensor state;         // the output state, as it is stored
+    Tensor state;         // the output state, rounded if it is quantized
     global float *reals;  // and as the products read it
     global float *weights;
     global float *bias;
@@ -22,11 +24,25 @@ INLINE float clip(float x, float limit) { return !limit ? x : x > limit ? limit 
 INLINE float inner(global const float *a, global const float *b, int count) {
     float16 parts = 0;
     int i = 0;
-    for (; i + 16 <= count; i += 16) parts += vload16(0, a + i) * vload16(0, b + i);
+    for (; i + 32 <= count; i += 32) {
+        parts += vload16(0, a + i) * vload16(0, b + i) + vload16(1, a + i) * vload16(1, b + i);
+    }
     const float8 halves = parts.lo + parts.hi;
     float total = dot(halves.lo + halves.hi, (float4)(1));
     for (; i < count; i++) total += a[i] * b[i];
     return total;
+}
+
+// A CPU's compiler will not vectorise `exp` and `tanh` by itself.
+INLINE void activate_all(Activation f, global float *x, int count) {
+    const int whole = f.function == SIGMOID || f.function == TANH ? count / 8 : 0;
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    SHARE(i, whole) {
+        const float8 v = vload8(i, x);
+        vstore8(f.function == TANH ? f.a * tanh(f.b * v) : 1 / (1 + exp(-v)), i, x);
+    }
+    SHARE(i, count - 8 * whole) x[8 * whole + i] = activate(f, x[8 * whole + i]);
+    barrier(CLK_GLOBAL_MEM_FENCE);
 }
 
 INLINE int at(View view, int step) {
@@ -53,11 +69,13 @@ INLINE void give(Sequence s, int step, int i, float value) {
 
 KERNEL rnn(Sequence s) {
     for (int step = 0; step < s.steps; step++) {
+        global float *sums = sums_of(s, step);
         begin_step(s);
         SHARE(i, s.width) {
-            const float sum = sums_of(s, step)[i] + (s.bias ? s.bias[i] : 0) + weighted_state(s, i);
-            give(s, step, i, activate(s.function, clip(sum, s.gate_limit)));
+            sums[i] = clip(sums[i] + (s.bias ? s.bias[i] : 0) + weighted_state(s, i), s.gate_limit);
         }
+        activate_all(s.function, sums, s.width);
+        SHARE(i, s.width) give(s, step, i, sums[i]);
     }
 }
 
@@ -89,8 +107,8 @@ INLINE void normalize_gate(global float *sums, global float *norm, global float 
     SHARE(i, count) sums[i] = (sums[i] - mean) * factor * norm[i] + (bias ? bias[i] : 0);
 }
 
-// Leaves what goes into the gate's activation in its sums.
-INLINE void sum_gate(Sequence s, int step, Cells c, Gate gate) {
+// Leaves the gate's values in place of its sums.
+INLINE void open_gate(Sequence s, int step, Cells c, Gate gate, Activation function) {
     global float *sums = sums_of(s, step) + max(gate.first, 0);
     global float *bias = s.bias ? s.bias + gate.first : 0;
     if (gate.first < 0) c.units = 0;
@@ -104,37 +122,39 @@ INLINE void sum_gate(Sequence s, int step, Cells c, Gate gate) {
     }
     normalize_gate(sums, c.norm ? c.norm + gate.first : 0, bias, c);
     SHARE(i, c.units) sums[i] = clip(sums[i], s.gate_limit);
+    activate_all(function, sums, c.units);
 }
-
-INLINE float sigmoid(float x) { return curve(SIGMOID, 0, 0, x); }
 
 // `gates` are the input, forget, cell and output gates. `hidden` rounds what is projected.
 KERNEL lstm(Sequence s, Cells c, Gate gates[], Tensor hidden, global float *projection,
             global float *projection_bias, float projection_clip) {
     const int first = get_group_id(0) * c.units;
+    const Activation sigmoid = {SIGMOID, true, 0, 0};
     for (int step = 0; step < s.steps; step++) {
-        global float *sums = sums_of(s, step), *output = sums + gates[3].first;
+        global float *sums = sums_of(s, step);
+        global float *cells = sums + gates[2].first, *output = sums + gates[3].first;
         begin_step(s);
-        for (int gate = 0; gate < 3; gate++) sum_gate(s, step, c, gates[gate]);
-        SHARE(i, c.units) {
-            const float kept = sigmoid(sums[gates[1].first + i]);
-            const float added = gates[0].first < 0 ? 1 - kept : sigmoid(sums[gates[0].first + i]);
-            const float candidate = activate(s.function, sums[gates[2].first + i]);
-            const float cell = kept * load(c.cell, first + i) + added * candidate;
-            store(c.cell, first + i, clip(cell, c.cell_clip));
+        for (int gate = 0; gate < 4; gate++) {
+            open_gate(s, step, c, gates[gate], gate == 2 ? s.function : sigmoid);
+            SHARE(i, gate == 2 ? c.units : 0) {  // before the output gate, which looks at the cells
+                const float kept = sums[gates[1].first + i];
+                const float added = gates[0].first < 0 ? 1 - kept : sums[gates[0].first + i];
+                const float cell = kept * load(c.cell, first + i) + added * cells[i];
+                store(c.cell, first + i, clip(cell, c.cell_clip));
+                cells[i] = load(c.cell, first + i);
+            }
         }
-        sum_gate(s, step, c, gates[3]);
+        activate_all(s.function, cells, c.units);
         SHARE(i, c.units) {
-            store(hidden, first + i, sigmoid(output[i]) * activate(s.function, load(c.cell, first + i)));
+            store(hidden, first + i, output[i] * cells[i]);
             output[i] = load(hidden, first + i);
         }
         barrier(CLK_GLOBAL_MEM_FENCE);
-        SHARE(i, s.width) {
+        SHARE(i, projection ? s.width : 0) {
             const float bias = projection_bias ? projection_bias[i] : 0;
-            const float value =
-                projection ? clip(bias + inner(projection + i * c.units, output, c.units), projection_clip)
-                           : output[i];
-            give(s, step, i, value);
+            const float sum = bias + inner(projection + i * c.units, output, c.units);
+            give(s, step, i, clip(sum, projection_clip));
         }
+        SHARE(i, projection ? 0 : s.width) give(s, step, i, output[i]);
     }
 }
