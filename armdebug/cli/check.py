@@ -1,10 +1,13 @@
 """`armdebug check`."""
 
 import argparse
+import logging
 from pathlib import Path
 from typing import Any
 
 from armdebug.cli import reporting, run_flags
+
+log = logging.getLogger(__name__)
 
 EXAMPLE = "armdebug check -m model.tflite device.log --repro bug/"
 
@@ -72,13 +75,16 @@ def model_options(arguments: argparse.Namespace, label: str) -> dict[str, Any]:
 
 def main(arguments: argparse.Namespace) -> int:
     from armdebug.compare.checking import check
+    from armdebug.repro import require_free, write_repro
 
+    if arguments.repro:
+        require_free(arguments.repro)
     options = model_options(arguments, "checking")
     report = check(arguments.model_path, arguments.dump, arguments.input_tensor_data, **options)
     status = reporting.deliver(report, arguments)
-    if arguments.repro:
-        from armdebug.repro import write_repro
-
-        assert report.network
-        write_repro(report, report.network, arguments.repro)
+    if arguments.repro and report.culprit and report.culprit.read_evidence:
+        write_repro(report, arguments.repro)
+        log.warning("the bug report is in %s", arguments.repro)
+    elif arguments.repro:
+        log.warning("no bug report was written, as no layer's kernel is at fault")
     return status

@@ -100,7 +100,7 @@ class Capture:
         raise self.refusal(reason + more)
 
     def _require_same_types(self) -> None:
-        misfits = [(slot, _is_other_type(slot, *rest)) for slot, *rest in self._witnesses(True)]
+        misfits = [(witness[0], _is_other_type(*witness)) for witness in self._witnesses(True)]
         wrong = [slot for slot, is_other in misfits if is_other]
         if any(slot.layer.operator is INPUT for slot in wrong) or 2 * len(wrong) > len(misfits) > 1:
             reason = f"layer {wrong[0].layer.name!r} does not hold {wrong[0].info.dtype} values"

@@ -129,7 +129,7 @@ class Inquiry:
     def _is_dead(self) -> bool:
         """An output that was never written looks like many faults, and is none of them."""
         actual = self._dumped.values
-        floor = saturated(np.float32([-np.inf]), self._info).min()
+        floor = saturated(np.full(1, -np.inf, np.float32), self._info).min()
         is_stored_zero = (
             self._info.quantization
             and not (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import final
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from workloads.tensor import Array, DataType, Domain, TensorInfo
 Bounds = tuple[Array, Array]
 
 
+@final
 @dataclass(frozen=True)
 class Estimate:
     values: Array

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from workloads.errors import Error
 from workloads.ops import OPERATORS, Kind
 from workloads.ops.activation import ActivationDescriptor
 from workloads.ops.window import DataLayout, Window
-from workloads.tensor import Array, DataType, Domain, TensorInfo
+from workloads.tensor import Array, DataType, Domain, Shape, TensorInfo
 
 Change = Callable[[Array], Array]
 
@@ -30,8 +30,10 @@ _CLAMPS = {
 }
 _IDENTITY = ActivationDescriptor("Linear")
 _TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
+_WEIGHT_ORDERS: dict[int, list[Shape]] = {2: [(1, 0)], 4: [_TO_NCHW, _TO_NHWC, (0, 2, 1, 3)]}
 
 
+@final
 @dataclass(frozen=True)
 class Hypothesis:
     #: Hypotheses of one family say the same thing, so only the best of them is given.
@@ -225,17 +227,16 @@ def _layouts(step: Step) -> Iterator[Hypothesis]:
             if written:
                 yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
     if "weights" in names and (weights := infos[index := names.index("weights")]):
-        orders = {2: [(1, 0)], 4: [_TO_NCHW, _TO_NHWC, (0, 2, 1, 3)]}.get(weights.rank, [])
-        for order in orders:
+        for order in _WEIGHT_ORDERS.get(weights.rank, ()):
             misread = with_input(step, {index: _read_as(order)})
             yield Hypothesis("layout", "it reads its weights in the wrong layout", misread)
 
 
-def _written_as(axes: tuple[int, ...]) -> Change:
+def _written_as(axes: Shape) -> Change:
     return lambda y: y.transpose(axes).reshape(y.shape) if y.ndim == len(axes) else y
 
 
-def _read_as(axes: tuple[int, ...]) -> Change:
+def _read_as(axes: Shape) -> Change:
     return lambda x: x.reshape([x.shape[axis] for axis in axes]).transpose(np.argsort(axes))
 
 

@@ -66,7 +66,7 @@ def _measure_integers(expected: Array, actual: Array) -> Metrics:
 
 def _steps(expected: Array, actual: Array, error: float, step: Array) -> float:
     if step.size == 1:
-        return round(error / step.item(), 3)
+        return round(error / float(step.item()), 3)
     return round(float(np.nanmax(np.abs(actual - expected) / np.where(step, step, 1))), 3)
 
 

@@ -139,7 +139,8 @@ def _merged(
     first: Sequence[Record], second: Sequence[Record], partners: dict[Record, Record]
 ) -> list[tuple[Record | None, Record | None]]:
     """In the order of `first`, with what only `second` has just before what follows it there."""
-    taken, waiting = set(partners.values()), []
+    taken = set(partners.values())
+    waiting: list[Record] = []
     before: dict[Record, list[Record]] = {}
     for record in second:
         if record in taken:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, final
 
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -32,6 +32,7 @@ class Status(StrEnum):
     MISSING = "missing"
 
 
+@final
 @dataclass(frozen=True)
 class Metrics:
     """How far one tensor is from another. The sizes of errors leave NaN and Inf out."""

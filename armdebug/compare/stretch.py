@@ -1,5 +1,7 @@
 """The layers between one tensor and the dumped tensors before it, to be replayed at will."""
 
+from typing import final
+
 from armdebug.compare.estimate import Estimate, rounded
 from armdebug.compare.report import Evidence
 from armdebug.compare.step import Step
@@ -10,6 +12,7 @@ from workloads.reference.coding import encode
 from workloads.tensor import Array, DataType
 
 
+@final
 class Stretch:
     """One step, or more where the dump has a gap. It reads its inputs from the dump anew."""
 

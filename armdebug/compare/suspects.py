@@ -49,7 +49,8 @@ def diff_by_names(
 ) -> Report:
     inferences, problems = paired_inferences(a, b)
     problems = [*map(str, (*a.problems, *b.problems)), *problems]
-    pairs, rows, lacking = [], [], defaultdict(list)
+    pairs, rows = [], []
+    lacking: defaultdict[Dump, list[str]] = defaultdict(list)
     for number, sides in enumerate(zip(*_by_inference((a, b), inferences), strict=True)):
         found = pair_up((a, b), *sides)
         excuses = Excuses(found, globs)
@@ -199,7 +200,8 @@ def _conclude(
 
 def _suspect(compared: list[tuple[Pair, LayerReport]]) -> tuple[Pair, LayerReport]:
     """The first layer whose error jumps out of what came before, else the one that jumps most."""
-    jumps, least, inference = [], math.inf, 0
+    jumps: list[tuple[float, int, Pair, LayerReport]] = []
+    least, inference = math.inf, 0
     for pair, row in compared:
         if row.inference != inference:
             least, inference = math.inf, row.inference

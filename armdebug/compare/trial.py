@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
+from typing import final
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _NUDGE_MARGIN, _GAP_MARGIN = 6, 3
 _MOST_CORNERS = 3
 
 
+@final
 class Trial:
     """All results are unrounded real values, one estimate for each output."""
 
@@ -161,7 +163,7 @@ class Trial:
     def _substitutes(self) -> Iterator[Sequence[Array | None]]:
         """Kernels differ on NaN: a ReLU may pass it on or give 0. This shows what it touches."""
         if any(x is not None and x.dtype.kind == "f" and np.isnan(x).any() for x in self._arrays):
-            for value in np.float32([-1e30, 1e30]):
+            for value in (-1e30, 1e30):
                 yield [
                     np.where(np.isnan(x), value, x) if x is not None and x.dtype.kind == "f" else x
                     for x in self._arrays

@@ -56,7 +56,7 @@ def diff_by_model(
     elif culprit:
         detail = f" in {ledger.side_of_fault().dump.path}"
     problems = [problem for capture in captures for problem in capture.problems] + problems
-    warnings = [warning for source in (*captures, ledger) for warning in source.warnings]
+    warnings = [warning for capture in captures for warning in capture.warnings] + ledger.warnings
     sources, outcome = (str(a.path), str(b.path)), (verdict, culprit)
     return compose("diff", sources, ledger.rows, outcome, problems, warnings, network, detail)
 
@@ -116,7 +116,7 @@ def _add_one_sided(ledger: Ledger, row: LayerReport, visits: list[Visit]) -> Non
     """A fault can lie in a tensor that only one side holds."""
     holders = [visit.place.walk.capture.dump.path for visit in visits if visit.dumped]
     excuse = next((visit.note for visit in visits if not visit.dumped), "")
-    row.note = ": ".join(filter(None, [holders and f"only in {holders[0]}", excuse]))
+    row.note = ": ".join([f"only in {path}" for path in holders] + [excuse] * bool(excuse))
     for visit in visits:
         if (own := visit.judge()) and own.is_fault:
             row.status, row.metrics = Status.DIFFERENT, own.metrics
