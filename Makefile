@@ -22,6 +22,7 @@ bench: .venv/.has-opencl .venv/.extra-test .venv/.extra-bench
 .venv/.installed: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q armdebug workloads
 	touch $@
 
 .venv/.extra-%: .venv/.installed

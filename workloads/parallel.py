@@ -16,9 +16,9 @@ _threads = _CORES
 
 def compiled(function: Function) -> Function:
     """Compile with Numba on first call, cache on disk, and run without the GIL."""
-    import numba
+    from workloads.jit import jit  # `spread` and `set_threads` need not wait for Numba
 
-    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+    return cast(Function, jit(function))
 
 
 def set_threads(count: int) -> None:
