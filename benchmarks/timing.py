@@ -1,0 +1,49 @@
+"""What the benchmarks share: taking turns, whole processes, and a table of ratios."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ARMDEBUG = Path(sys.executable).with_name("armdebug")
+
+
+def best_of(rounds, *jobs):
+    """Each job's shortest time in seconds. They take turns, so that all meet the same machine."""
+    times = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, taken in zip(jobs, times, strict=True):
+            start = time.perf_counter()
+            job()
+            taken.append(time.perf_counter() - start)
+    return [min(taken) for taken in times]
+
+
+def process(*command, output=os.devnull, **environment):
+    """A job that runs a command and returns its peak memory in MB. Status 0 and 1 are fine."""
+    # As for an installed package, bytecode may be cached.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}
+
+    def run():
+        with Path(output).open("wb") as file:
+            child = subprocess.Popen(
+                list(map(str, command)), stdout=file, stderr=subprocess.DEVNULL, env=environment
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        assert child.returncode in (0, 1), command
+        return usage.ru_maxrss // 1024
+
+    return run
+
+
+def print_row(job, ours, peer):
+    """Two times in seconds, and how many times faster ours is."""
+    print(
+        f"{job:<56} {1000 * ours:>9.2f} ms {1000 * peer:>9.2f} ms {peer / ours:>6.2f}x", flush=True
+    )
+
+
+def print_heading(title):
+    print(f"\n{title:<56} {'armdebug':>12} {'peer':>12} {'ratio':>7}")
