@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
+from functools import cached_property
 from typing import Any, Protocol, final
 
 import numpy as np
@@ -41,7 +42,7 @@ class DataType(StrEnum):
         except ValueError:
             raise InvalidArgumentError(f"{name} is not one of {', '.join(cls)}") from None
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         if self is DataType.BFLOAT16:
             import ml_dtypes  # takes most of a second, so only on demand

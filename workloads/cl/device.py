@@ -83,7 +83,7 @@ class Device:
         self.context = cl.Context([handle])
         self.queue = cl.CommandQueue(self.context)
         self.is_cpu = not handle.type & cl.device_type.GPU
-        self.pinned = None if handle.host_unified_memory else PinnedPool(self.queue)
+        self.pinned = PinnedPool(self.context)
         self.local_memory = handle.local_mem_size
         self.has_local_memory = handle.local_mem_type == cl.device_local_mem_type.LOCAL
         self.units = handle.max_compute_units
@@ -129,7 +129,7 @@ class Memory:
             return Transfer(np.empty(info.shape, info.dtype.numpy))
         device = self.device
         with driver_errors():
-            room = device.pinned.take(info.nbytes) if device.pinned else np.empty(info.nbytes, "u1")
+            room = device.pinned.take(info.nbytes)
             event = cl.enqueue_copy(device.queue, room, self.buffer, is_blocking=False)
             device.queue.flush()
         array = room.view(info.dtype.numpy).reshape(info.shape)

@@ -1,4 +1,7 @@
-"""Host memory that a GPU can write at the full speed of the bus, while the host does other work."""
+"""Host memory that a GPU can write at the full speed of the bus, while the host does other work.
+
+A CPU gains too, as memory that is used again costs no page faults.
+"""
 
 from collections import defaultdict
 
@@ -8,14 +11,14 @@ import pyopencl as cl
 from workloads.tensor import Array
 
 _SMALLEST = 1 << 16
-_LIMIT = 1 << 29  # pinned memory cannot be swapped out, so a caller that keeps all gets no more
+_LIMIT = 1 << 28  # pinned memory cannot be swapped out, so a caller that keeps all gets no more
 
 
 class PinnedPool:
     """Pinning is slow, so each piece is used again once the last array on it is gone."""
 
-    def __init__(self, queue: cl.CommandQueue):
-        self._queue = queue
+    def __init__(self, context: cl.Context):
+        self._queue = cl.CommandQueue(context)  # its own, so that pinning waits for no kernel
         self._free: defaultdict[int, list[Array]] = defaultdict(list)
         self._pinned = 0
 

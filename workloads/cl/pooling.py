@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from workloads.cl.window import Sweep, channel_runs, channels_last
+from workloads.cl.window import Sweep, channels_last, share_out
 from workloads.cl.workload import ClWorkload
 from workloads.ops.pooling import Pooling2dDescriptor, PoolingAlgorithm
 
@@ -18,17 +18,18 @@ class Pooling(ClWorkload[Pooling2dDescriptor]):
             space = zip(image.shape[1:-1], d.padding, strict=True)
             padded = (image.shape[0], *(size + sum(pair) for size, pair in space), image.shape[-1])
             counted = replace(sweep, padding=()).over(padded)
-        run, items, arguments = channel_runs(self.device, output)
+        items, defines, shares = share_out(self.device, output)
         self.launch(
             "pooling",
             items,
             work=math.prod(output.shape) * sweep.taps,
-            defines={"RUN": run},
+            defines=defines,
+            output=output,
             image=image,
             window=window,
             counted=counted,
             algorithm=list(PoolingAlgorithm).index(d.algorithm),
-            **arguments,
+            shares=shares,
         )
 
 

@@ -9,7 +9,7 @@ from workloads.cl import tiling
 from workloads.cl.epilogue import plan_epilogue
 from workloads.cl.formula import FormulaWorkload
 from workloads.cl.view import View
-from workloads.cl.window import Sweep, channel_runs
+from workloads.cl.window import Sweep, share_out
 from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import DataType, Domain, Shape, Tensor, TensorInfo
 from workloads.workload import D
@@ -18,6 +18,8 @@ from workloads.workload import D
 Arrange = Callable[[View], View]
 
 _C_TYPES = {DataType.FLOAT32: "float", DataType.INT32: "int", DataType.INT64: "long"}
+_MOST_UNROLLED_TAPS = 25
+_SHALLOW = 8  # channels: fewer do not fill a CPU's vector
 _PRODUCTS_PER_ELEMENT = 8  # about as many take as long as an element of any other kernel
 
 
@@ -95,6 +97,11 @@ class WeightedWorkload(FormulaWorkload[D]):
         channel_strides = (*_dense(groups, columns), *(0 for _ in positions), 1)
         infos = image.info, weights.info, output.info
         epilogue = plan_epilogue(self, infos, count * columns, bias, activation, arithmetic.sum)
+        arguments = plan.arguments
+        if self.device.is_cpu:
+            shallow = terms > 0 and depth < _SHALLOW
+            offsets = self.table(sweep.offsets(image), DataType.INT32) if shallow else None
+            arguments = arguments | {"offsets": offsets}
         self.launch(
             plan.kernel,
             plan.items,
@@ -115,7 +122,7 @@ class WeightedWorkload(FormulaWorkload[D]):
                 "panel_stride": panels.strides[grouping],
             },
             epilogue=epilogue | {"channel_strides": channel_strides},
-            **plan.arguments,
+            **arguments,
         )
 
     def multiply_depthwise(
@@ -143,17 +150,19 @@ class WeightedWorkload(FormulaWorkload[D]):
             self.compute(packed, formula, *map(by_multiplier, operands))
         epilogue = plan_epilogue(self, infos, filters, bias, activation, arithmetic.sum)
         skipped = (0,) * (len(output.shape) - 2)
-        run, items, arguments = channel_runs(self.device, output)
+        items, defines, shares = share_out(self.device, output)
         self.launch(
             "depthwise",
             items,
             work=math.prod(output.shape) * (1 + taps // _PRODUCTS_PER_ELEMENT),
-            defines=arithmetic.defines | {"RUN": run},
+            defines=arithmetic.defines | defines | {"MOST_TAPS": _MOST_UNROLLED_TAPS},
+            output=output,
             image=image,
             weights=replace(packed, strides=(taps * channels, *skipped, 1)),
             window=sweep.over(image.shape),
             epilogue=epilogue | {"channel_strides": (1, *skipped, multiplier)},
-            **arguments,
+            shares=shares,
+            few_taps=taps if self.device.is_cpu and taps <= _MOST_UNROLLED_TAPS else 0,
         )
 
     def _pack(

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from workloads.cl.device import Device
 from workloads.cl.view import View
 from workloads.ops.window import DataLayout, Window
-from workloads.tensor import Shape, Tensor
+from workloads.tensor import Array, Shape, Tensor
 
+_CPU_SPAN = 64  # positions for a work-item: enough to bury the cost of finding their place
 _CPU_RUN = 256  # channels for a work-item: their sums stay in the nearest cache
 
 
@@ -33,6 +35,13 @@ class Sweep:
     def taps(self) -> int:
         return math.prod(self.kernel)
 
+    def offsets(self, image: View) -> Array:
+        """How far each channel of each tap is from the window's first, in the image's tensor."""
+        sizes = (*self.kernel, image.shape[-1])
+        steps = np.multiply((*self.dilation, 1), image.strides[-len(sizes) :])
+        offsets: Array = steps @ np.indices(sizes).reshape(len(sizes), -1)
+        return offsets
+
     def over(self, image: Shape) -> dict[str, Shape]:
         """The argument for a `Window`, over a channels-last image of this shape."""
         return {
@@ -48,9 +57,10 @@ def channels_last(tensor: Tensor, layout: DataLayout) -> View:
     return View.of(tensor).through(layout.channels_last)
 
 
-def channel_runs(device: Device, output: View) -> tuple[int, int, dict[str, Any]]:
-    """For a kernel that takes a run of channels at a time: `RUN`, its items, and its arguments."""
-    *positions, channels = output.shape
-    run = _CPU_RUN if device.is_cpu else 1
-    runs = (*positions, -(-channels // run))
-    return run, math.prod(runs), {"output": output, "runs": runs, "channels": channels}
+def share_out(device: Device, output: View) -> tuple[int, dict[str, object], dict[str, Shape]]:
+    """For a kernel that treats each channel alone: its items, its defines and its `Shares`."""
+    *outer, width, channels = output.shape
+    span, run = (_CPU_SPAN, _CPU_RUN) if device.is_cpu else (1, 1)
+    counts = (*outer, -(-width // span), -(-channels // run))
+    shares = {"counts": counts, "size": (width, channels)}
+    return math.prod(counts), {"SPAN": span, "RUN": run}, shares

@@ -8,8 +8,36 @@
 typedef VECTOR(FACTOR, 16) factor16;
 typedef VECTOR(SUM, 16) sum16;
 
-INLINE void unfold(factor patch[ROWS][CHUNK], View image, Window window, Product product,
-                   const Axes *corners, const int *starts, int first, int count) {
+// A row of the product: its window, and where it starts in the image and in the output.
+struct Row {
+    Axes corner;
+    int start;
+    int index;
+};
+
+// Stepping along the innermost axis is far cheaper than finding a place anew.
+INLINE void locate_rows(struct Row *rows, View output, View image, Window window, Product product,
+                        Axes group, int top) {
+    struct Row next;
+    int ahead = 0;
+    ROLLED for (int row = 0; row < ROWS; row++, ahead--) {
+        if (ahead == 0) {
+            const Axes place = place_of_row(product, group, top + row);
+            next.corner = window_corner(window, place);
+            next.start = index_of(image, next.corner);
+            next.index = index_of(output, place);
+            ahead = product.positions.s6 - place.s6;
+        }
+        rows[row] = next;
+        next.corner += (Axes)(0, 0, 0, 0, 0, 0, window.stride.s6, 0);
+        next.start += window.stride.s6 * image.strides.s6;
+        next.index += output.strides.s6;
+    }
+}
+
+// Fills the patch with `count` terms of each row, from the `first` on: a tap's channels at a time.
+INLINE void unfold(factor patch[ROWS][CHUNK], const struct Row *rows, View image, Window window,
+                   Product product, int first, int count) {
     const int stride = innermost_stride(image);
     for (int done = 0; done < count;) {
         const Axes tap = place_of_term(product, window, first + done);
@@ -17,9 +45,9 @@ INLINE void unfold(factor patch[ROWS][CHUNK], View image, Window window, Product
         const int offset = tap_offset(image, tap) + tap.s7 * stride;
         ROLLED for (int row = 0; row < ROWS; row++) {
             factor *terms = &patch[row][done];
-            if (in_image(window, corners[row], tap)) {
+            if (in_image(window, rows[row].corner, tap)) {
                 VECTORISED for (int n = 0; n < run; n++) {
-                    terms[n] = load_factor(image.tensor, starts[row] + offset + n * stride);
+                    terms[n] = load_factor(image.tensor, rows[row].start + offset + n * stride);
                 }
             } else {
                 for (int n = 0; n < run; n++) terms[n] = 0;
@@ -29,23 +57,31 @@ INLINE void unfold(factor patch[ROWS][CHUNK], View image, Window window, Product
     }
 }
 
-// A work-item takes `panels` panels. Those that follow one another share their weights.
+// The same from a table of each term's offset, if no window holds padding.
+INLINE bool gather(factor patch[ROWS][CHUNK], const struct Row *rows, View image, Window window,
+                   global const int *offsets, int count) {
+    ROLLED for (int row = 0; row < ROWS; row++) {
+        if (!is_interior(window, rows[row].corner)) return false;
+    }
+    ROLLED for (int n = 0; n < count; n++) {
+        UNROLLED for (int row = 0; row < ROWS; row++) {
+            patch[row][n] = load_factor(image.tensor, rows[row].start + offsets[n]);
+        }
+    }
+    return true;
+}
+
+// A work-item takes `panels` panels. Those that follow one another share their weights. `offsets`
+// is given where the channels of one tap are too few to fill a vector.
 KERNEL blocked(View output, View image, View weights, Window window, Product product,
-               Epilogue epilogue, int panels) {
+               Epilogue epilogue, int panels, global const int *offsets) {
     int item = get_global_id(0);
     const int top = ROWS * peel(&item, DIVIDE_UP(product.rows, ROWS));
     const int left = 16 * panels * peel(&item, DIVIDE_UP(product.columns, 16 * panels));
     const int width = min(16 * panels, product.columns - left);
     const Axes group = unravel(item, product.groups);
-
-    Axes places[ROWS], corners[ROWS];
-    int starts[ROWS];
-    ROLLED for (int row = 0; row < ROWS; row++) {
-        places[row] = place_of_row(product, group, top + row);
-        corners[row] = window_corner(window, places[row]);
-        starts[row] = index_of(image, corners[row]);
-        places[row].s7 = left;
-    }
+    struct Row rows[ROWS];
+    locate_rows(rows, output, image, window, product, group, top);
 
     factor patch[ROWS][CHUNK];
     union {
@@ -55,7 +91,9 @@ KERNEL blocked(View output, View image, View weights, Window window, Product pro
     const int first_panel = index_of(weights, group) + left / 16 * product.panel_stride;
     for (int first = 0; first < product.terms || first == 0; first += CHUNK) {
         const int count = min(CHUNK, product.terms - first);
-        unfold(patch, image, window, product, corners, starts, first, count);
+        if (!offsets || !gather(patch, rows, image, window, offsets + first, count)) {
+            unfold(patch, rows, image, window, product, first, count);
+        }
         for (int panel = 0; 16 * panel < width; panel++) {
             const int start = (first_panel + panel * product.panel_stride) / 16 + first;
             global const factor16 *factors = &ELEMENT(factor16, weights.tensor, start);
@@ -73,7 +111,9 @@ KERNEL blocked(View output, View image, View weights, Window window, Product pro
         }
     }
 
+    const int channel = channel_at(epilogue, group) + left;
     ROLLED for (int row = 0; row < min(ROWS, product.rows - top); row++) {
-        finish_run(epilogue, output, places[row], totals[row].by_column, width);
+        const int index = rows[row].index + left * innermost_stride(output);
+        finish_run(epilogue, output, index, channel, totals[row].by_column, width);
     }
 }

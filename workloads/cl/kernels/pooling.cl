@@ -1,19 +1,14 @@
-// Pooling. A work-item computes up to RUN channels at one position.
+// Pooling.
 
 #include "window.cl"
 
 enum { MAX, AVERAGE, L2 };
 
-// `runs` is the output's shape, in runs. An average divides by the taps that fall on `counted`: the
-// image, with or without its padding.
-KERNEL pooling(View output, View image, Window window, Window counted, TYPED int algorithm,
-               Shape runs, int channels) {
-    Axes place = unravel(get_global_id(0), runs);
-    place.s7 *= RUN;
-    const int count = RUN == 1 ? 1 : min(RUN, channels - place.s7);
+// Pools `count` channels, from `place` on.
+INLINE void pool(View output, View image, Window window, Window counted, int algorithm, Axes place,
+                 int count) {
     const Axes corner = window_corner(window, place), counted_corner = window_corner(counted, place);
     const int start = index_of(image, corner), stride = innermost_stride(image);
-
     float totals[RUN];
     for (int n = 0; n < count; n++) totals[n] = algorithm == MAX ? -FLT_MAX : 0;
     int divisor = 0;
@@ -36,5 +31,15 @@ KERNEL pooling(View output, View image, Window window, Window counted, TYPED int
         float result = algorithm == MAX ? totals[n] : totals[n] / divisor;
         if (algorithm == L2) result = sqrt(result);
         store(output.tensor, index + n * innermost_stride(output), only_padding ? 0 : result);
+    }
+}
+
+// An average divides by the taps that fall on `counted`: the image, with or without its padding.
+KERNEL pooling(View output, View image, Window window, Window counted, TYPED int algorithm,
+               Shares shares) {
+    int2 extent;
+    Axes place = take_share(shares, SPAN, RUN, &extent);
+    for (int position = 0; position < extent.x; position++, place.s6++) {
+        pool(output, image, window, counted, algorithm, place, extent.y);
     }
 }

@@ -66,14 +66,14 @@ INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes gr
     if (row >= product.rows || column >= product.columns) return;
     Axes place = group + unravel(row, product.positions);
     place.s7 = column;
+    const int index = index_of(output, place), channel = channel_at(epilogue, place);
     if (!IS_EXACT && output.aligned && output.tensor.type == FLOAT32) {
-        const int channel = channel_at(epilogue, place);
-        *(global float4 *)&ELEMENT(float, output.tensor, index_of(output, place)) = (float4)(
+        *(global float4 *)&ELEMENT(float, output.tensor, index) = (float4)(
             real_result(epilogue, totals.x, channel), real_result(epilogue, totals.y, channel + 1),
             real_result(epilogue, totals.z, channel + 2), real_result(epilogue, totals.w, channel + 3));
     } else {
         const sum run[] = {totals.x, totals.y, totals.z, totals.w};
-        finish_run(epilogue, output, place, run, min(4, product.columns - column));
+        finish_run(epilogue, output, index, channel, run, min(4, product.columns - column));
     }
 }
 

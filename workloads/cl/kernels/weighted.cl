@@ -64,10 +64,10 @@ INLINE void finish(Epilogue epilogue, Tensor output, int index, sum total, int c
     }
 }
 
-// Finishes `count` outputs along the innermost axis, from the one at `place` on.
-INLINE void finish_run(Epilogue epilogue, View output, Axes place, const sum *totals, int count) {
-    const int index = index_of(output, place), channel = channel_at(epilogue, place);
-    // Channels are as far apart as outputs are only when a depthwise layer has several per input.
+// Finishes `count` outputs along the innermost axis, from the one at `index` on.
+INLINE void finish_run(Epilogue epilogue, View output, int index, int channel, const sum *totals,
+                       int count) {
+    // In a dense output, channels follow one another too.
     const int step = output.dense ? 1 : epilogue.channel_strides.s7;
     VECTORISED for (int n = 0; n < count; n++) {
         const int at = index + n * innermost_stride(output);

@@ -33,7 +33,28 @@ INLINE Axes tap_at(Window window, int z, int y, int x) {
                   x * window.dilation.s6, 0);
 }
 
-#define FOR_EACH_TAP(window, z, y, x)                  \
+// Whether a window holds no padding.
+INLINE bool is_interior(Window window, Axes corner) {
+    const Axes last = tap_at(window, window.taps.s4 - 1, window.taps.s5 - 1, window.taps.s6 - 1);
+    return in_image(window, corner, 0) & in_image(window, corner, last);
+}
+
+#define FOR_EACH_TAP(window, z, y, x)                \
     for (int z = 0; z < (window).taps.s4; z++)       \
         for (int y = 0; y < (window).taps.s5; y++)   \
             for (int x = 0; x < (window).taps.s6; x++)
+
+// For kernels that treat each channel alone: a work-item takes up to SPAN neighbouring positions, and
+// up to RUN channels of each.
+typedef struct {
+    Shape counts;  // the output's shape, in work-items
+    int2 size;     // of the output's two innermost axes
+} Shares;
+
+// The first place of this work-item, and in `extent` its positions and its channels.
+INLINE Axes take_share(Shares shares, int span, int run, int2 *extent) {
+    Axes place = unravel(get_global_id(0), shares.counts);
+    place.s67 *= (int2)(span, run);
+    *extent = span * run == 1 ? 1 : min((int2)(span, run), shares.size - place.s67);
+    return place;
+}
