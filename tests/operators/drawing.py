@@ -65,10 +65,14 @@ class Operand:
 
 
 class Draw:
-    """Makes the choices of one sample of a case, whose data is of one `kind`."""
+    """Makes the choices of one sample of a case, whose data is of one `kind`.
 
-    def __init__(self, case, kind, seed=0, large=False):
-        self.case, self.kind, self.large = case, kind, large
+    A `large` one is for the benchmark. A `plain` one has no scalars, no negative or repeated axes,
+    and no operands of different ranks: Arm NN 20.08 fails on these, and may crash.
+    """
+
+    def __init__(self, case, kind, seed=0, large=False, plain=False):
+        self.case, self.kind, self.large, self.plain = case, kind, large, plain
         self.rng = np.random.default_rng([zlib.crc32(f"{case.name} {kind}".encode()), seed])
         self.is_quantized = kind.startswith("q")
         self.is_real = self.is_quantized or "float" in kind
@@ -98,22 +102,23 @@ class Draw:
         most = most or fewest or 5
         if self.large:
             return LARGE[min(max(fewest, 4), most)]
-        rank = self.integer(fewest, most)
+        rank = self.integer(max(fewest, self.plain), most)
         return tuple(self.choice(1, 2, 3, 4, 5, *[9, 17] * (rank < 4)) for _ in range(rank))
 
     def broadcastable(self, shape):
         """The shape itself, or one with leading axes dropped and others of size 1."""
         if self.flag():
             return shape
-        return tuple(self.choice(1, size) for size in shape[self.integer(0, len(shape)) :])
+        dropped = 0 if self.plain else self.integer(0, len(shape))
+        return tuple(self.choice(1, size) for size in shape[dropped:])
 
     def axis(self, rank):
-        return self.integer(-rank, rank - 1)
+        return self.integer(0 if self.plain else -rank, rank - 1)
 
     def axes(self, rank):
         """At least one, if there are any, in any order and from either end."""
         chosen = self.rng.permutation(rank)[: self.integer(1, max(rank - self.large, 1))]
-        return [int(axis) - rank * self.flag() for axis in chosen]
+        return [int(axis) - rank * (self.flag() and not self.plain) for axis in chosen]
 
     def tensor(self, shape, low=None, high=None, *, kind=None, like=None, constant=False):
         """Data from `low` to `high`: by default -4 to 4, or all that integers can hold.

@@ -37,8 +37,8 @@ class Case:
     #: How many roundings to the output's type the layers make.
     roundings: float = 1
 
-    def sample(self, kind, folder, seed=0, large=False):
-        draw = Draw(self, kind, seed, large)
+    def sample(self, kind, folder, seed=0, **style):
+        draw = Draw(self, kind, seed, **style)
         made = self.function(draw)
         path = Path(folder, f"{self.name}.{kind}.{seed}.tflite")
         return made if isinstance(made, Sample) else made.sample(draw, path)

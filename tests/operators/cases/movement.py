@@ -29,7 +29,12 @@ def reshape(draw):
 @case("Reshape", kinds="float32 int32")
 def squeeze(draw):
     x = draw.tensor((*draw.shape(0, 3), 1))
-    return Lite("SQUEEZE", [x], "SqueezeOptions", squeezeDims=draw.choice([], [-1], [x.rank - 1]))
+    return Lite(
+        "SQUEEZE",
+        [x],
+        "SqueezeOptions",
+        squeezeDims=draw.choice([], [x.rank - 1], [x.rank - 1 if draw.plain else -1]),
+    )
 
 
 @case("Reshape", kinds="float32 int32")
@@ -163,7 +168,7 @@ def slice_(draw):
     x = draw.tensor(draw.shape(1, 5))
     begin = [draw.integer(0, min(size - 1, 3)) for size in x.shape]
     left = np.subtract(x.shape, begin)
-    size = [draw.choice(-1, draw.integer(max(n - 4, 1), n)) for n in left]
+    size = [draw.choice(n if draw.plain else -1, draw.integer(max(n - 4, 1), n)) for n in left]
     return Lite("SLICE", [x, int32(begin), int32(size)])
 
 
@@ -193,7 +198,7 @@ def strided_slice_with_other_axes(draw):
 
 def _blocks(draw):
     """The batch, the blocks along each spatial axis, their size and the channels."""
-    block = draw.integers(draw.choice(2, 2, 1 + draw.large), 1 + draw.large, 3)
+    block = draw.integers(draw.choice(2, 2, 1 + (draw.large or draw.plain)), 1 + draw.large, 3)
     return draw.size(2, 1), [draw.size(4, 48) for _ in block], block, draw.size(3, 64)
 
 

@@ -15,7 +15,12 @@ from workloads import Quantization, TensorInfo
 def reduce(builtin, bounds, draw):
     x = draw.tensor(draw.shape(), *bounds[not draw.is_real])
     axes = draw.axes(x.rank)
-    return Lite(builtin, [x, int32(axes + axes[:1])], "ReducerOptions", keepDims=draw.flag())
+    return Lite(
+        builtin,
+        [x, int32(axes if draw.plain else axes + axes[:1])],
+        "ReducerOptions",
+        keepDims=draw.flag(),
+    )
 
 
 for builtin, operator, bounds, traits in [

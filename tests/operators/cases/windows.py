@@ -128,10 +128,11 @@ def transpose_convolution_nchw(draw):
 
 @case("FullyConnected", native=QUANTIZED)
 def fully_connected(draw):
-    x = draw.tensor((128, 512) if draw.large else draw.shape(1, 4))
+    x = draw.tensor((128, 512) if draw.large else draw.shape(2) if draw.plain else draw.shape(1, 4))
     weights = draw.weights((draw.size(19, 512), x.shape[-1]))
-    weights.constant = draw.is_quantized or draw.large or draw.flag()
-    inputs = [x, weights, draw.bias(weights.shape[0], x, weights) if draw.flag() else None]
+    weights.constant = draw.is_quantized or draw.large or draw.plain or draw.flag()
+    bias = draw.bias(weights.shape[0], x, weights)
+    inputs = [x, weights, bias if draw.plain or draw.flag() else None]
     options = {"keepNumDims": draw.flag(), "fusedActivationFunction": draw.choice(0, RELU)}
     return Lite("FULLY_CONNECTED", inputs, "FullyConnectedOptions", **options)
 
