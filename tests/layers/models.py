@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 from tests.support.tflite import ModelBuilder
 
 ACTIVATIONS = schema.ActivationFunctionType
-INPUT, OUTPUT, CELL, HIDDEN = (1 / 64, -3), (1 / 128, 5), (2**-11, 0), (1 / 128, -2)
+INPUT, OUTPUT, CELL, HIDDEN = (1 / 64, -3), (1 / 128, 5), (2**-11, 0), (1 / 128, 0)
 
 
 class Recurrent(ModelBuilder):

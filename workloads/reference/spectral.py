@@ -15,7 +15,8 @@ class RefFourier(RefWorkload[FFT1DDescriptor | FFT2DDescriptor]):
         parts[..., : x.shape[-1]] = x
         if x.size:
             transform = np.fft.ifftn if d.inverse else np.fft.fftn
-            transform(numbers := parts.view(np.complex64), axes=d.axes, out=numbers)
+            numbers: Array = parts.view(np.complex64)
+            transform(numbers, axes=d.axes, out=numbers)
         return parts[..., : output.shape[-1]]
 
 

@@ -1,6 +1,7 @@
 """The time steps of the layers with state, compiled.
 
-A step is too little work for calls from Python. Each loop takes some rows of the batch through all the steps.
+A step is too little work for calls from Python. Each loop takes some rows of the batch through all
+the steps.
 """
 
 import math

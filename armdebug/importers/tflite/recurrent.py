@@ -56,6 +56,8 @@ def _lstm(op: Operation, operator: str, **fields: Any) -> Slot:
         if op.has(23):
             fields["intermediate_scales"] = [q.scales[0] for q in inner[4 - len(gates) : 4] if q]
     clips = {"cell_clip": op.options.cellClip, "projection_clip": op.options.projClip}
+    if cell := op.info(19).quantization:  # its clip is a 16-bit number of steps
+        clips["cell_clip"] = min(clips["cell_clip"], (2**15 - 1) * cell.scales[0])
     function = _function(op)
     return _add(op, operator, [18, 19], weights, gates=gates, function=function, **clips, **fields)
 
