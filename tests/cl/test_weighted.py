@@ -154,14 +154,27 @@ def test_a_transposed_convolution_by_hand(backend):
     assert result.ravel().tolist() == [2, 3 + 10, 20, 30, 0]
 
 
-def test_requantization_rounds_twice_and_saturates():
+@pytest.mark.parametrize("known_bias", [True, False])
+def test_requantization_rounds_twice_and_saturates(known_bias):
     """A quarter is a half, with ties up, and then a shift by one, with ties away from zero."""
     x = Tensor.of(np.int8([[1], [5], [-1], [-5], [-6], [127]]), Quantization(1))
     weights = Tensor.of(np.int8([[1], [100]]), Quantization(1))
     infos = [TensorInfo((6, 2), "int8", Quantization(4, 10))]
-    (result,) = run("GpuAcc", "FullyConnected", [x, weights], infos, FullyConnectedDescriptor())
+    inputs = [x, weights, Tensor.of(np.int32([0, 0]), Quantization(1), constant=known_bias)]
+    (result,) = run("GpuAcc", "FullyConnected", inputs, infos, FullyConnectedDescriptor())
     assert (result[:, 0] - 10).tolist() == [1, 2, 0, -1, -2, 32]
     assert result[:, 1].tolist() == [35, 127, -15, -115, -128, 127]
+
+
+def test_a_bias_near_its_limit_does_not_wrap_the_sum():
+    x = Tensor.of(np.int8([[127]]), Quantization(1))
+    weights = Tensor.of(np.int8([[127], [-127], [0]]), Quantization([1, 1, 2**-24], axis=0))
+    steps = np.int32([2**31 - 1, -(2**31), 2**30])
+    bias = Tensor.of(steps, Quantization([1, 1, 2**-24], axis=0), constant=True)
+    infos = [TensorInfo((1, 3), "int8", Quantization(2))]
+    descriptor = FullyConnectedDescriptor()
+    (result,) = run("GpuAcc", "FullyConnected", [x, weights, bias], infos, descriptor)
+    assert result.tolist() == [[127, -128, 32]]
 
 
 @pytest.mark.parametrize("terms", [3_001, 40_001])

@@ -13,6 +13,7 @@ from workloads.tensor import Array, DataType, Quantization, Tensor, TensorInfo
 
 _UNUSED = dict.fromkeys(("scales", "multipliers", "shifts"), None) | {
     "fixed_point": False,
+    "roomy": False,
     "offset": 0,
     "low": 0,
     "high": 0,
@@ -25,7 +26,7 @@ def plan_epilogue(
     channels: int,
     bias: Tensor | None,
     activation: ActivationDescriptor | None,
-    sum_type: DataType,
+    largest_sum: int,
 ) -> dict[str, Any]:
     """The fields of an `Epilogue`, all but `channel_strides`, for (input, weights, output).
 
@@ -39,11 +40,12 @@ def plan_epilogue(
     scales = np.broadcast_to(np.float32(input.scales) * np.float32(weights.scales), channels)
     factors = scales / np.float32(output.scales)
     bounds = clamp_of(activation)
-    if bounds and sum_type is DataType.INT32 and factors.max() < 1 and _adds_to(bias, scales):
+    if bounds and largest_sum < 2**31 and factors.max() < 1 and _adds_to(bias, scales):
         multipliers, shifts = _split(factors)
         low, high = (_steps(bound, output, infos[2].dtype) for bound in bounds)
         return fields | {
             "fixed_point": True,
+            "roomy": largest_sum + _largest(bias) < 2**29,
             "activation": None,
             "multipliers": workload.table(multipliers, DataType.INT32),
             "shifts": workload.table(shifts, DataType.INT32),
@@ -64,6 +66,12 @@ def _adds_to(bias: Tensor | None, scales: Array) -> bool:
         and not any(quantization.offsets)
         and np.allclose(quantization.scales, scales, rtol=1e-5, atol=0)
     )
+
+
+def _largest(bias: Tensor | None) -> int:
+    if bias is None:
+        return 0
+    return int(np.abs(bias.data.astype(np.int64)).max()) if bias.constant else 2**31
 
 
 def _split(factors: Array) -> tuple[Array, Array]:

@@ -29,6 +29,8 @@ class Arithmetic:
 
     factor: DataType
     sum: DataType
+    #: No sum of integers can be further from zero.
+    largest: int = 0
 
     @classmethod
     def of(
@@ -43,9 +45,10 @@ class Arithmetic:
         else:
             wide = product * terms >= 2**31
         total = DataType.INT64 if wide else DataType.INT32
-        if 0 < product * chunk <= 2**24:
-            return cls(DataType.FLOAT32, total)
-        return cls(DataType.INT32 if 0 < product * chunk < 2**31 else total, total)
+        factor = total
+        if 0 < product * chunk < 2**31:
+            factor = DataType.FLOAT32 if product * chunk <= 2**24 else DataType.INT32
+        return cls(factor, total, product * terms)
 
     @property
     def defines(self) -> dict[str, object]:
@@ -96,7 +99,7 @@ class WeightedWorkload(FormulaWorkload[D]):
         ones = (1,) * len(positions)
         channel_strides = (*_dense(groups, columns), *(0 for _ in positions), 1)
         infos = image.info, weights.info, output.info
-        epilogue = plan_epilogue(self, infos, count * columns, bias, activation, arithmetic.sum)
+        epilogue = plan_epilogue(self, infos, count * columns, bias, activation, arithmetic.largest)
         arguments = plan.arguments
         if self.device.is_cpu:
             shallow = terms > 0 and depth < _SHALLOW
@@ -148,7 +151,7 @@ class WeightedWorkload(FormulaWorkload[D]):
         packed = View.of(self.scratch((multiplier, taps, channels), arithmetic.factor))
         with self._factors(weights, arrange) as (formula, operands):
             self.compute(packed, formula, *map(by_multiplier, operands))
-        epilogue = plan_epilogue(self, infos, filters, bias, activation, arithmetic.sum)
+        epilogue = plan_epilogue(self, infos, filters, bias, activation, arithmetic.largest)
         skipped = (0,) * (len(output.shape) - 2)
         items, defines, shares = share_out(self.device, output)
         self.launch(

@@ -24,6 +24,7 @@ typedef struct {
     Activation activation;
     // ...or fixed point, with a Q31 multiplier and a right shift for each.
     TYPED bool fixed_point;
+    TYPED bool roomy;  // no sum, with its bias, reaches 2^29
     global const int *multipliers;
     global const int *shifts;
     VARYING int offset;
@@ -36,16 +37,20 @@ INLINE int channel_at(Epilogue epilogue, Axes place) {
     return sum4(steps.lo + steps.hi);
 }
 
-// As in the Compute Library, it rounds twice: ties up in the product, and away from 0 in the shift.
+// Divides by a power of two, and rounds ties away from zero.
+#define SHIFT_RIGHT(x, shift) (((x) + max((int)(1u << (shift) >> 1) - ((x) < 0), 0)) >> (shift))
+
+// As in the Compute Library, it rounds twice: ties up in the product, and then in the shift.
 INLINE int requantize(Epilogue epilogue, int total, int channel) {
     const int bias = epilogue.bias.type == ABSENT ? 0 : ELEMENT(int, epilogue.bias, channel);
-    const long biased = (long)total + bias;
-    const int saturated = biased < INT_MIN ? INT_MIN : biased > INT_MAX ? INT_MAX : biased;
-    const int product = ((long)saturated * epilogue.multipliers[channel] + (1 << 30)) >> 31;
-    const int shift = epilogue.shifts[channel], mask = (1u << shift) - 1;
-    const int steps = (product >> shift) + ((product & mask) > (mask >> 1) + (product < 0));
-    const int raised = steps > epilogue.low ? steps : epilogue.low;
-    return (raised < epilogue.high ? raised : epilogue.high) + epilogue.offset;
+    const long multiplier = epilogue.multipliers[channel];
+    const int shift = epilogue.shifts[channel], low = epilogue.low, high = epilogue.high;
+    if (epilogue.roomy) {  // the same steps from a product's upper half, twice as fast in vectors
+        const int product = ((int)(4 * (total + bias) * multiplier >> 32) + 1) >> 1;
+        return min(max(SHIFT_RIGHT(product, shift), low), high) + epilogue.offset;
+    }
+    const long product = (((long)total + bias) * multiplier + (1 << 30)) >> 31;
+    return min(max(SHIFT_RIGHT(product, shift), (long)low), (long)high) + epilogue.offset;
 }
 
 INLINE float real_result(Epilogue epilogue, sum total, int channel) {
