@@ -1,29 +1,74 @@
 """The flags and the output that `diff` and `check` share."""
 
 import argparse
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from armdebug.compare.report import Report
 
+#: Each is a flag, and a module of `armdebug.reports` with a function `to_<format>`.
+_FORMATS = {
+    "html": "write a page with plots and heatmaps, which works offline",
+    "json": "write JSON; FILE - is standard output, for all of these",
+    "csv": "write the table of layers, for a spreadsheet",
+    "model_explorer": "write each node's error, for Model Explorer",
+}
+_STANDARD = Path("-")
+_INPUT_SUFFIXES = (".tflite", ".onnx", ".onnx_data", ".log", ".gz", ".npz", ".npy", ".numpy")
+
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("results")
     group.add_argument("--exact", action="store_true", help="exit 0 only if all is identical")
     group.add_argument("--all", action="store_true", help="list every tensor, with all its metrics")
-    group.add_argument("--json", type=Path, metavar="FILE", help="write JSON; - is standard output")
+    for format, summary in _FORMATS.items():
+        group.add_argument(f"--{format.replace('_', '-')}", type=Path, metavar="FILE", help=summary)
+
+
+def check_destinations(arguments: argparse.Namespace, *sources: str | Path | None) -> None:
+    """Call this before the work. `sources` are the dumps and other files that it will read."""
+    from armdebug.destinations import require_writable
+    from armdebug.dumps.folder import default_folder
+    from workloads.errors import require
+
+    paths = list(_destinations(arguments).values())
+    require(paths.count(_STANDARD) < 2, "only one result can go to standard output")
+    files = [path for path in paths if path != _STANDARD]
+    # Output files are joined by commas.
+    names = [name for x in filter(None, sources) for name in (str(x), *str(x).split(",")) if name]
+    named = [Path("/dev/stdin" if name == "-" else name) for name in names]
+    runs = default_folder().parent.glob(f"{default_folder().name}*") if files else ()
+    require_writable(files, [*named, *filter(Path.is_dir, runs)])
+    for path in files:  # a flag whose FILE was forgotten takes the dump that follows it
+        is_input = path.suffix in _INPUT_SUFFIXES and path.is_file()
+        require(not is_input, f"{path}: it looks like a dump or a model, so it is not replaced")
 
 
 def deliver(report: "Report", arguments: argparse.Namespace) -> int:
     """Print the report, write the files asked for, and return the exit status."""
+    from armdebug.destinations import write_whole
     from armdebug.reports.comparison import print_comparison
-    from armdebug.reports.json import to_json
 
-    if arguments.json == Path("-"):
-        print(to_json(report))
-    else:
-        print_comparison(report, everything=arguments.all)
-        if arguments.json:
-            arguments.json.write_text(to_json(report) + "\n")
+    destinations = _destinations(arguments)
+    if report.network and report.network.model:  # a manifest may have named it
+        check_destinations(arguments, report.network.model.path)
+    try:
+        if _STANDARD not in destinations.values():
+            print_comparison(report, everything=arguments.all)
+            sys.stdout.flush()
+    finally:  # a reader that leaves early, such as `head`, must not cost the files
+        for format, path in sorted(destinations.items(), key=lambda item: item[1] == _STANDARD):
+            render = getattr(import_module(f"armdebug.reports.{format}"), f"to_{format}")
+            content = (render(report).removesuffix("\n") + "\n").encode()
+            if path == _STANDARD:
+                sys.stdout.buffer.write(content)
+            else:
+                write_whole(path, content)
     return report.exit_status(arguments.exact)
+
+
+def _destinations(arguments: argparse.Namespace) -> dict[str, Path]:
+    return {format: path for format in _FORMATS if (path := getattr(arguments, format))}

@@ -1,0 +1,49 @@
+"""A comparison's table of layers, safe to open in a spreadsheet."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from dataclasses import fields
+
+from armdebug.compare.report import LayerReport, Metrics, Report
+from armdebug.reports.terminal import fit
+
+#: Excel's cells hold 32,767 characters.
+_LONGEST = 1000
+#: Where a formula could begin. In many languages Excel splits cells at semicolons, quoted or not.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])')
+_ERRORS = ("own_error", "total_error", "tolerance")
+_METRICS = tuple(field.name for field in fields(Metrics))
+_COLUMNS = ("name", "slot", "inference", "status", "operator", "dtype", "shape")
+
+
+def to_csv(report: Report) -> str:
+    """One row for each tensor, in order of execution."""
+    text = io.StringIO()
+    text.write(codecs.BOM_UTF8.decode())  # without it, Excel takes the file for a legacy encoding
+    writer = csv.writer(text)
+    writer.writerow([*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note"])
+    writer.writerows(map(_cell, _values(row)) for row in report.layers)
+    return text.getvalue()
+
+
+def _values(row: LayerReport) -> list[object]:
+    return [
+        *(row.name, row.slot, row.inference, row.status),
+        *(row.layer and row.layer.operator.name, row.info and row.info.dtype, row.shape),
+        *(getattr(row, name) for name in _ERRORS),
+        *(row.metrics and getattr(row.metrics, name) for name in _METRICS),
+        *(row.dumped_as, row.note),
+    ]
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return f"{value:.9g}"
+    if isinstance(value, str | float):  # "-inf" would be a formula too
+        return _FORMULA.sub(r"\1'", fit(str(value), _LONGEST))
+    return value

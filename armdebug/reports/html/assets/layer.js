@@ -1,0 +1,117 @@
+// The panel of the open layer.
+
+class LayerPanel {
+  constructor(open) {
+    this.open = open;
+    this.node = find("#layer");
+    this.views = [];
+    this.show = latestOnly((row, plane = 0) => this.render(row, plane));
+  }
+
+  async render(row, planeNumber) {
+    this.node.ariaBusy = "true";
+    const content = packedPictures[row.id] && (await unpack(packedPictures[row.id]));
+    const maps = content ? await heatmaps(content.planes[planeNumber]) : [];
+    const differs = content?.worst.length > 0;
+    const charts = differs ? [await channelChart(content.channels, row), histogram(content.histogram)] : [];
+    const focused = this.node.contains(document.activeElement) && document.activeElement.id;
+    // Until its charts are drawn, the panel would be short, and the page would jump.
+    this.node.style.minHeight = `${this.node.offsetHeight}px`;
+    this.views.splice(0).forEach(erase);
+    const grid = (className, pictures) => element("div", { className }, pictures.map((x) => x.node));
+    const parts = [
+      this.title(row),
+      row.note && element("p", { className: "note" }, row.note),
+      measures(row),
+      content ? this.planeChoice(row, content.planes, planeNumber) : whyUndrawn(row),
+      grid("maps", maps),
+      grid("charts", charts),
+      differs && worstElements(content.worst),
+      about(row),
+    ];
+    this.node.replaceChildren(...parts.filter(Boolean));
+    if (focused !== false) (document.getElementById(focused) ?? find("#title")).focus({ preventScroll: true });
+    for (const { figure, holder, describe } of [...maps, ...charts]) {
+      this.views.push(await draw(figure, holder, describe));
+    }
+    this.node.style.minHeight = "";
+    this.node.ariaBusy = "false";
+  }
+
+  title(row) {
+    const button = (id, sign, direction) => {
+      const target = neighbour(row, direction);
+      const onclick = () => this.open(target, { stay: true });
+      const label = `The ${id} layer`;
+      return element("button", { id, onclick, disabled: !target, title: label, ariaLabel: label }, sign);
+    };
+    const place = [row.operator, inferences.length > 1 && `inference ${row.inference}`];
+    const name = [element("bdi", {}, nameOf(row)), " ", element("small", {}, place.filter(Boolean).join(", "))];
+    return element(
+      "div",
+      { className: "bar" },
+      element("h2", { id: "title", tabIndex: -1 }, name),
+      badge(row.status),
+      element("span", {}, button("previous", "←", -1), " ", button("next", "→", 1)),
+    );
+  }
+
+  planeChoice(row, planes, chosen) {
+    const buttons = planes.map((plane, number) => {
+      const [id, ariaPressed] = [`plane-${number}`, String(number === chosen)];
+      const onclick = () => this.show(row, number);
+      return element("button", { id, ariaPressed, onclick }, indexOf(plane));
+    });
+    const { block } = planes[chosen];
+    const coarse = block[0] * block[1] > 1 && `Each cell is the worst of ${block.join(" × ")} elements.`;
+    const label = planes.length > 1 ? "Worst planes" : "Plane";
+    return element("div", { className: "planes" }, muted(label), buttons, coarse && muted(coarse));
+  }
+}
+
+function measures(row) {
+  const times = (ratio) => ratio !== undefined && `${formatted(ratio)} × tolerance`;
+  const steps = withUnit(row.steps, row.steps === 1 ? " step" : " steps");
+  const all = [
+    ["Own error", formatted(row.ownError), times(row.own)],
+    ["Total error", formatted(row.totalError), times(row.total)],
+    ["Tolerance", formatted(row.tolerance)],
+    ["Max diff.", formatted(row.largest), steps],
+    ["Mismatches", counted(row.mismatches), `of ${counted(row.size)}`],
+    ["NaN, Inf", row.nonFinite ? counted(row.nonFinite) : undefined, "on one side"],
+    ["SQNR", withUnit(row.sqnr, " dB"), `cosine ${formatted(row.cosine, 4)}`],
+  ];
+  const tiles = all
+    .filter(([, value]) => value !== undefined)
+    .map(([label, value, remark]) => {
+      return element("li", {}, muted(label), element("b", {}, value), element("small", {}, remark));
+    });
+  return tiles.length > 0 && element("ul", { className: "measures" }, tiles);
+}
+
+function whyUndrawn(row) {
+  if (row.status === "missing") return element("p", { className: "muted" }, "It was not compared.");
+  if (!row.size) return undefined;
+  const advice = [element("code", {}, "armdebug show"), " prints the values of any tensor."];
+  const reason = "Not drawn: the page keeps its room for the layers that differ most. ";
+  return element("p", { className: "muted" }, reason, advice);
+}
+
+function about(row) {
+  const inputs = row.inputs.map((input) => {
+    const source = rowsById.get(input.id);
+    const name = source ? [linkTo(source), " ", badge(source.status)] : element("bdi", {}, nameOf(input));
+    return [input.role, [name, element("small", {}, input.info)]];
+  });
+  if (row.moreInputs) inputs.push(["and", `${counted(row.moreInputs)} more`]);
+  const section = (id, title, pairs) => {
+    return pairs.length > 0 && element("div", { id }, heading(title), definitions(pairs));
+  };
+  return element(
+    "div",
+    { className: "about" },
+    section("output", "Output", row.facts),
+    section("parameters", "Parameters", row.parameters),
+    section("inputs", "Inputs", inputs),
+  );
+}

@@ -1,0 +1,101 @@
+"""Putting the page together, and sharing out its bytes."""
+
+import re
+from collections.abc import Sequence
+from importlib.metadata import distribution, version
+from itertools import islice
+
+import jinja2
+
+from armdebug.compare.report import LayerReport, Report, Status
+from armdebug.compare.wording import has_gap, listed
+from armdebug.reports.html.packing import pack
+from armdebug.reports.html.pictures import Pictures
+from armdebug.reports.html.rows import Rows
+from armdebug.reports.severity import severity
+from armdebug.reports.terminal import fit
+
+MAX_BYTES = 4_900_000
+MAX_ROWS = 10_000
+MAX_PICTURED = 200
+_ROW_BYTES = 1_200_000
+#: Drawing a layer reads and replays it again. Past so many elements, only faults are worth that.
+_MOST_ELEMENTS = 8_000_000
+#: The first few layers are drawn finely and in several channels, and the rest coarsely in one.
+_FIRST_FEW, _FINE, _COARSE = 4, (112 * 112, 4), (40 * 40, 1)
+_LONGEST_SENTENCE = 1000
+#: The part of the headline that goes in small type.
+_COMPARED = re.compile(r" \(([\d,]+ of [\d,]+ tensors? compared)\)")
+
+
+def to_html(report: Report) -> str:
+    """The page, of under 5 MB whatever the report holds."""
+    rows, count = Rows(report), MAX_ROWS
+    while len(table := pack(rows.most_telling(count))) > _ROW_BYTES:
+        count = min(count, len(report.layers)) * 2 // 3
+    kept = rows.by_interest[:count]
+    culprit, compared = report.culprit, _COMPARED.search(report.headline)
+    context = {
+        "report": report,
+        "finding": _COMPARED.sub("", report.headline, count=1).removesuffix("."),
+        "count": compared[1] if compared else "",
+        "span": listed(culprit.span, 20) if culprit and culprit.span and has_gap(culprit) else "",
+        "sides": ("Replay", "Dump") if report.command == "check" else ("A", "B"),
+        "kept": len(kept),
+        "table": table,
+        "library": _library(),
+        "version": version("armdebug"),
+    }
+    template = _environment().get_template("page.html")
+    room = MAX_BYTES - len(template.render(context, pictures={}).encode())
+    return template.render(context, pictures=_pictures(rows, kept, room))
+
+
+def _pictures(rows: Rows, kept: Sequence[LayerReport], room: int) -> dict[int, str]:
+    """The packed pictures of as many layers as fit, by the id of their row."""
+    pictures: dict[int, str] = {}
+    elements = 0
+    for row in islice(_worth_drawing(rows, kept), MAX_PICTURED):
+        if elements > _MOST_ELEMENTS and row.status is not Status.DIFFERENT:
+            break
+        drawn = Pictures(row, rows.report)
+        packed = pack(drawn.content(*(_FINE if len(pictures) < _FIRST_FEW else _COARSE)))
+        room -= len(packed) + len(f'"{rows.ids[row]}": "", ')
+        if room < 0:
+            break
+        pictures[rows.ids[row]] = packed
+        elements += drawn.size
+    return pictures
+
+
+def _worth_drawing(rows: Rows, kept: Sequence[LayerReport]) -> list[LayerReport]:
+    """The culprit, the other faults, the culprit's inputs, then the rest by how they differ."""
+    culprit = rows.report.culprit and rows.report.culprit.row
+    inputs = {rows.source(culprit, *place) for place in culprit.inputs} if culprit else set()
+
+    def order(row: LayerReport) -> tuple[float, ...]:
+        differs = bool(row.metrics and row.metrics.mismatches)
+        traits = row is culprit, row.status is Status.DIFFERENT, row in inputs, differs
+        return *traits, row.inference == rows.focus, severity(row) or 0
+
+    drawable = [row for row in kept if row.read_actual and row.read_expected and all(row.shape)]
+    return sorted(filter(rows.is_plotted, drawable), key=order, reverse=True)
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["plain"] = lambda text: fit(text, _LONGEST_SENTENCE)
+    return environment
+
+
+def _library() -> list[str]:
+    """BokehJS, as the Bokeh package ships it. Importing that package would take a second."""
+    package = distribution("bokeh")
+    files = (f"bokeh/server/static/js/{name}.min.js" for name in ("bokeh", "bokeh-api"))
+    return [package.locate_file(file).read_text("utf-8") for file in files]

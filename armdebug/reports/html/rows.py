@@ -1,0 +1,150 @@
+"""What the page says of each tensor in words and numbers, and which tensors matter most."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from dataclasses import fields
+
+from armdebug.compare.names import is_constant
+from armdebug.compare.report import LayerReport, Metrics, Report, Status
+from armdebug.graph.network import CONSTANT, Layer
+from armdebug.reports.html.packing import number
+from armdebug.reports.severity import STATUSES, severity
+from armdebug.reports.terminal import fit
+from workloads.tensor import Quantization
+
+_LONGEST, _MOST_INPUTS, _MOST_SCALES = 300, 64, 8
+
+
+class Rows:
+    """A report's rows. The id of each is its place in the report."""
+
+    def __init__(self, report: Report):
+        self.report = report
+        self.ids = {row: id for id, row in enumerate(report.layers)}
+        worst = min(report.layers, key=lambda row: STATUSES.index(row.status))
+        self._first = report.culprit.row if report.culprit else worst
+        #: The inference that the page opens on.
+        self.focus = self._first.inference
+        self.by_interest = sorted(report.layers, key=self._interest)
+        self._named: defaultdict[tuple[str, int, int], list[LayerReport]] = defaultdict(list)
+        self._positions: dict[LayerReport, int] = {}
+        counts: Counter[int] = Counter()
+        for row in report.layers:
+            self._named[row.name, row.slot, row.inference].append(row)
+            if self.is_plotted(row):
+                counts[row.inference] += 1
+                self._positions[row] = counts[row.inference]
+
+    @staticmethod
+    def is_plotted(row: LayerReport) -> bool:
+        """Weights that are right would only thin the plot out."""
+        is_weights = row.layer.operator is CONSTANT if row.layer else is_constant(row.name)
+        return not is_weights or row.status is Status.DIFFERENT
+
+    def source(self, reader: LayerReport, name: str, slot: int) -> LayerReport | None:
+        """The row of one of `reader`'s inputs. Names repeat, so it is the last one before it."""
+        rows = self._named.get((name, slot, reader.inference), [])
+        before = bisect_left(rows, self.ids[reader], key=self.ids.__getitem__)
+        return rows[before - 1] if before else None
+
+    def most_telling(self, count: int) -> dict[str, object]:
+        """What the page's script reads, with at most `count` rows."""
+        culprit = self.report.culprit
+        return {
+            "rows": list(
+                map(self._row, sorted(self.by_interest[:count], key=self.ids.__getitem__))
+            ),
+            "statuses": STATUSES,
+            "focus": self.focus,
+            "culprit": culprit and self.ids[culprit.row],
+            "blame": "culprit" if culprit and culprit.certain else "suspect",
+            "hasModel": any(row.own_error is not None for row in self.report.layers),
+        }
+
+    def _interest(self, row: LayerReport) -> tuple[int, ...]:
+        """The inference in focus, then the faults of the others, then those others in turn."""
+        is_fault = row.status is Status.DIFFERENT
+        stage = (row.inference != self.focus) * (2 - is_fault)
+        return row is not self._first, stage, row.inference, STATUSES.index(row.status)
+
+    def _row(self, row: LayerReport) -> dict[str, object]:
+        ratio, has_own = severity(row), row.own_error is not None
+        return {
+            "id": self.ids[row],
+            "position": self._positions.get(row),
+            "name": _text(row.name),
+            "slot": row.slot,
+            "inference": row.inference,
+            "status": row.status,
+            "operator": row.layer.operator.name if row.layer else "",
+            "note": _text(row.note),
+            "facts": _facts(row),
+            "parameters": _parameters(row.layer) if row.layer else [],
+            "inputs": self._inputs(row),
+            "moreInputs": max(len(row.inputs) - _MOST_INPUTS, 0),
+            "numbers": {
+                "own": number(ratio if has_own else None),
+                "total": number(row.total_ratio if self.report.network or has_own else ratio),
+                "ownError": number(row.own_error),
+                "totalError": number(row.total_error),
+                "tolerance": number(row.tolerance),
+                **(_metrics(row.metrics) if row.metrics else {}),
+            },
+        }
+
+    def _inputs(self, row: LayerReport) -> list[dict[str, object]]:
+        roles = _roles(row.layer) if row.layer else []
+        inputs: list[dict[str, object]] = []
+        for index, (name, slot) in enumerate(row.inputs[:_MOST_INPUTS]):
+            source = self.source(row, name, slot)
+            role, info = roles[index] if index < len(roles) else ("input", "")
+            link = source and self.ids[source]
+            inputs.append(
+                {"id": link, "name": _text(name), "slot": slot, "role": role, "info": info}
+            )
+        return inputs
+
+
+def _text(value: object) -> str:
+    return fit(str(value), _LONGEST)
+
+
+def _metrics(metrics: Metrics) -> dict[str, object]:
+    return {
+        "size": metrics.size,
+        "mismatches": metrics.mismatches,
+        "nonFinite": metrics.nan_mismatches + metrics.inf_mismatches,
+        "largest": number(metrics.max_abs_error),
+        "steps": number(metrics.steps),
+        "sqnr": number(metrics.sqnr),
+        "cosine": number(metrics.cosine),
+    }
+
+
+def _facts(row: LayerReport) -> list[tuple[str, str]]:
+    quantization = row.info and row.info.quantization
+    facts = {
+        "type": f"{row.info.dtype if row.info else ''} {list(row.shape)}".strip(),
+        "quantization": quantization and _quantization(quantization),
+        "in the model": row.tensor and row.tensor.tensor and row.tensor.tensor[1],
+        "dumped as": row.dumped_as,
+    }
+    return [(label, _text(value)) for label, value in facts.items() if value]
+
+
+def _quantization(quantization: Quantization) -> str:
+    if quantization.axis is None:
+        return str(quantization)
+    scales = ", ".join(f"{scale:g}" for scale in quantization.scales[:_MOST_SCALES])
+    return f"{quantization}: {scales}" + ", ..." * (len(quantization.scales) > _MOST_SCALES)
+
+
+def _parameters(layer: Layer) -> list[tuple[str, str]]:
+    values = ((x.name, getattr(layer.descriptor, x.name)) for x in fields(layer.descriptor))
+    return [(name, _text(value)) for name, value in values if value is not None]
+
+
+def _roles(layer: Layer) -> list[tuple[str, str]]:
+    """What each input that is there is called by the operator, and its type."""
+    names = layer.operator.input_names(len(layer.inputs))
+    return [(name, str(slot.info)) for name, slot in zip(names, layer.inputs, strict=True) if slot]

@@ -1,0 +1,41 @@
+"""A comparison as node data, which Google's Model Explorer lays over the model's graph."""
+
+import json
+import logging
+
+from armdebug.compare.report import LayerReport, Report, Status
+from armdebug.reports.severity import severity
+
+log = logging.getLogger(__name__)
+
+#: Stands for infinity, which JSON lacks.
+_LARGEST = 1e9
+_RIGHT = {"bgColor": "#dcefe2", "textColor": "#000000"}
+_WRONG = {"bgColor": "#b3261e", "textColor": "#ffffff"}
+
+
+def to_model_explorer(report: Report) -> str:
+    """Each output tensor's error over its tolerance, in the inference where that is worst."""
+    if report.network is None:
+        log.warning("Model Explorer needs the tensors' names, which come from the model: add -m")
+    worst: dict[str, tuple[bool, float]] = {}
+    for row in report.layers:
+        if (name := _tensor_name(row)) and (ratio := severity(row)) is not None:
+            found = row.status is Status.DIFFERENT, float(f"{min(ratio, _LARGEST):.4g}")
+            worst[name] = max(found, worst.get(name, found))
+    content = {
+        "results": {
+            name: {"value": value, **(_WRONG if is_fault else _RIGHT)}
+            for name, (is_fault, value) in worst.items()
+        },
+        "thresholds": [{"value": 1, **_RIGHT}, {"value": _LARGEST, **_WRONG}],
+        "hideAggregatedStats": ["sum", "avg"],
+    }
+    return json.dumps(content, indent=1)
+
+
+def _tensor_name(row: LayerReport) -> str | None:
+    """A layer inside an operator, such as a convolution before its ReLU, counts for the operator."""
+    if row.tensor is None:
+        return row.name
+    return row.tensor.tensor[1] if row.tensor.tensor else None
