@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from armdebug.dumps.text import format_record as format_record
     from armdebug.graph.network import Network as Network
     from armdebug.importers import load_network as load_network
+    from armdebug.repro import write_repro as write_repro
     from armdebug.runtime import Runtime as Runtime
     from workloads.errors import Error as Error
     from workloads.tensor import Quantization as Quantization
@@ -37,6 +38,7 @@ _HOMES = {
     "format_record": "armdebug.dumps.text",
     "load": "armdebug.dumps.loading",
     "stdout_sink": "armdebug.dumps.sinks",
+    "write_repro": "armdebug.repro",
 }
 __all__ = list(_HOMES)
 

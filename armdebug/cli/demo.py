@@ -16,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     """Finding the fault is success here."""
     import logging
-    from dataclasses import replace
     from tempfile import TemporaryDirectory
 
     import armdebug
@@ -24,7 +23,8 @@ def main(arguments: argparse.Namespace) -> int:
 
     logging.getLogger(__name__).warning("comparing a good run with %s", FAULT)
     with TemporaryDirectory(prefix="armdebug-") as scratch:
-        good, bad = dump_both_runs(arguments.dump_dir or Path(scratch))
-        report = armdebug.diff(good, bad, small_network())
-        status = reporting.deliver(replace(report, sources=(good.name, bad.name)), arguments)
+        good, bad = map(armdebug.load, dump_both_runs(arguments.dump_dir or Path(scratch)))
+        if not arguments.dump_dir:  # the report need not name a folder that will be gone
+            good.path, bad.path = Path(good.path.name), Path(bad.path.name)
+        status = reporting.deliver(armdebug.diff(good, bad, small_network()), arguments)
     return 0 if status == 1 else TROUBLE
