@@ -20,8 +20,7 @@ from armdebug.importers.refusals import ShapeFinder
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, DataType, Shape, TensorInfo
 
-_SEPARATORS = str.maketrans(',:;"[]', "      ")
-_DECIMAL_COMMA = re.compile(r"\d,\d+[;\s]+-?\d+,\d")
+_SEPARATORS = str.maketrans(',:;"[]`', " " * 7)
 _SPARE_BYTES, _BYTES_PER_VALUE = 1 << 20, 100  # the most that a file for one input may take
 
 
@@ -110,7 +109,8 @@ def _parse(text: str, name: str, info: TensorInfo) -> Array:
     except (ValueError, OverflowError):
         raise InvalidArgumentError(_first_bad_word(lines, start, info)) from None
     if values.size != info.size:
-        hint = ": write decimals with a point" if _DECIMAL_COMMA.search(text) else ""
+        has_split_numbers = values.size > info.size and re.search(r"\d,\d", text)
+        hint = " (a comma ends a number: write decimals with a point)" if has_split_numbers else ""
         raise InvalidArgumentError(
             f"{values.size:,} numbers, but input {name!r}, {info}, takes {info.size:,}{hint}"
         )
@@ -118,9 +118,9 @@ def _parse(text: str, name: str, info: TensorInfo) -> Array:
 
 
 def _is_data(words: list[str]) -> bool:
-    """Whether a line is no title: it starts with a number, and most of it is numbers."""
+    """Whether a line is no title: most of its first words are numbers."""
     numeric = [_fits(word, DataType.FLOAT32) for word in words[:9]]
-    return numeric[0] and 2 * sum(numeric) > len(numeric)
+    return 2 * sum(numeric) > len(numeric)
 
 
 def _numbers(words: list[str], dtype: DataType) -> Array:

@@ -47,6 +47,7 @@ def test_large_integers_stay_exact(tmp_path):
         (b"1 2 3", "float32", r"3 numbers, but input 'x', float32 \[2, 2\], takes 4"),
         (b"1,5;2,5\n3,5;4,5", "float32", "write decimals with a point"),
         (b"1 2\n3 four", "float32", "line 2: 'four' is not a float32 value"),
+        (b"NA,2,3,4", "float32", "line 1: 'NA' is not a float32 value"),
         (b"1 2 3 256", "uint8", "'256' is not a uint8 value"),
         (b"1 2 3 0.5", "uint8", "takes the stored integers"),
         (b"\xff\xd8\xff\xe0", "uint8", "neither a .npy file nor UTF-8 text"),
