@@ -14,8 +14,8 @@ from workloads import OPERATORS, DataType, Domain
 from workloads.ops import Kind
 
 CASES = all_cases()
-#: Samples of a case's first kind, and of each other. Set the variable for a longer search.
-SEEDS = [count * int(os.environ.get("ARMDEBUG_TEST_ROUNDS", 1)) for count in (5, 1)]
+#: Samples of each kind; a case's first kind gets a few more. Raise it for a longer search.
+ROUNDS = int(os.environ.get("ARMDEBUG_TEST_ROUNDS", 1))
 _HALF_STEPS = {DataType.FLOAT32: 2**-24, DataType.FLOAT16: 2**-11, DataType.BFLOAT16: 2**-8}
 
 
@@ -28,7 +28,7 @@ def samples(tmp_path_factory):
         return {
             (kind, seed): case.sample(kind, folder, seed)
             for kind in case.kinds
-            for seed in range(SEEDS[kind != case.kinds[0]])
+            for seed in range(2 + 3 * ROUNDS if kind == case.kinds[0] else ROUNDS)
         }
 
     return of
