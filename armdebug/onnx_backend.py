@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep
 
 import workloads
@@ -17,6 +17,7 @@ from armdebug.executor import Inputs
 from armdebug.graph.network import Network
 from armdebug.importers.onnx.file import OnnxFile
 from armdebug.importers.onnx.reader import draft
+from armdebug.importers.onnx.writing import type_proto
 from armdebug.importers.refusals import ModelError, Refusals
 from armdebug.runtime import Runtime
 from workloads.errors import Error, require
@@ -72,6 +73,21 @@ class ArmDebugBackend(Backend):
         return Prepared(model, _BACKENDS[device])
 
     @classmethod
+    def run_node(
+        cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU", *_: Any, **options: Any
+    ) -> tuple[Array, ...]:
+        """`inputs` go in the node's order. The option `opset_version` defaults to the newest."""
+        arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+        sources = [helper.make_value_info(name, type_proto(x)) for name, x in arrays.items()]
+        results = [onnx.ValueInfoProto(name=name) for name in node.output if name]
+        version = options.get("opset_version", onnx.defs.onnx_opset_version())
+        model = helper.make_model(
+            helper.make_graph([node], "node", sources, results),
+            opset_imports=[helper.make_opsetid(node.domain, version)],
+        )
+        return cls.prepare(model, device).run(arrays)
+
+    @classmethod
     def supports_device(cls, device: str) -> bool:
         if device != "CUDA":
             return device in _BACKENDS
@@ -81,4 +97,5 @@ class ArmDebugBackend(Backend):
 
 prepare = ArmDebugBackend.prepare
 run_model = ArmDebugBackend.run_model
+run_node = ArmDebugBackend.run_node
 supports_device = ArmDebugBackend.supports_device

@@ -15,11 +15,8 @@ class OnnxRuntimeRunner(GoldenRunner):
         from armdebug.importers.onnx.file import OnnxFile
         from armdebug.importers.onnx.session import Session
 
-        proto = OnnxFile(model.path.read_bytes(), model.path).model
-        readable = {output.name for output in proto.graph.output} | self.network.inputs.keys()
-        for name in dict.fromkeys(name for _, name in tensors if name not in readable):
-            proto.graph.output.add(name=name)
-        self._session = Session(proto)
+        file = OnnxFile(model.path.read_bytes(), model.path)
+        self._session = Session(file.model, (name for _, name in tensors))
 
     def _invoke(self, inputs: list[Array]) -> Callable[[tuple[int, str]], Array]:
         arrays = dict(zip(self.network.inputs, inputs, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper, parser
+from onnxruntime import quantization
 
 from tests.support import need
 
@@ -62,6 +63,32 @@ def small_convnet(path, dilation=2, bias=True):
     shapes |= {"b1": (8,), "b3": (8,), "b4": (5,)}
     weights = {name: normal(*shape, scale=0.3) for name, shape in shapes.items()}
     return saved(path, graph, **weights)
+
+
+class _Samples(quantization.CalibrationDataReader):
+    def __init__(self):
+        self._samples = ({"x": normal(2, 3, 12, 12, seed=seed)} for seed in range(4))
+
+    def get_next(self):
+        return next(self._samples, None)
+
+
+def quantized_convnet(folder, form):
+    """As ONNX Runtime's quantizer writes it. Weights of 7 bits cannot saturate its AVX2 sums."""
+    source, path = small_convnet(folder / "float.onnx"), folder / f"{form}.onnx"
+    if form == "dynamic":
+        quantization.quantize_dynamic(source, path, weight_type=quantization.QuantType.QUInt8)
+    else:
+        quantization.quantize_static(
+            source,
+            path,
+            _Samples(),
+            quant_format=quantization.QuantFormat[form],
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+            reduce_range=True,
+        )
+    return path
 
 
 def image_model(name, folder):

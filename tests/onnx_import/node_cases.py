@@ -1,5 +1,6 @@
 """ONNX's own node test cases, run through the adapter and judged as ONNX's runner judges them."""
 
+import re
 import warnings
 from functools import cache
 from typing import NamedTuple
@@ -13,6 +14,10 @@ import armdebug
 from armdebug import onnx_backend
 
 DEVICES = {"CpuRef": "CPU", "GpuAcc": "CUDA"}
+#: Cases whose expected values are finer than the rounding of their own graphs. See the manual.
+UNREACHABLE = re.compile(
+    r"test_logsoftmax_small_log_probability_float(16|32)_.*_expanded|test_attention_4d_causal_fp16"
+)
 
 
 class Outcome(NamedTuple):

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from onnxruntime import quantization
 
 import armdebug
-from tests.onnx_import.models import normal, onnxruntime_outputs, saved, small_convnet
+from tests.onnx_import.models import normal, onnxruntime_outputs, quantized_convnet, saved
 
 f32, u8, i8 = np.float32, np.uint8, np.int8
 
@@ -185,37 +184,11 @@ def test_within_a_step(both):
     assert errors.mean() < 0.1
 
 
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self):
-        self._samples = ({"x": normal(2, 3, 12, 12, seed=seed)} for seed in range(4))
-
-    def get_next(self):
-        return next(self._samples, None)
-
-
-@pytest.fixture(params=["QDQ", "QOperator", "dynamic"])
-def quantized_convnet(request, tmp_path):
-    """As ONNX Runtime's quantizer writes it. Weights of 7 bits cannot saturate its AVX2 sums."""
-    source, path = small_convnet(tmp_path / "float.onnx"), tmp_path / "m.onnx"
-    if request.param == "dynamic":
-        quantization.quantize_dynamic(source, path, weight_type=quantization.QuantType.QUInt8)
-    else:
-        quantization.quantize_static(
-            source,
-            path,
-            Samples(),
-            quant_format=quantization.QuantFormat[request.param],
-            activation_type=quantization.QuantType.QUInt8,
-            per_channel=True,
-            reduce_range=True,
-        )
-    return path
-
-
-def test_quantized_models_give_onnxruntimes_answer(quantized_convnet, backend):
-    x = normal(2, 3, 12, 12)
-    network = armdebug.load_network(quantized_convnet, shapes=[x.shape])
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_quantized_models_give_onnxruntimes_answer(form, backend, tmp_path):
+    path, x = quantized_convnet(tmp_path, form), normal(2, 3, 12, 12)
+    network = armdebug.load_network(path, shapes=[x.shape])
     assert "Reinterpret" not in [layer.operator.name for layer in network.layers]
-    (expected,) = onnxruntime_outputs(quantized_convnet, {"x": x})
+    (expected,) = onnxruntime_outputs(path, {"x": x})
     actual = armdebug.Runtime(network, backend).run([x])["y"]
     np.testing.assert_allclose(actual, expected, atol=2 / 255)

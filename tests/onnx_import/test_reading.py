@@ -9,7 +9,7 @@ import pytest
 
 import armdebug
 from armdebug.golden.onnxruntime import OnnxRuntimeRunner
-from armdebug.importers.onnx.reader import cut_node
+from armdebug.importers.onnx.excerpt import excerpt
 from tests.onnx_import.models import (
     normal,
     onnxruntime_outputs,
@@ -185,13 +185,12 @@ def test_each_node_can_be_cut_out_and_run(path, tmp_path):
     network, records = armdebug.load_network(small_convnet(path), shapes=[(2, 3, 12, 12)]), []
     OnnxRuntimeRunner(network, debug=records.append).run([normal(2, 3, 12, 12)])
     slots = [layer.outputs[0] for layer in network.layers]
-    tensors = {s.tensor[1]: r.data for s, r in zip(slots, records, strict=True) if s.tensor}
+    tensors = {slot: record.data for slot, record in zip(slots, records, strict=True)}
     for layer in filter(lambda layer: layer.node, network.layers):
-        model = cut_node(network, layer.node)
-        onnx.checker.check_model(model, full_check=True)
-        inputs = {value.name: tensors[value.name] for value in model.graph.input}
-        (output,) = onnxruntime_outputs(model.SerializeToString(), inputs)
-        np.testing.assert_array_equal(output, tensors[layer.outputs[0].tensor[1]])
+        content, inputs = excerpt(network, [layer.node], layer.outputs[0])
+        onnx.checker.check_model(content, full_check=True)
+        (output,) = onnxruntime_outputs(content, {s.tensor[1]: tensors[s] for s in inputs})
+        np.testing.assert_array_equal(output, tensors[layer.outputs[0]])
 
 
 def test_constants_may_be_sparse_or_of_other_types(path):

@@ -33,7 +33,9 @@ def reinterpret(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return input
 
 
-@operator("MatMulInteger", takes=Domain.INTEGER, kind=Kind.SUM)
+@operator(
+    "MatMulInteger", takes=Domain.INTEGER, only=(DataType.UINT8, DataType.INT8), kind=Kind.SUM
+)
 def mat_mul_integer(
     _: Descriptor,
     input1: TensorInfo,

@@ -1,12 +1,17 @@
 """Quantization as ONNX has it."""
 
+import math
+
 import numpy as np
 
 from workloads.ops import Descriptor
 from workloads.reference.coding import decode, encode
 from workloads.reference.matrix import integer_products
+from workloads.reference.sums import Panels, offsets, pack, products
 from workloads.reference.workload import RefWorkload, Remembered
 from workloads.tensor import Array, TensorInfo
+
+_EXACT_TERMS = 2**24 // 255**2
 
 
 class RefQuantizeLinearWorkload(RefWorkload[Descriptor]):
@@ -46,17 +51,31 @@ class RefReinterpretWorkload(RefWorkload[Descriptor]):
 
 
 class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
+    """One matrix of weights goes through the float32 product, as many terms at a time as are exact."""
+
     def configure(self) -> None:
-        self._weights = Remembered(_steps)
+        self._pack = Remembered(_packed)
 
     def compute(
         self, x: Array, y: Array, x_offset: Array | None = None, y_offset: Array | None = None
     ) -> Array:
-        return integer_products(_steps(x, x_offset), self._weights(y, y_offset))
+        if y.ndim > 2:
+            return integer_products(_steps(x, x_offset), _steps(y, y_offset))
+        x, count = _steps(x, x_offset), math.prod(x.shape[:-1])
+        rows, sums = offsets((count, len(y)))[None], np.zeros((count, y.shape[1]), np.int32)
+        for terms, panels in self._pack(y, y_offset):
+            sums += products(x, rows, terms, panels)[0].astype(np.int32)
+        return sums.reshape(self.output_infos[0].shape)
+
+
+def _packed(y: Array, offset: Array | None) -> list[tuple[Array, Panels]]:
+    parts = np.split(np.arange(len(y)), range(_EXACT_TERMS, len(y), _EXACT_TERMS))
+    weights = _steps(y, offset)
+    return [(terms, pack(weights[terms].T[None])) for terms in parts]
 
 
 def _steps(stored: Array, offset: Array | None) -> Array:
-    return stored if offset is None else np.subtract(stored, offset, dtype=np.int16)
+    return np.subtract(stored, 0 if offset is None else offset, dtype=np.float32)
 
 
 def _spanning(x: Array) -> tuple[Array, Array]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-import onnx
-
 from armdebug.graph.network import Network, Node, Slot
 from armdebug.importers.onnx.file import OnnxFile
 from armdebug.importers.onnx.reader import draft
@@ -18,19 +16,8 @@ def excerpt(network: Network, nodes: Collection[Node], output: Slot) -> tuple[by
     graph = draft(file, [slot.info.shape for slot in network.inputs.values()], Refusals())
     indices = {node.index for node in nodes}
     protos = [proto for index, proto in file.ordered_nodes() if index in indices]
-    model, *others = (model_of(graph, proto) for proto in protos)
-    for other in others:
-        _append(model.graph, other.graph)
+    model = model_of(graph, protos)
     wanted = output.tensor[1] if output.tensor else next(filter(None, protos[-1].output))
-    del model.graph.output[:]
     model.graph.output.add(name=wanted, type=type_proto(graph.value(wanted)))
     slots = {s.tensor[1]: s for layer in network.layers for s in layer.outputs if s.tensor}
     return model.SerializeToString(), [slots[value.name] for value in model.graph.input]
-
-
-def _append(graph: onnx.GraphProto, other: onnx.GraphProto) -> None:
-    held = {value.name for value in (*graph.input, *graph.initializer, *graph.output)}
-    graph.node.extend(other.node)
-    graph.input.extend(value for value in other.input if value.name not in held)
-    graph.initializer.extend(value for value in other.initializer if value.name not in held)
-    graph.output.extend(other.output)

@@ -28,9 +28,13 @@ def gemm(op: Operation) -> Slot:
     require(a.info.shape[-1] == depth, f"{a.info} and {b.info} do not make a product")
     if c and beta != 1:
         c = op.add("Multiplication", c, beta)
-    is_bias = c and alpha == 1 and c.info.shape in ((columns,), (1, columns))
+    is_dense = a.info.rank == 2 and depth
+    is_bias = c and is_dense and alpha == 1 and c.info.shape in ((columns,), (1, columns))
     bias = op.reshaped(c, (columns,)) if c and is_bias else None
-    y = op.reshaped(op.add("FullyConnected", a, weights, bias), (*a.info.shape[:-1], columns))
+    if is_dense:
+        y = op.add("FullyConnected", a, weights, bias)
+    else:
+        y = multiply(op, "BatchMatMul", a, weights, adjoint_y=True)
     if alpha != 1:
         y = op.add("Multiplication", y, alpha)
     return op.add("Addition", y, c) if c and not is_bias else y

@@ -13,7 +13,6 @@ from armdebug.importers.onnx.inputs import add_inputs
 from armdebug.importers.onnx.operation import Operation, Row
 from armdebug.importers.onnx.operators import ROWS, hint
 from armdebug.importers.onnx.stand_in import reads_opaque, stand_in
-from armdebug.importers.onnx.writing import model_of, type_proto
 from armdebug.importers.refusals import Refusals, Shapes
 from workloads.errors import InvalidArgumentError, require
 
@@ -23,17 +22,6 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
     assert network.model
     require(not network.model.subgraph, "an ONNX model has no subgraphs to choose from")
     draft(OnnxFile(content, network.model.path), shapes, refusals).finish(network)
-
-
-def cut_node(network: Network, node: Node) -> onnx.ModelProto:
-    """A model of one node. Its tensors keep their names, which `Slot.tensor` holds."""
-    assert network.model
-    file = OnnxFile(network.model.path.read_bytes(), network.model.path)
-    graph = draft(file, [slot.info.shape for slot in network.inputs.values()], Refusals())
-    model = model_of(graph, file.model.graph.node[node.index])
-    for output in model.graph.output:
-        output.type.CopyFrom(type_proto(graph.value(output.name)))
-    return model
 
 
 def draft(file: OnnxFile, shapes: Shapes, refusals: Refusals) -> Graph:

@@ -1,7 +1,7 @@
 """A model loaded in ONNX Runtime, with every node run as it stands."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import onnx
@@ -15,9 +15,13 @@ _FATAL_ONLY = 4
 class Session:
     """What ONNX Runtime refuses comes out as a `ValueError`."""
 
-    def __init__(self, model: onnx.ModelProto):
+    def __init__(self, model: onnx.ModelProto, tensors: Iterable[str]):
+        """The `tensors` named are added to the model's outputs."""
         import onnxruntime
 
+        at_hand = {"", *(value.name for value in model.graph.output)}
+        for name in dict.fromkeys(name for name in tensors if name not in at_hand):
+            model.graph.output.add(name=name)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _FATAL_ONLY

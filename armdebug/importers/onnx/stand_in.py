@@ -22,7 +22,7 @@ def stand_in(op: Operation) -> tuple[Slot, ...]:
     inferred: dict[str, onnx.TypeProto] = {}
     if not reads_opaque(op):
         with suppress(ValueError):
-            inferred = Session(model_of(op.graph, op.proto)).output_types()
+            inferred = Session(model_of(op.graph, [op.proto]), op.proto.output).output_types()
     types = [
         [source[name] for source in (inferred, op.graph.file.declared) if name in source]
         for name in op.proto.output

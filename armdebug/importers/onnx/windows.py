@@ -85,6 +85,10 @@ def transposed_convolution(op: Operation) -> Slot:
 def pool(algorithm: str, op: Operation, x: Slot, **options: Any) -> Slot:
     op.ignore("storage_order")  # it concerns only the indices
     fields = window(op, x.info.shape[2:], op["kernel_shape"]) | options
+    require(
+        not (op["count_include_pad"] and op["ceil_mode"] and max(fields["dilation"]) > 1),
+        "ONNX and ONNX Runtime disagree on count_include_pad with ceil_mode and dilations",
+    )
     return slide(
         op,
         "Pooling",

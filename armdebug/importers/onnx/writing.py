@@ -1,4 +1,6 @@
-"""Writing `.onnx` files: one node cut out of a model."""
+"""Writing `.onnx` files: nodes cut out of a model."""
+
+from collections.abc import Sequence
 
 import onnx
 from onnx import helper, numpy_helper
@@ -19,22 +21,21 @@ def type_proto(value: Value) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
-def model_of(graph: Graph, node: onnx.NodeProto) -> onnx.ModelProto:
-    """A model of `node` alone, which holds the inputs that are known. Its outputs lack types."""
+def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
+    """A model of `nodes` alone, which holds the inputs that are known. It has no outputs yet."""
     original = graph.file.model
     model = onnx.ModelProto(
         ir_version=max(original.ir_version, _SEPARATE_INITIALIZERS),
         opset_import=original.opset_import,
         producer_name="armdebug",
     )
-    model.graph.name = node.name or node.op_type
-    model.graph.node.append(node)
-    for name in reads(node):
+    model.graph.name = nodes[-1].name or nodes[-1].op_type
+    model.graph.node.extend(nodes)
+    written = {name for node in nodes for name in node.output}
+    for name in dict.fromkeys(name for n in nodes for name in reads(n) if name not in written):
         value = graph.value(name)
         if (known := known_value(value) if isinstance(value, Slot) else value) is None:
             model.graph.input.add(name=name, type=type_proto(value))
         else:
             model.graph.initializer.append(numpy_helper.from_array(known, name))
-    for name in filter(None, node.output):
-        model.graph.output.add(name=name)
     return model

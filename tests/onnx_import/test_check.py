@@ -1,0 +1,86 @@
+"""`check` on ONNX models: it passes ONNX Runtime's dumps of real ones, and finds planted faults."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+import armdebug
+from armdebug.golden.onnxruntime import OnnxRuntimeRunner
+from tests.onnx_import.models import (
+    IMAGE_MODELS,
+    TEXT_MODELS,
+    image_model,
+    normal,
+    onnxruntime_outputs,
+    quantized_convnet,
+    saved_inputs,
+    small_convnet,
+    text_model,
+)
+
+
+def dumped(runner, network, inputs, *options):
+    records = []
+    runner(network, *options, debug=records.append).run(inputs)
+    return records
+
+
+def assert_passes(network, records):
+    report = armdebug.check(network, records)
+    assert report.verdict in ("identical", "rounding"), report.culprit
+    assert report.exit_status() == 0
+
+
+@pytest.mark.parametrize("name", IMAGE_MODELS + TEXT_MODELS)
+def test_real_models_pass_on_onnxruntime_and_gpuacc(name, tmp_path, opencl):
+    """`check` replays each layer on CpuRef, so all three agree layer by layer."""
+    path, inputs = image_model(name, tmp_path) if name in IMAGE_MODELS else text_model(name)
+    network = armdebug.load_network(path, shapes={k: x.shape for k, x in inputs.items()})
+    golden = dumped(OnnxRuntimeRunner, network, inputs)
+    assert len(golden) == sum(len(layer.outputs) for layer in network.layers)
+    assert_passes(network, golden)
+    del golden
+    assert_passes(network, dumped(armdebug.Runtime, network, inputs, "GpuAcc"))
+    (expected,), (actual,) = (
+        onnxruntime_outputs(path, inputs),
+        armdebug.Runtime(network).run(inputs).values(),
+    )
+    # Where one value rounds to the next step, dynamic quantization carries that to all the others.
+    share = 0.05 if name == "model_quantized" else 1e-4
+    assert np.linalg.norm(actual - expected) < share * np.linalg.norm(expected)
+
+
+@pytest.fixture
+def check_dump_of(cli, tmp_path):
+    """Dumps one model as text with ONNX Runtime, and checks that log against another."""
+
+    def check(run, model, *flags):
+        inputs = saved_inputs({"x": normal(2, 3, 12, 12)}, tmp_path)
+        log, report = tmp_path / "dump.log", tmp_path / "report.json"
+        log.write_text(cli("run", "-m", run, "-d", inputs, "-T", "onnxruntime", "-p").out)
+        result = cli("check", "-m", model, log, "--json", report, *flags)
+        assert result.status < 2, result.err
+        return json.loads(report.read_text())
+
+    return check
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_quantized_models_pass(check_dump_of, form, tmp_path):
+    path = quantized_convnet(tmp_path, form)
+    assert check_dump_of(path, path)["verdict"] in ("identical", "rounding")
+
+
+@pytest.mark.parametrize(
+    ("fault", "layer", "cause"),
+    [({"dilation": 1}, "depthwise", "dilation"), ({"bias": False}, "pointwise", "bias")],
+)
+def test_a_planted_fault_is_found_and_explained(check_dump_of, tmp_path, fault, layer, cause):
+    faulty, model = small_convnet(tmp_path / "a.onnx", **fault), small_convnet(tmp_path / "b.onnx")
+    culprit = check_dump_of(faulty, model, "--repro", tmp_path / "repro")["culprit"]
+    assert (culprit["name"], culprit["span"]) == (layer, [])
+    assert cause in culprit["cause"]
+    (excerpt,) = (tmp_path / "repro").glob("*.onnx")
+    assert [node.name for node in onnx.load(excerpt).graph.node] == [layer]
