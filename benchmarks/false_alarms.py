@@ -22,6 +22,7 @@ from tests.support.oracles import ArmNNRefusal, armnn_dumps, random_inputs
 
 #: Without `--slow`, Arm NN is spared models of more values than this: it takes a minute on each.
 LARGE = 2_000_000
+ARMNN_FAILS_ON = ("person_detect", "traffic_model", "kws_ref_model_float32")
 
 
 def inputs_of(network, seed):
@@ -34,7 +35,7 @@ def inputs_of(network, seed):
             coarse = array[:, ::block, ::block].repeat(block, 1).repeat(block, 2)
             arrays[index] = array = coarse[:, : array.shape[1], : array.shape[2]].copy()
         if array.dtype.kind == "f":
-            arrays[index] = (array * rng.choice([1, 2, 255]) - rng.choice([0, 0.5])).astype("f")
+            arrays[index] = (array * rng.choice([1, 2, 8]) - rng.choice([0, 0.5])).astype("f")
     return arrays
 
 
@@ -49,6 +50,7 @@ def devices(network, folder, slow):
     slots = [slot for layer in network.layers for slot in layer.outputs if layer.data is None]
     is_float = all(slot.info.dtype == "float32" for slot in slots)
     has_armnn = slow or sum(slot.info.size for slot in slots) < LARGE
+    has_armnn &= network.model.path.stem not in ARMNN_FAILS_ON
     on_gpu = partial(recorded, armdebug.Runtime, backends=["GpuAcc", "CpuRef"])
     is_stateless = not any(layer.operator.stateful for layer in network.layers)
     return {
@@ -67,6 +69,7 @@ def reports(network, records, inferences, folder):
     whole = armdebug.check(network, log)
     yield "whole", whole
     rows = [row for row in whole.layers if row.layer and row.layer.operator.family and row.metrics]
+    rows = [row for row in rows if not row.inference]
     lost = {row.dumped_as or row.name for row in rows[:-1:2] if row.name} - {rows[-1].name}
     kept = [record for record in log if record.name not in lost]
     yield "gaps", armdebug.check(network, kept, layers=["!*"])

@@ -77,6 +77,8 @@ def main(arguments: argparse.Namespace) -> int:
     from armdebug.compare.checking import check
     from armdebug.repro import require_free, write_repro
 
+    sources = arguments.model_path, arguments.dump, *arguments.input_tensor_data
+    reporting.check_destinations(arguments, *sources)
     if arguments.repro:
         require_free(arguments.repro)
     options = model_options(arguments, "checking")

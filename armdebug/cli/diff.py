@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from armdebug.compare.diffing import diff
 
+    reporting.check_destinations(arguments, arguments.model_path, arguments.a, arguments.b)
     options = model_options(arguments, "comparing")
     return reporting.deliver(
         diff(arguments.a, arguments.b, arguments.model_path, **options), arguments

@@ -27,6 +27,7 @@ _PLAIN = frozenset(
         *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu"),
     )
 )
+_GENTLE = frozenset(("Addition", "Subtraction", "Maximum", "Minimum", "Abs", "Neg"))
 #: Sums whose integer kernels round more than once on the way.
 _STAGED = frozenset(("Mean", "ReduceSum", "Resize"))
 #: A float16 sum that is off by more than this share has stalled.
@@ -42,6 +43,22 @@ def is_approximated(step: Step) -> bool:
     return kind is Kind.OTHER or step.operator.name in _STAGED
 
 
+def can_wrap(step: Step) -> bool:
+    """Whether the digits that text drops from a large integer can change a result entirely."""
+    is_gentle = step.operator.kind is Kind.MOVE or step.operator.name in _GENTLE
+    return not is_gentle and step.outputs[0].info.domain is Domain.INTEGER
+
+
+def is_undefined(step: Step) -> bool:
+    """Whether the scales call for a multiplier that no 32-bit fixed-point kernel can hold."""
+    target = step_of(step.outputs[0].info)
+    scales = [float(s.max()) for s in map(step_of, step.layer.input_infos[:2]) if s is not None]
+    if target is None or not scales:
+        return False
+    is_product = step.operator.kind is Kind.SUM or step.operator.name == "Multiplication"
+    return (math.prod(scales) if is_product else max(scales)) >= 2**31 * float(target.max())
+
+
 def unit_of(step: Step) -> float:
     """The relative error of one operation. LiteRT's hybrid kernels work on 8-bit inputs."""
     is_hybrid = step.layer.node and step.layer.node.hybrid and step.operator.kind is not Kind.SUM
@@ -54,11 +71,16 @@ def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | fl
     if size is None:
         is_steps = info.domain is Domain.INTEGER and result.dtype.kind == "f"
         return NEXT_STEP if is_steps else 0.0
+    if is_undefined(step):
+        return np.inf
+    steps = NEXT_STEP if is_approximated(step) else DOUBLE_ROUNDING
     if info.dtype is not DataType.INT16:
-        return size * (NEXT_STEP if is_approximated(step) else DOUBLE_ROUNDING)
-    if is_approximated(step):  # from a table of 512 entries, or of 256 for half the range
-        return size * 2.0**6
-    return size * DOUBLE_ROUNDING + np.abs(result) * 2.0**-14  # the multiplier has 16 bits
+        return size * steps
+    if step.operator.stateful:  # a cell gathers the errors of gates that are made from 8 bits
+        return size * 2**8
+    if is_approximated(step) and step.operator.kind is not Kind.SUM and len(step.layer.inputs) == 1:
+        return size * 2**6  # half an interval of a table of 512 entries
+    return size * steps + np.abs(result) * 2.0**-14  # the multiplier has 16 bits
 
 
 def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -> Array | float:
@@ -69,7 +91,7 @@ def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -
     if step.operator.kind is Kind.SUM:
         return _sum_allowance(step, kernel, inputs, size)
     if not is_approximated(step):
-        return size * (2 * unit)
+        return (size + _largest_offset(step)) * (2 * unit)
     share = max(4 * unit, 2.0**-19)  # OpenCL lets `pow` be 16 units off
     if step.operator.kind is Kind.POINTWISE:
         # Activations subtract from 1 on the way, so small results have that number's error.
@@ -134,10 +156,18 @@ def _coordinate_allowance(step: Step, kernel: Kernel, x: Array) -> Array | float
         if info.quantization:
             ends = descriptor.coordinates is Coordinates.ALIGN_CORNERS and count > 1
             stride = 1024 * (x.shape[axis] - ends) / (count - ends)
-            drift += (abs(stride - round(stride)) * count + 1) / 1024
-        slope = np.ptp(x, axis, keepdims=True) + np.zeros_like(x)
+            drift += (abs(stride - round(stride)) * count + round(stride) % 2 / 2) / 1024
+        before, after = (x.take([end], axis) for end in (0, -1))
+        rises = np.diff(x, axis=axis, prepend=before), np.diff(x, axis=axis, append=after)
+        slope = np.maximum(*map(np.abs, rises))
         allowance = allowance + drift * np.abs(kernel([slope])[0])
     return allowance
+
+
+def _largest_offset(step: Step) -> float:
+    """A kernel may scale a stored value and its zero point apart, and subtract the two."""
+    quantizations = [info.quantization for info in step.layer.input_infos if info]
+    return max((max(q.scales) * max(map(abs, q.offsets)) for q in quantizations if q), default=0.0)
 
 
 def _row_length(step: Step) -> int:

@@ -8,16 +8,16 @@ import numpy as np
 
 from armdebug.compare.estimate import Estimate, rounded, saturated
 from armdebug.compare.fitting import families, fit
-from armdebug.compare.hypotheses import SATURATION, Hypothesis, hypotheses
+from armdebug.compare.hypotheses import ROUNDING, SATURATION, Hypothesis, hypotheses
 from armdebug.compare.judgement import excess, forgiven
 from armdebug.compare.step import Step
 from armdebug.compare.stretch import Stretch
 from workloads.errors import Error
-from workloads.tensor import Array
+from workloads.tensor import Array, Domain
 
 #: Across a longer gap, too many faults would look alike.
 _MOST_STEPS = 8
-#: A fitted number must predict this many bits of the errors, beyond the one it was fitted to.
+#: Among dozens of hypotheses, one that predicts fewer bits of the errors may be right by chance.
 _LEAST_BITS = 7
 #: If more faults than this give the same values, the dump does not tell the cause.
 _MOST_CAUSES = 3
@@ -55,7 +55,7 @@ class Inquiry:
             self._ratios = 2.0 * (self._dumped.values != self.expected)
         self.wrong: Array = self._ratios > 1
         self._errors = self._residual(right.values)
-        self._stored_errors = self._residual(self.expected)
+        self._squared_error = float(np.square(self._residual(self.expected)).sum())
 
     def cause(self) -> Cause | None:
         steps = self._stretch.steps[::-1]
@@ -67,7 +67,7 @@ class Inquiry:
         if not matches:
             return None
         best = min(match.left for match in matches)
-        close = 1.1 * best + 1e-6 * float(self._stored_errors @ self._stored_errors)
+        close = 1.1 * best + 1e-6 * self._squared_error
         matches = [match for match in matches if match.left <= close]
         sentences: dict[str, str] = {}
         for match in matches:
@@ -95,23 +95,32 @@ class Inquiry:
     def _matches(self, step: Step, candidates: Iterable[Hypothesis]) -> Iterator[_Match]:
         for hypothesis in candidates:
             with suppress(*_NONSENSE):
-                if (left := self._reproduces((step, hypothesis.step))) is not None:
+                if (left := self._reproduces(step, hypothesis)) is not None:
                     yield _Match(step, hypothesis, left)
 
-    def _reproduces(self, swap: tuple[Step, Step]) -> float | None:
+    def _reproduces(self, step: Step, hypothesis: Hypothesis) -> float | None:
         """It must take away most of the error, and leave every element within rounding."""
+        swap, wrong = (step, hypothesis.step), self.wrong.ravel()
         values = self._stretch.trial(swap=swap).results[self._index].values
-        wrong = self.wrong.ravel()
         before, after = self._errors[wrong], self._residual(values)[wrong]
+        if 4 * (after @ after) > before @ before:
+            return None
         left = self._residual(rounded(values, self._info, self._precision))
-        if (
-            4 * (after @ after) > before @ before
-            or left @ left > self._stored_errors @ self._stored_errors
-        ):
+        is_chance = hypothesis.family != ROUNDING and self._bits(after).sum() < _LEAST_BITS
+        if is_chance or left @ left > self._squared_error:
             return None
         bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
         ratios = excess(bounded, self._dumped, self._info, self._precision)
         return float(left @ left) if ratios.max() <= 1 else None
+
+    def _bits(self, left: Array | float) -> Array:
+        """For each wrong element, how many bits of its error are predicted if this much is left."""
+        errors, ratios = np.abs(self._errors[self.wrong.ravel()]), self._ratios[self.wrong]
+        tolerance = errors / np.minimum(ratios, 2.0**20) if self._info.domain in Domain.REAL else 1
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(
+                np.log2(2 * errors / np.maximum(tolerance, np.abs(left))), neginf=0
+            )
 
     def _residual(self, values: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -123,7 +132,7 @@ class Inquiry:
         actual = self._dumped.values
         pairs = np.stack([actual[self.wrong], self.expected[self.wrong]]).astype(float)
         distinct = np.unique(pairs[:, :4096], axis=1, return_index=True)[1]
-        bits = np.sort(np.log2(2 * np.minimum(self._ratios[self.wrong][distinct], 2.0**20)))
+        bits = np.sort(self._bits(0)[distinct])
         return bool(bits[:-1].sum() >= _LEAST_BITS and actual.min() != actual.max())
 
     def _is_dead(self) -> bool:

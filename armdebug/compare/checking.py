@@ -102,6 +102,8 @@ def _add_row(ledger: Ledger, visit: Visit, total: Metrics | None) -> None:
         is_off = total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
         if is_off and not own.is_fault and ledger.is_tainted(place.slot):
             row.status = Status.INHERITED
+    elif visit.dumped and not row.note:
+        row.note = "unchecked: its scales, or its inputs in six digits, define no result"
     if own and own.metrics:
         row.read_actual, row.read_expected = (
             partial(f, place) for f in (read_actual, read_expected)
@@ -113,7 +115,9 @@ def finish(capture: Capture, ledger: Ledger) -> None:
     """Say what went unchecked, and refuse to pass if that is all."""
     network, provenance = capture.directory.network, capture.dump.provenance
     if unchecked := [row.name for row in ledger.rows if row.note.startswith("unchecked")]:
-        capture.warnings.append(f"Unchecked, as they cannot be replayed: {listed(unchecked, 20)}.")
+        capture.warnings.append(
+            f"Unchecked, as they cannot be replayed (--all says why): {listed(unchecked, 20)}."
+        )
     if capture.is_float16:
         capture.warnings.append(f"{capture.dump.path} ran in float16, so its tolerances are wider.")
     hashes = {provenance and provenance.model_sha256, network.model and network.model.sha256}

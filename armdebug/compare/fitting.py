@@ -17,6 +17,7 @@ from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain
 
 _ITERATIONS = 8
+_FACTORS = (0.125, 0.25, 0.5, 2, 4)
 _LEAST_GAIN = 1e-3  # a smaller one says no more than that the output is gone
 
 
@@ -28,6 +29,8 @@ class Family:
     start: float
     stride: float
     is_integer: bool = False
+    #: Other values to set out from, where the layer may be flat around `start`.
+    others: tuple[float, ...] = ()
 
 
 def families(step: Step, spread: float) -> Iterator[Family]:
@@ -36,11 +39,15 @@ def families(step: Step, spread: float) -> Iterator[Family]:
     if info.domain not in Domain.REAL:
         return
     if isinstance(step.activation, ActivationDescriptor) and step.activation.a:
-        yield Family(partial(_fused_bound, step), step.activation.a, -step.activation.a / 8)
+        bound = step.activation.a
+        others = tuple(bound * factor for factor in _FACTORS)
+        yield Family(partial(_fused_bound, step), bound, -bound / 32, others=others)
     for field in fields(step.descriptor):
         value = getattr(step.descriptor, field.name)
         if (isinstance(value, float) or field.name == "value") and np.isfinite(value):
-            yield Family(partial(_parameter, step, field.name), value, -value / 8 or spread)
+            others = tuple(value * factor for factor in _FACTORS if value)
+            make = partial(_parameter, step, field.name)
+            yield Family(make, value, -value / 32 or spread, others=others)
     size = step_of(info)
     if size is not None and size.size == 1:
         for is_stored in (False, True):
@@ -64,7 +71,9 @@ def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
         hypothesis = family.make(float(value))
         return hypothesis and residual(hypothesis.step)
 
-    value, stride, left = family.start, family.stride, at(family.start)
+    tried = {value: at(value) for value in (family.start, *family.others)}
+    value, left = min(tried.items(), key=lambda x: np.inf if x[1] is None else x[1] @ x[1])
+    stride = family.stride
     for _ in range(_ITERATIONS):
         moved = at(value + stride)
         if left is None or moved is None or not (slope := left - moved).any():

@@ -20,7 +20,7 @@ from workloads.tensor import Array, DataType, Domain, Shape, TensorInfo
 
 Change = Callable[[Array], Array]
 
-SATURATION = "saturation"
+ROUNDING, SATURATION = "rounding", "saturation"
 _CLAMPS = {
     "no activation": None,
     "ReLU": ActivationDescriptor("ReLu"),
@@ -77,6 +77,9 @@ def _activations(step: Step) -> Iterator[Hypothesis]:
     elif isinstance(step.descriptor, ActivationDescriptor):
         sentence = "the activation is ignored: its input passes through unchanged"
         yield Hypothesis("activation", sentence, replace(step, descriptor=_IDENTITY))
+        for name, wrong in list(_CLAMPS.items())[1:]:
+            sentence = f"the activation is wrong: the layer applies {name}"
+            yield Hypothesis("activation", sentence, replace(step, descriptor=wrong))
     elif hasattr(step.descriptor, "activation"):
         for name, wrong in list(_CLAMPS.items())[1:]:
             sentence = f"it applies {name}, a fused activation that the model does not have"
@@ -193,7 +196,7 @@ def _storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
         f"it rounds up (ceiling) {nearest}": np.ceil,
     }
     for sentence, rule in rules.items():
-        yield Hypothesis("rounding", sentence, replace(step, last=in_steps(rule)))
+        yield Hypothesis(ROUNDING, sentence, replace(step, last=in_steps(rule)))
     overflows: dict[str, Change] = {
         "out of range wrap around": lambda q: (np.rint(q) - low) % (high - low + 1) + low,
         "above its range wrap around": lambda q: (

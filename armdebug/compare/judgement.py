@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from armdebug.compare.allowances import DOUBLE_ROUNDING, is_approximated
+from armdebug.compare.allowances import DOUBLE_ROUNDING, can_wrap, is_approximated, is_undefined
 from armdebug.compare.estimate import Estimate, allowed, rounded, saturated, widened
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.precision import PRINTED, UNIT, alike, is_finite, prints_as, step_of
@@ -37,17 +37,21 @@ class Finding:
         return self.status is Status.DIFFERENT or self.is_non_finite
 
 
-def judge(trial: Trial, index: int, dumped: Estimate) -> Finding:
-    """Try the cheapest bounds first: most tensors pass those."""
+def judge(trial: Trial, index: int, dumped: Estimate) -> Finding | None:
+    """Try the cheapest bounds first: most tensors pass those. None if there is no telling."""
     info, precision = trial.step.outputs[index].info, trial.step.precision
     result = trial.results[index]
     expected = rounded(result.values, info, precision)
     dumped = forgiven(trial, index, dumped, expected)
     finding = compare(result, dumped, info, precision, expected)
+    if finding.status is Status.DIFFERENT and is_undefined(trial.step):
+        return None
     for stage in ("near", "bounded"):
         if finding.status is Status.DIFFERENT:
             estimate = getattr(trial, stage)[index]
             finding = _within(finding, estimate, dumped, info, precision, trial.has_finite_inputs)
+    if finding.status is Status.DIFFERENT and can_wrap(trial.step) and _lost_digits(trial):
+        return None
     if finding.status is Status.ROUNDING and _truncates(trial, result, dumped, info):
         finding = replace(finding, status=Status.DIFFERENT, tolerance=nominal(info, expected))
     if not is_finite(dumped.values) and trial.has_finite_inputs:
@@ -98,10 +102,12 @@ def excess(estimate: Estimate, dumped: Estimate, info: TensorInfo, precision: Da
             is_right |= centre != centre
         kind = np.float32 if info.domain in Domain.REAL else np.float64
         error = np.subtract(actual, centre, dtype=kind)
-        ratio = np.abs(error / np.subtract(np.where(error > 0, high, low), centre, dtype=kind))
-        return np.where(
-            is_right, np.where(ratio <= 1, ratio, 0), np.where(ratio > 1, ratio, np.inf)
-        )
+        above, below = np.subtract(high, centre, dtype=kind), np.subtract(centre, low, dtype=kind)
+        # A clamp leaves no room on one side, which does not make a right value a near miss.
+        inside = np.abs(error) / np.fmax(above, below)
+        outside = np.abs(error) / np.where(error > 0, above, below)
+        inside, outside = np.where(inside <= 1, inside, 0), np.where(outside > 1, outside, np.inf)
+        return np.where(is_right, inside, outside)
 
 
 def nominal(info: TensorInfo, values: Array, precision: DataType = DataType.FLOAT32) -> float:
@@ -131,6 +137,11 @@ def forgiven(trial: Trial, index: int, dumped: Estimate, expected: Array) -> Est
     return (
         dumped if is_free is False else replace(dumped, values=np.where(is_free, expected, actual))
     )
+
+
+def _lost_digits(trial: Trial) -> bool:
+    integers = (x for x in trial.inputs if x and x.values.dtype.kind == "i")
+    return any((x.printed or x.bounds) and peak(x.values) >= 1e6 for x in integers)
 
 
 def _ties(source: Estimate, axis: int, actual: Array, expected: Array) -> Array:

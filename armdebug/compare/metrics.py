@@ -73,7 +73,7 @@ def _steps(expected: Array, actual: Array, error: float, step: Array) -> float:
 def _decibels(signal: float, noise: float) -> float:
     if not signal or not noise:
         return -math.inf if noise else math.inf
-    return 10 * math.log10(signal / noise)
+    return 10 * (math.log10(signal) - math.log10(noise))
 
 
 def _cosine(signal: float, echo: float, noise: float) -> float:

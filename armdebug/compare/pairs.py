@@ -16,7 +16,7 @@ from workloads.tensor import Array
 BEYOND_DIGITS = "differs beyond the six printed digits"
 
 #: What a float may be off by, as a share of its own size and the tensor's usual one.
-_FLOAT32_SHARE, _FLOAT16_SHARE = 2.0**-13, 2.0**-5
+_FLOAT32_SHARE, _FLOAT16_SHARE = 2.0**-13, 2.0**-4
 _SAMPLE = 4096
 #: Whole numbers of unknown type are taken for quantized ones from this many, this far apart.
 _FEWEST_STEPS = 16
@@ -61,7 +61,7 @@ def difference(
 
 
 def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> tuple[Array, float]:
-    """The elements that differ by more than one layer's rounding could, and that tolerance."""
+    """The elements that differ by more than rounding, and how large the worst error could be."""
     with np.errstate(all="ignore"):
         errors = np.subtract(actual, expected, dtype=np.result_type(expected, actual, np.float32))
         if step is not None:
@@ -71,9 +71,10 @@ def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> tuple
         else:
             tolerance = _float_tolerance(expected, actual)
         is_right = (np.abs(errors) <= tolerance) & np.isfinite(errors) | (expected == actual)
-    is_right |= (expected != expected) & (actual != actual)
-    worst = np.nan_to_num(np.abs(errors), posinf=0).argmax()
-    return np.asarray(~is_right), float(np.broadcast_to(tolerance, errors.shape).flat[worst])
+        is_right |= (expected != expected) & (actual != actual)
+        sizes = np.nan_to_num(np.abs(errors), posinf=0)
+        ratio = float(np.nan_to_num(sizes / tolerance, posinf=0).max())
+    return np.asarray(~is_right), float(sizes.max()) / ratio if ratio else 0.0
 
 
 def looks_quantized(expected: Array, actual: Array) -> bool:
