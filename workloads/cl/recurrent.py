@@ -23,7 +23,7 @@ from workloads.workload import D
 
 R = TypeVar("R", bound=RnnDescriptor)
 
-_GPU_LANES = 256
+_FEWEST_LANES, _MOST_LANES = 8, 256  # work-items that share a row of the batch on a GPU
 
 
 class Recurrent(Stateful[D], WeightedWorkload[D]):
@@ -80,7 +80,8 @@ class Sequence(Recurrent[R]):
             "function": d.function,
             "gate_limit": d.gate_limit(self.input_info(0)),
         }
-        lanes = 1 if self.device.is_cpu else min(_GPU_LANES, self.device.largest_group)
+        most = 1 if self.device.is_cpu else min(_MOST_LANES, self.device.largest_group)
+        lanes = min(most, max(1 << (width - 1).bit_length(), _FEWEST_LANES))
         self.launch(
             f"recurrent.{kernel}",
             batch * lanes,

@@ -29,7 +29,8 @@ KERNEL decode(global float4 *boxes, Tensor encodings, int fields, Tensor anchors
     const int i = get_global_id(0);
     const float4 shift = load4(encodings, i * fields) / load4(scales, 0);
     const float4 anchor = load4(anchors, i * 4);
-    const float2 centre = shift.lo * anchor.hi + anchor.lo, reach = 0.5f * exp(shift.hi) * anchor.hi;
+    const float2 centre = shift.lo * anchor.hi + anchor.lo;
+    const float2 reach = 0.5f * exp(shift.hi) * anchor.hi;
     boxes[i] = (float4)(centre - reach, centre + reach);
 }
 
@@ -58,13 +59,16 @@ INLINE void sink(global ulong *heap, int size, int at, ulong key) {
     heap[at] = key;
 }
 
-// A work-item takes a row of `count` scores. It fills its row of `chosen` with the places of the best
-// that reach `least` and overlap no better one, and of `best` with their scores; then with -1 and
-// NaN. With no `boxes`, none overlap.
+// A work-item takes a row of `count` scores. It fills its row of `chosen` with the places of the
+// best that reach `least` and overlap no better one, and of `best` with their scores; then with -1
+// and NaN. With no `boxes`, none overlap.
 KERNEL suppress(global int *chosen, global float *best, int limit, View scores, int count,
-                float least, global float4 *boxes, float threshold, float margin, global ulong *heap) {
+                float least, global float4 *boxes, float threshold, float margin,
+                global ulong *heap) {
     const int row = get_global_id(0), first = scores.start + row * scores.strides.s6;
-    chosen += row * limit, best += row * limit, heap += row * count;
+    chosen += row * limit;
+    best += row * limit;
+    heap += row * count;
     int size = 0, kept = 0;
     for (int i = 0; i < count; i++) {
         const float score = load(scores.tensor, first + i * scores.strides.s7);
@@ -77,12 +81,17 @@ KERNEL suppress(global int *chosen, global float *best, int limit, View scores, 
         size--;
         sink(heap, size, 0, heap[size]);
         int rival = boxes ? 0 : kept;
-        while (rival < kept && !overlap(boxes[chosen[rival]], boxes[place], threshold, margin)) rival++;
+        while (rival < kept && !overlap(boxes[chosen[rival]], boxes[place], threshold, margin)) {
+            rival++;
+        }
         if (rival < kept) continue;
         best[kept] = load(scores.tensor, first + place * scores.strides.s7);
         chosen[kept++] = place;
     }
-    for (; kept < limit; kept++) chosen[kept] = -1, best[kept] = NAN;
+    for (; kept < limit; kept++) {
+        chosen[kept] = -1;
+        best[kept] = NAN;
+    }
 }
 
 // Stores the count of `chosen` places, from the one work-item that sees their end.
@@ -91,8 +100,8 @@ INLINE void count_chosen(Tensor count, global int *chosen, int i, int limit) {
     if (ends || (i == 0 && chosen[0] < 0)) store(count, 0, ends ? i + 1 : 0);
 }
 
-KERNEL proposals(Tensor regions, Tensor scores, Tensor count, global int *chosen, global float *best,
-                 int limit, global float4 *boxes) {
+KERNEL proposals(Tensor regions, Tensor scores, Tensor count, global int *chosen,
+                 global float *best, int limit, global float4 *boxes) {
     const int i = get_global_id(0);
     store(regions, i * 5, 0);
     store4(regions, i * 5 + 1, chosen[i] < 0 ? (float4)(0) : boxes[chosen[i]]);
@@ -102,9 +111,10 @@ KERNEL proposals(Tensor regions, Tensor scores, Tensor count, global int *chosen
 
 // The best of a box's classes whose key is below `ceiling`, as its key.
 INLINE ulong next_class(View scores, int box, int classes, ulong ceiling) {
+    const int first = scores.start + box * scores.strides.s6;
     ulong best = 0;
     for (int i = 0; i < classes; i++) {
-        const ulong key = key_of(load(scores.tensor, scores.start + box * scores.strides.s6 + i), i);
+        const ulong key = key_of(load(scores.tensor, first + i), i);
         best = key < ceiling ? max(best, key) : best;
     }
     return best;
@@ -118,7 +128,8 @@ KERNEL detections(Tensor outputs[], global int *chosen, int limit, int width, gl
     const int box = by_class && place >= 0 ? by_class[place] : place;
     ulong key = box < 0 ? 0 : ULONG_MAX;
     for (int row = i * width; row < (i + 1) * width; row++) {
-        if (key) key = by_class ? key_of(0, place / per_class) : next_class(scores, box, classes, key);
+        if (key && by_class) key = key_of(0, place / per_class);
+        else if (key) key = next_class(scores, box, classes, key);
         const int label = key ? ~(uint)key : 0, at = scores.start + box * scores.strides.s6 + label;
         store4(outputs[0], row * 4, key ? boxes[box] : (float4)(0));
         store(outputs[1], row, label);

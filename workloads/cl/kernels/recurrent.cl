@@ -19,7 +19,9 @@ typedef struct {
     float gate_limit;
 } Sequence;
 
-INLINE float clip(float x, float limit) { return !limit ? x : x > limit ? limit : x < -limit ? -limit : x; }
+INLINE float clip(float x, float limit) {
+    return !limit ? x : x > limit ? limit : x < -limit ? -limit : x;
+}
 
 INLINE float inner(global const float *a, global const float *b, int count) {
     float16 parts = 0;
@@ -49,7 +51,9 @@ INLINE int at(View view, int step) {
     return view.start + step * view.strides.s5 + get_group_id(0) * view.strides.s6;
 }
 
-INLINE global float *sums_of(Sequence s, int step) { return &ELEMENT(float, s.sums.tensor, at(s.sums, step)); }
+INLINE global float *sums_of(Sequence s, int step) {
+    return &ELEMENT(float, s.sums.tensor, at(s.sums, step));
+}
 
 INLINE void begin_step(Sequence s) {
     const int first = get_group_id(0) * s.width;

@@ -12,16 +12,13 @@ typedef struct {
     float outside;  // the value of all that is not in the image
 } Images;
 
-// The two pixels that a place along one axis is blended from. Floats, as they may be anywhere.
-typedef struct {
-    float2 index;
-    float2 weight;
-} Taps;
+// The two pixels that a place along one axis is blended from: their indices in `lo`, as floats
+// because they may be anywhere, and their weights in `hi`.
+typedef float4 Taps;
 
 INLINE Taps taps_at(float place) {
     const float whole = floor(place), fraction = fmax(place - whole, 0.0f);
-    const Taps taps = {(float2)(whole, whole + 1), (float2)(1 - fraction, fraction)};
-    return taps;
+    return (Taps)(whole, whole + 1, 1 - fraction, fraction);
 }
 
 INLINE float pixel(Images images, int image, float y, float x, int channel) {
@@ -31,19 +28,20 @@ INLINE float pixel(Images images, int image, float y, float x, int channel) {
 }
 
 INLINE float4 weighted(Images images, int image, Taps y, Taps x, int channel) {
-    const float4 pixels = (float4)(pixel(images, image, y.index.x, x.index.x, channel),
-                                   pixel(images, image, y.index.x, x.index.y, channel),
-                                   pixel(images, image, y.index.y, x.index.x, channel),
-                                   pixel(images, image, y.index.y, x.index.y, channel));
-    return y.weight.xxyy * x.weight.xyxy * pixels;
+    const float4 pixels = (float4)(pixel(images, image, y.s0, x.s0, channel),
+                                   pixel(images, image, y.s0, x.s1, channel),
+                                   pixel(images, image, y.s1, x.s0, channel),
+                                   pixel(images, image, y.s1, x.s1, channel));
+    return y.s2233 * x.s2323 * pixels;
 }
 
 INLINE float total(float4 parts) { return parts.x + parts.y + parts.z + parts.w; }
 
-INLINE void sample(View output, Axes place, Images images, int image, Taps y, Taps x, bool bilinear) {
+INLINE void sample(View output, Axes place, Images images, int image, Taps y, Taps x,
+                   bool bilinear) {
     for (place.s7 = 0; place.s7 < images.channels; place.s7++) {
         const float value = bilinear ? total(weighted(images, image, y, x, place.s7))
-                                     : pixel(images, image, y.index.x, x.index.x, place.s7);
+                                     : pixel(images, image, y.s0, x.s0, place.s7);
         store(output.tensor, index_of(output, place), value);
     }
 }
@@ -79,7 +77,7 @@ INLINE Taps crop_taps(float2 ends, int size, int index, int count) {
     ends = floor(ends * (float)(size - 1) + 0.5f);
     const float span = fabs(ends.y - ends.x) + 1, direction = ends.y < ends.x ? -1 : 1;
     Taps taps = taps_at(index * (span / count));
-    taps.index = taps.index < span ? ends.x + direction * taps.index : (float2)(-1);
+    taps.lo = taps.lo < span ? ends.x + direction * taps.lo : (float2)(-1);
     return taps;
 }
 
@@ -104,7 +102,8 @@ KERNEL roi_align(View output, Shape pixels, Images images, Regions regions, Guar
     Axes place = unravel(get_global_id(0), pixels);
     const int image = image_of(regions, place.s4, images, guard);
     if (image < 0) return;
-    const float4 ends = corners_of(regions, place.s4).s1032 * spatial_scale - (half_pixel ? 0.5f : 0);
+    const float shift = half_pixel ? 0.5f : 0;
+    const float4 ends = corners_of(regions, place.s4).s1032 * spatial_scale - shift;
     const float2 span = half_pixel ? ends.hi - ends.lo : fmax(ends.hi - ends.lo, 1.0f);
     const float2 side = span / convert_float2(pixels.s56);
     const float2 first = ends.lo + convert_float2(place.s56) * side;
@@ -131,7 +130,8 @@ KERNEL roi_pooling(View output, Shape pixels, Images images, Regions regions, Gu
     Axes place = unravel(get_global_id(0), pixels);
     const int image = image_of(regions, place.s4, images, guard);
     if (image < 0) return;
-    const float4 corners = corners_of(regions, place.s4).s1032, ends = round(corners * spatial_scale);
+    const float4 corners = corners_of(regions, place.s4).s1032;
+    const float4 ends = round(corners * spatial_scale);
     const float4 bins = convert_float4(pixels.s5656);
     float4 edges = convert_float4((int4)(place.s56, place.s56 + 1));
     if (inclusive) {

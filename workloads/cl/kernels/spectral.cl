@@ -1,5 +1,5 @@
-// One pass of Stockham's FFT, for any radix, along the middle axis of [outer, size, inner]. It splits
-// each of `done` transforms into `radix` shorter ones, and a work-item makes one point of those.
+// One pass of Stockham's FFT, for any radix, along the middle axis of [outer, size, inner]. It
+// splits each of `done` transforms into `radix` shorter ones; a work-item makes one point of those.
 
 // Fused products would keep terms that mirror each other from cancelling.
 #pragma OPENCL FP_CONTRACT OFF
