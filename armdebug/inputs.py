@@ -71,8 +71,8 @@ def stored_shapes(
     def find(names: Sequence[str]) -> dict[str, Shape]:
         if isinstance(source, Dump):
             return {name: records[0].shape for name in names if (records := source.named(name))}
-        files = [Path(path) for path in source]
-        if len(files) == 1 and files[0].exists() and is_dump(files[0]):
+        files = [Path(path) for path in source if path != "-"]
+        if len(files) == 1 and is_dump(files[0]):
             return dict(stored_shapes(load(files[0]))(names))
         shapes = {}
         for name, path in zip(order or names, files, strict=False):

@@ -31,7 +31,11 @@ def open_dump(arguments: argparse.Namespace) -> "Dump":
 
     if not arguments.model_path:
         return armdebug.load(arguments.dump)
-    network = armdebug.load_network(arguments.model_path)
+    from armdebug.dumps.folder import default_folder
+    from armdebug.inputs import stored_shapes
+
+    shapes = stored_shapes([arguments.dump or default_folder()])
+    network = armdebug.load_network(arguments.model_path, shapes=shapes, parse_unsupported=True)
     return armdebug.load(arguments.dump, network).described_by(network)
 
 

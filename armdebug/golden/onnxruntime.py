@@ -15,6 +15,9 @@ class OnnxRuntimeRunner(GoldenRunner):
         from armdebug.importers.onnx.file import OnnxFile
         from armdebug.importers.onnx.session import Session
 
+        for name, slot in self.network.outputs.items():
+            if slot.layer.data is None and not slot.tensor:
+                raise ValueError(f"output {name!r} has a type that is unknown or not supported")
         file = OnnxFile(model.path.read_bytes(), model.path)
         self._session = Session(file.model, (name for _, name in tensors))
 

@@ -175,8 +175,22 @@ def test_stand_ins_get_shapes_and_are_dumped_by_onnxruntime(path):
     np.testing.assert_allclose(records[2].data, -np.linalg.det(x), rtol=1e-5)
 
 
+def test_check_goes_on_past_types_that_we_lack(cli, path, tmp_path):
+    graph = """(float[N, 3] x) => (float[N, 3] y) {
+        a = Cast <to = 11> (x)  b = Mul (a, a)  c = Cast <to = 1> (b)  ["last"] y = Sigmoid (c)
+    }"""
+    flags = "-d", saved_inputs({"x": normal(2, 3)}, tmp_path), "--dump-dir", tmp_path / "dump"
+    assert cli("run", "-m", saved(path, graph), "-T", "onnxruntime", *flags).status == 0
+    assert [record.name for record in armdebug.load(tmp_path / "dump")] == ["x", "Cast:2", "last"]
+    report = armdebug.check(path, tmp_path / "dump")
+    assert report.exit_status() == 0
+    assert report.layers[-1].status in ("identical", "rounding")
+    assert cli("ls", tmp_path / "dump", "-m", path).status == 0
+
+
 def test_onnxruntimes_refusal_is_one_line(cli, path):
-    result = cli("run", "-m", saved(path, UNSUPPORTED), "-T", "onnxruntime")
+    saved(path, "(float[2] x) => (float[2] y) { y = custom.Mystery (x) }")
+    result = cli("run", "-m", path, "-T", "onnxruntime")
     assert result.status == 2
     assert "ONNX Runtime cannot run it" in result.err.splitlines()[-1]
 

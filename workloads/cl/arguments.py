@@ -138,12 +138,13 @@ def clamp_of(activation: ActivationDescriptor | None) -> tuple[float, float] | N
     return {
         ActivationFunction.RELU: (0.0, math.inf),
         ActivationFunction.BOUNDED_RELU: (activation.b, activation.a),
+        ActivationFunction.CLIP: (activation.b, activation.a),
     }.get(activation.function)
 
 
 def _activation_fields(activation: ActivationDescriptor | None) -> dict[str, Any]:
     if bounds := clamp_of(activation):
-        function, (b, a) = activation and ActivationFunction.BOUNDED_RELU, bounds
+        function, (b, a) = activation and activation.function, bounds
     elif activation:
         function, a, b = activation.function, activation.a, activation.b
     return {"function": _FUNCTIONS.index(function), "curved": not bounds, "a": a, "b": b}

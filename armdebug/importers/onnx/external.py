@@ -1,19 +1,26 @@
 """Tensors whose bytes lie in other files, which must be in the model's folder."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import onnx
 
+from armdebug.importers import MAX_MODEL_BYTES
 from armdebug.importers.refusals import ModelError
 from workloads.errors import require
 
 
-def load_external_data(tensor: onnx.TensorProto, model_path: Path | None) -> None:
-    """Move the bytes into the tensor, so that no library goes looking for them."""
-    if tensor.data_location != onnx.TensorProto.EXTERNAL:
-        return
-    if model_path is None:
-        raise ModelError(f"tensor {tensor.name!r} has external data, but the model has no folder")
+def load_external_data(tensors: Iterable[onnx.TensorProto], model_path: Path | None) -> None:
+    """Move the bytes into the tensors, so that no library goes looking for them."""
+    room = MAX_MODEL_BYTES
+    for tensor in tensors:
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            if model_path is None:
+                raise ModelError(f"tensor {tensor.name!r} has external data, but no folder")
+            room -= _load(tensor, model_path, room)
+
+
+def _load(tensor: onnx.TensorProto, model_path: Path, room: int) -> int:
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
     try:
@@ -21,6 +28,7 @@ def load_external_data(tensor: onnx.TensorProto, model_path: Path | None) -> Non
         size, offset = path.stat().st_size, int(entries.get("offset", 0))
         length = int(entries.get("length", size - offset))
         require(0 <= offset <= offset + length <= size, f"it is cut off, at {size:,} bytes")
+        require(length <= room, f"over the limit of {MAX_MODEL_BYTES // 2**30} GiB for a model")
         with path.open("rb") as file:
             file.seek(offset)
             tensor.raw_data = file.read(length)
@@ -29,6 +37,7 @@ def load_external_data(tensor: onnx.TensorProto, model_path: Path | None) -> Non
         raise ModelError(f"external data {location!r}: {reason}") from None
     tensor.ClearField("data_location")
     tensor.ClearField("external_data")
+    return length
 
 
 def _inside(model_path: Path, location: str) -> Path:

@@ -34,8 +34,7 @@ class OnnxFile:
             raise ModelError("not an ONNX model, or damaged or cut off") from None
         if not (model.graph.output and model.opset_import):
             raise ModelError("not a whole ONNX model: it names no outputs or no operator set")
-        for tensor in _tensors(model):
-            load_external_data(tensor, path)
+        load_external_data(_tensors(model), path)
         self.model = _inlined(model) if model.functions else model
         graph = self.model.graph
         self.opsets = {domain_of(opset): opset.version for opset in self.model.opset_import}

@@ -15,12 +15,12 @@ from workloads.errors import InvalidArgumentError, require
 
 
 def has_body(op: Operation) -> bool:
-    schema = None if domain_of(op.proto) else op.schema
+    schema: Any = None if domain_of(op.proto) else op.schema
     return bool(schema and (schema.has_function or schema.has_context_dependent_function))
 
 
 def inline(rows: Mapping[str, Row], op: Operation) -> list[Value | None]:
-    body = _body(op)
+    body = onnx.FunctionProto.FromString(_body(op))
     op.ignore(*(attribute.name for attribute in op.proto.attribute))
     inputs = [*op.proto.input, *[""] * len(body.input)]
     scope = _Scope(rows, op, body, dict(zip(body.input, inputs, strict=False)))
@@ -57,7 +57,7 @@ class _Scope:
             for name, value in zip(node.output, values, strict=True):
                 if name and value is not None:
                     self._names[name] = graph.free_name(f"{self._op.name}:{name}")
-                    graph.bind(self._names[name], value, in_file=False)
+                    graph.bind(self._names[name], value, dumpable=False)
 
     def _row(self, op: Operation) -> Row:
         if op.proto.op_type == "If":
@@ -89,12 +89,12 @@ class _Scope:
         return bound
 
 
-def _body(op: Operation) -> onnx.FunctionProto:
+def _body(op: Operation) -> bytes:
     schema: Any = op.schema
     versions = schema.function_opset_versions or schema.context_dependent_function_opset_versions
     version = max((version for version in versions if version <= op.version), default=versions[0])
     if schema.has_function:
-        return onnx.FunctionProto.FromString(schema.get_function_with_opset_version(version))
+        return bytes(schema.get_function_with_opset_version(version))
     types = [
         type_proto(op.argument(position)).SerializeToString() if op.has(position) else b""
         for position in range(len(op.proto.input))
@@ -105,4 +105,4 @@ def _body(op: Operation) -> onnx.FunctionProto:
     except (RuntimeError, checker.ValidationError, shape_inference.InferenceError) as error:
         raise InvalidArgumentError(str(error)) from None
     require(content, "ONNX defines no function for these inputs and attributes")
-    return onnx.FunctionProto.FromString(content)
+    return bytes(content)

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+import onnx
+
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from armdebug.importers.onnx.file import OnnxFile, array_of
@@ -26,8 +28,8 @@ class Graph:
     def __init__(self, file: OnnxFile):
         self.file = file
         self.draft = Network()
-        #: The outputs of StandIns whose shape or type nothing tells.
-        self.opaque: set[Slot] = set()
+        #: The outputs of StandIns that no `TensorInfo` describes, with what is known of them.
+        self.opaque: dict[Slot, onnx.TypeProto] = {}
         #: The inputs whose values a node wanted ahead of time.
         self.wanted_inputs: set[str] = set()
         self._values: dict[str, Value] = {}
@@ -51,11 +53,11 @@ class Graph:
                 raise ModelError(f"tensor {name!r}: {error}") from None
         return self._values[name]
 
-    def bind(self, name: str, value: Value, *, in_file: bool = True) -> None:
+    def bind(self, name: str, value: Value, *, dumpable: bool = True) -> None:
         if name in self._values:
             raise ModelError(f"the model is damaged: tensor {name!r} is written twice")
         self._values[name] = value
-        if isinstance(value, Slot) and in_file:
+        if isinstance(value, Slot) and dumpable:
             value.tensor = len(self._values), name
 
     def constant(self, name: str, values: Array, quantization: Quantization | None = None) -> Slot:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -82,8 +82,8 @@ class Operation:
         """Pass over attributes that make no difference here."""
         self._read.update(names)
 
-    def choice(self, name: str, choices: dict[str, Any]) -> Any:
-        """What `choices` holds for the attribute's text."""
+    def choice(self, name: str, choices: Mapping[Any, Any]) -> Any:
+        """What `choices` holds for the attribute's value."""
         require(self[name] in choices, f"its {name} {self[name]!r} is not supported")
         return choices[self[name]]
 
@@ -141,8 +141,11 @@ class Operation:
 
     def value(self, position: int) -> Array:
         """An input that becomes part of a descriptor, and so must be known now."""
-        if (values := self.known(position)) is None:
-            self.graph.want(self.argument(position))
+        value = self.argument(position)
+        if not isinstance(value, Slot):
+            return value
+        if (values := known_value(value)) is None:
+            self.graph.want(value)
             raise InvalidArgumentError(f"input {position} must not depend on the inputs' values")
         return values
 

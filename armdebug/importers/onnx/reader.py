@@ -12,7 +12,7 @@ from armdebug.importers.onnx.graph import Graph, Value
 from armdebug.importers.onnx.inputs import add_inputs
 from armdebug.importers.onnx.operation import Operation, Row
 from armdebug.importers.onnx.operators import ROWS, hint
-from armdebug.importers.onnx.stand_in import reads_opaque, stand_in
+from armdebug.importers.onnx.stand_in import add_stand_in, reads_opaque
 from armdebug.importers.refusals import Refusals, Shapes
 from workloads.errors import InvalidArgumentError, require
 
@@ -66,8 +66,8 @@ def _read_node(op: Operation, row: Row | None, refusals: Refusals) -> None:
             refusals.add(op.node.kind, f"node {op.name!r}: its inputs and attributes do not fit")
     if not values:
         del layers[start:]
-        values = stand_in(op)
-    for name, value in zip(op.proto.output, values, strict=True):
+        add_stand_in(op)
+    for name, value in zip(op.proto.output, values, strict=False):
         if name and value is not None:
             op.graph.bind(name, value)
 

@@ -43,9 +43,8 @@ def diagonals(op: Operation, rows: int, columns: int) -> Slot:
 
 def non_zero(op: Operation) -> Array:
     """Old exporters count up with it."""
-    values = op.known(0)
-    require(values is not None, "its shape depends on the inputs' values")
-    return np.array(np.nonzero(np.atleast_1d(values)), np.int64)
+    require(op.known(0) is not None, "its shape depends on the inputs' values")
+    return np.array(np.nonzero(np.atleast_1d(op.value(0))), np.int64)
 
 
 def identity(op: Operation) -> Value:

@@ -17,21 +17,22 @@ def reads_opaque(op: Operation) -> bool:
     return any(slot in op.graph.opaque for slot in _slots(op))
 
 
-def stand_in(op: Operation) -> tuple[Slot, ...]:
+def add_stand_in(op: Operation) -> None:
     """Its shapes are what ONNX Runtime infers, as it knows more operators, or else the file's."""
-    inferred: dict[str, onnx.TypeProto] = {}
-    if not reads_opaque(op):
-        with suppress(ValueError):
-            inferred = Session(model_of(op.graph, [op.proto]), op.proto.output).output_types()
+    sources = [op.graph.file.declared]
+    with suppress(ValueError):
+        sources.insert(0, Session(model_of(op.graph, [op.proto]), op.proto.output).output_types())
     types = [
-        [source[name] for source in (inferred, op.graph.file.declared) if name in source]
+        max((s[name] for s in sources if name in s), key=_is_whole, default=onnx.TypeProto())
         for name in op.proto.output
     ]
-    infos, is_sure = zip(*map(_info, types), strict=True)
     layer = Layer(op.name, STAND_IN, inputs=tuple(_slots(op)), node=op.node)
-    slots = op.graph.draft.append(layer, infos).outputs
-    op.graph.opaque.update(slot for slot, sure in zip(slots, is_sure, strict=True) if not sure)
-    return slots
+    op.graph.draft.append(layer, [_info(known) or TensorInfo((0,)) for known in types])
+    for name, slot, known in zip(op.proto.output, layer.outputs, types, strict=True):
+        if name:  # a type that we lack cannot be dumped
+            op.graph.bind(name, slot, dumpable=bool(_info(known)))
+        if not _is_whole(known):
+            op.graph.opaque[slot] = known
 
 
 def _slots(op: Operation) -> list[Slot]:
@@ -39,13 +40,14 @@ def _slots(op: Operation) -> list[Slot]:
     return [value for value in map(op.graph.value, reads(op.proto)) if isinstance(value, Slot)]
 
 
-def _info(types: list[onnx.TypeProto]) -> tuple[TensorInfo, bool]:
-    """The first of `types` that tells all, or else a placeholder, and whether it is the former."""
-    placeholder = TensorInfo((0,))
-    for declared in types:
-        with suppress(InvalidArgumentError):
-            dtype, shape = tensor_type(declared)
-            placeholder = TensorInfo((0,), dtype)
-            if (sizes := fixed_shape(shape)) is not None:
-                return TensorInfo(sizes, dtype), True
-    return placeholder, False
+def _info(known: onnx.TypeProto) -> TensorInfo | None:
+    """Nothing for a type that we lack. An empty shape holds the place of one that is open."""
+    with suppress(InvalidArgumentError):
+        dtype, declared = tensor_type(known)
+        shape = fixed_shape(declared)
+        return TensorInfo((0,) if shape is None else shape, dtype)
+    return None
+
+
+def _is_whole(known: onnx.TypeProto) -> bool:
+    return bool(_info(known)) and fixed_shape(tensor_type(known)[1]) is not None

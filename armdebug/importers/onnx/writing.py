@@ -14,10 +14,10 @@ _SEPARATE_INITIALIZERS = 4  # before this IR version, each also had to be an inp
 
 
 def type_proto(value: Value) -> onnx.TypeProto:
-    is_slot = isinstance(value, Slot)
-    dtype, shape = (
-        (value.info.dtype.numpy, value.info.shape) if is_slot else (value.dtype, value.shape)
-    )
+    if isinstance(value, Slot):
+        dtype, shape = value.info.dtype.numpy, value.info.shape
+    else:
+        dtype, shape = value.dtype, value.shape
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
@@ -34,7 +34,9 @@ def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
     written = {name for node in nodes for name in node.output}
     for name in dict.fromkeys(name for n in nodes for name in reads(n) if name not in written):
         value = graph.value(name)
-        if (known := known_value(value) if isinstance(value, Slot) else value) is None:
+        if isinstance(value, Slot) and value in graph.opaque:
+            model.graph.input.add(name=name, type=graph.opaque[value])
+        elif (known := known_value(value) if isinstance(value, Slot) else value) is None:
             model.graph.input.add(name=name, type=type_proto(value))
         else:
             model.graph.initializer.append(numpy_helper.from_array(known, name))

@@ -7,10 +7,16 @@ typedef struct {
     float b;
 } Activation;
 
-// From 20 on, float32 cannot tell the result from x, and soon `exp` overflows.
-INLINE float soft_relu(float x) { return x > 20 ? x : log(1 + exp(x)); }
+#ifdef WIDE
+typedef float8 Value;
+#else
+typedef float Value;
+#endif
 
-INLINE float curve(int function, float a, float b, float x) {
+// From 20 on, float32 cannot tell the result from x, and soon `exp` overflows.
+INLINE Value soft_relu(Value x) { return x > 20 ? x : log(1 + exp(x)); }
+
+INLINE Value curve(int function, float a, float b, Value x) {
     switch (function) {
     case SIGMOID: return 1 / (1 + exp(-x));
     case TANH: return a * tanh(b * x);
@@ -21,25 +27,25 @@ INLINE float curve(int function, float a, float b, float x) {
     case SQRT: return sqrt(x);
     case SQUARE: return x * x;
     case ELU: return x >= 0 ? x : a * (exp(x) - 1);
-    case HARD_SWISH: return x * (x > 3 ? 6 : x > -3 ? x + 3 : 0) / 6;
+    case HARD_SWISH: return x * (x > 3 ? 6.0f : x > -3 ? x + 3 : 0.0f) / 6;
     case GELU: return x * (0.5f * (1 + erf(x * M_SQRT1_2_F)));
     case GELU_TANH: return x / (1 + exp(-1.5957691216f * (x + 0.044715f * x * x * x)));
-    case HARD_SIGMOID: return fmin(fmax(a * x + b, 0), 1);
+    case HARD_SIGMOID: return fmin(fmax(a * x + b, 0.0f), 1.0f);
     case SELU: return b * (x >= 0 ? x : a * (exp(x) - 1));
     case CELU: return x >= 0 ? x : a * (exp(x / a) - 1);
     case SOFTSIGN: return x / (1 + fabs(x));
     case SWISH: return x / (1 + exp(-a * x));
     case MISH: return x * tanh(soft_relu(x));
-    case THRESHOLDED_RELU: return x > a ? x : 0;
-    case SHRINK: return x > a ? x - b : x < -a ? x + b : 0;
-    case CLIP: return x == x ? fmin(fmax(x, b), a) : x;
+    case THRESHOLDED_RELU: return x > a ? x : 0.0f;
+    case SHRINK: return x > a ? x - b : x < -a ? x + b : 0.0f;
     default: return x;
     }
 }
 
-INLINE float activate(Activation activation, float x) {
+INLINE Value activate(Activation activation, Value x) {
     if (activation.curved) return curve(activation.function, activation.a, activation.b, x);
     if (activation.function == IDENTITY) return x;
+    if (activation.function == CLIP && x != x) return x;
     x = x > activation.b ? x : activation.b;  // NaN becomes the lower bound, as on CpuRef
     return x < activation.a ? x : activation.a;
 }
