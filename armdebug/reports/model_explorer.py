@@ -4,6 +4,7 @@ import json
 import logging
 
 from armdebug.compare.report import LayerReport, Report, Status
+from armdebug.graph.network import Network, Node
 from armdebug.reports.severity import severity
 
 log = logging.getLogger(__name__)
@@ -18,9 +19,11 @@ def to_model_explorer(report: Report) -> str:
     """Each output tensor's error over its tolerance, in the inference where that is worst."""
     if report.network is None:
         log.warning("Model Explorer needs the tensors' names, which come from the model: add -m")
+    node_outputs = _node_outputs(report.network)
     worst: dict[str, tuple[bool, float]] = {}
     for row in report.layers:
-        if (name := _tensor_name(row)) and (ratio := severity(row)) is not None:
+        if (ratio := severity(row)) is not None:
+            name = _tensor_name(row, node_outputs)
             found = row.status is Status.DIFFERENT, float(f"{min(ratio, _LARGEST):.4g}")
             worst[name] = max(found, worst.get(name, found))
     content = {
@@ -34,8 +37,19 @@ def to_model_explorer(report: Report) -> str:
     return json.dumps(content, indent=1)
 
 
-def _tensor_name(row: LayerReport) -> str | None:
-    """A layer inside an operator, such as a convolution before its ReLU, counts for the operator."""
-    if row.tensor is None:
-        return row.name
-    return row.tensor.tensor[1] if row.tensor.tensor else None
+def _node_outputs(network: Network | None) -> dict[Node, str]:
+    """The name of the last tensor that each of the model's operators writes."""
+    return {
+        layer.node: slot.tensor[1]
+        for layer in (network.layers if network else ())
+        for slot in layer.outputs
+        if layer.node and slot.tensor and layer.inputs
+    }
+
+
+def _tensor_name(row: LayerReport, node_outputs: dict[Node, str]) -> str:
+    """A layer inside an operator, such as a convolution before its ReLU, counts as all of it."""
+    if row.tensor and row.tensor.tensor:
+        return row.tensor.tensor[1]
+    node = row.tensor and row.tensor.layer.node
+    return node_outputs.get(node, row.name) if node else row.name

@@ -9,7 +9,7 @@ STATUSES = (Status.DIFFERENT, Status.INHERITED, Status.ROUNDING, Status.MISSING,
 
 
 def severity(row: LayerReport) -> float | None:
-    """The error that the row was judged by, over its tolerance: its own, or with no model the total.
+    """The row's own error, or with no model its total error, over its tolerance.
 
     It is infinite for a fault that has no size, such as NaN or a wrong shape.
     """

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from importlib.metadata import distribution, version
-from itertools import islice
 
 import jinja2
 
@@ -20,9 +19,9 @@ MAX_ROWS = 10_000
 MAX_PICTURED = 200
 _ROW_BYTES = 1_200_000
 #: Drawing a layer reads and replays it again. Past so many elements, only faults are worth that.
-_MOST_ELEMENTS = 8_000_000
-#: The first few layers are drawn finely and in several channels, and the rest coarsely in one.
-_FIRST_FEW, _FINE, _COARSE = 4, (112 * 112, 4), (40 * 40, 1)
+_MOST_ELEMENTS = 20_000_000
+#: The cells of a heatmap and the number of planes, for the first layers in turn and then the rest.
+_FIRST_DETAIL, _USUAL_DETAIL = [(128**2, 4), *[(128**2, 1)] * 3], (56**2, 1)
 _LONGEST_SENTENCE = 1000
 #: The part of the headline that goes in small type.
 _COMPARED = re.compile(r" \(([\d,]+ of [\d,]+ tensors? compared)\)")
@@ -55,11 +54,12 @@ def _pictures(rows: Rows, kept: Sequence[LayerReport], room: int) -> dict[int, s
     """The packed pictures of as many layers as fit, by the id of their row."""
     pictures: dict[int, str] = {}
     elements = 0
-    for row in islice(_worth_drawing(rows, kept), MAX_PICTURED):
+    details = [*_FIRST_DETAIL, *[_USUAL_DETAIL] * (MAX_PICTURED - len(_FIRST_DETAIL))]
+    for row, detail in zip(_worth_drawing(rows, kept), details, strict=False):
         if elements > _MOST_ELEMENTS and row.status is not Status.DIFFERENT:
             break
         drawn = Pictures(row, rows.report)
-        packed = pack(drawn.content(*(_FINE if len(pictures) < _FIRST_FEW else _COARSE)))
+        packed = pack(drawn.content(*detail))
         room -= len(packed) + len(f'"{rows.ids[row]}": "", ')
         if room < 0:
             break
@@ -98,4 +98,4 @@ def _library() -> list[str]:
     """BokehJS, as the Bokeh package ships it. Importing that package would take a second."""
     package = distribution("bokeh")
     files = (f"bokeh/server/static/js/{name}.min.js" for name in ("bokeh", "bokeh-api"))
-    return [package.locate_file(file).read_text("utf-8") for file in files]
+    return [package.locate_file(file).read_bytes().decode() for file in files]

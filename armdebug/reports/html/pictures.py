@@ -13,7 +13,7 @@ from armdebug.reports.html.packing import number, pack_floats
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Shape
 
-_LONGEST_SIDE, _MOST_BARS, _BINS_A_SIDE, _WORST = 224, 128, 20, 8
+_LONGEST_SIDE, _MOST_BARS, _BINS_A_SIDE, _WORST = 224, 256, 20, 8
 _LEAST = np.finfo(np.float32).smallest_subnormal
 
 
@@ -21,7 +21,9 @@ class Pictures:
     def __init__(self, row: LayerReport, report: Report):
         assert row.read_expected and row.read_actual
         self._info, shape = row.info, row.shape or (1,)
-        self._is_scalar = not row.shape
+        self._is_scalar, self._tolerance = not row.shape, row.tolerance or 0.0
+        steps = step_of(row.info)
+        self._step = steps.item() if steps is not None and steps.size == 1 else None
         self._expected = row.read_expected().reshape(shape)
         self._actual = row.read_actual().reshape(shape)
         self.size = self._actual.size
@@ -58,7 +60,7 @@ class Pictures:
 
     def _liveliness(self, axes: list[int]) -> Array:
         """Where nothing differs, show a plane that has something in it."""
-        return np.count_nonzero(self._actual != self._actual.flat[0], tuple(axes), keepdims=True)
+        return np.asarray((self._actual != self._actual.flat[0]).sum(tuple(axes), keepdims=True))
 
     def _plane(self, place: Shape, axes: list[int], cells: int) -> dict[str, object]:
         """A cell that stands for a block of elements shows the worst of them, so none can hide."""
@@ -79,7 +81,11 @@ class Pictures:
         errors = self._errors.max(others)
         group = math.ceil(errors.size / _MOST_BARS)
         bars = np.maximum.reduceat(errors, np.arange(0, errors.size, group))
+        # The tolerance is around the unrounded result, but these errors are in whole steps.
+        step, tolerance = self._step, self._tolerance
+        allowed = np.floor(tolerance / step + 0.5) * step if step else tolerance
         return {
+            "allowed": number(allowed if math.isfinite(allowed) else 0),
             "axis": self._channel_axis,
             "count": errors.size,
             "group": group,
@@ -90,9 +96,8 @@ class Pictures:
         """Of the finite differences. The middle bin is centred on 0, and bins hold whole steps."""
         finite = self._difference[np.isfinite(self._difference)]
         width = float(np.abs(finite).max(initial=0)) / _BINS_A_SIDE or 1
-        step = step_of(self._info)
-        if step is not None and step.size == 1:
-            width = math.ceil(width / step.item()) * step.item()
+        if self._step:
+            width = math.ceil(width / self._step) * self._step
         bins = np.rint(finite / np.float64(width)).astype(np.intp) + _BINS_A_SIDE
         counts = np.bincount(bins, minlength=2 * _BINS_A_SIDE + 1)
         return {"width": number(width), "counts": counts.tolist(), "rest": self.size - finite.size}
@@ -114,7 +119,7 @@ class Pictures:
         if not isinstance(value, float):
             return str(int(value))
         if not (self._info and self._info.quantization and math.isfinite(value)):
-            return f"{value:.8g}" if math.isfinite(value) else spelled(value)
+            return str(values[index]) if math.isfinite(value) else spelled(value)
         arrays = self._info.quantization.arrays(values.ndim)
         scale, offset = (np.broadcast_to(array, values.shape)[index].item() for array in arrays)
         return f"{value:.5g} ({round(value / (scale or 1) + offset, 2):.10g})"

@@ -78,8 +78,9 @@ class Rows:
             "status": row.status,
             "operator": row.layer.operator.name if row.layer else "",
             "note": _text(row.note),
-            "facts": _facts(row),
-            "parameters": _parameters(row.layer) if row.layer else [],
+            "output": _pairs(_output(row)),
+            "names": _pairs(_other_names(row)),
+            "parameters": _pairs(_parameters(row.layer) if row.layer else {}),
             "inputs": self._inputs(row),
             "moreInputs": max(len(row.inputs) - _MOST_INPUTS, 0),
             "numbers": {
@@ -121,15 +122,22 @@ def _metrics(metrics: Metrics) -> dict[str, object]:
     }
 
 
-def _facts(row: LayerReport) -> list[tuple[str, str]]:
+def _pairs(facts: dict[str, object]) -> list[tuple[str, str]]:
+    return [(label, _text(value)) for label, value in facts.items() if value is not None]
+
+
+def _output(row: LayerReport) -> dict[str, object]:
     quantization = row.info and row.info.quantization
-    facts = {
-        "type": f"{row.info.dtype if row.info else ''} {list(row.shape)}".strip(),
+    return {
+        "type": row.info and row.info.dtype,
+        "shape": list(row.shape),
         "quantization": quantization and _quantization(quantization),
-        "in the model": row.tensor and row.tensor.tensor and row.tensor.tensor[1],
-        "dumped as": row.dumped_as,
     }
-    return [(label, _text(value)) for label, value in facts.items() if value]
+
+
+def _other_names(row: LayerReport) -> dict[str, object]:
+    in_model = row.tensor and row.tensor.tensor and row.tensor.tensor[1]
+    return {"in the model": in_model, "in the dump": row.dumped_as}
 
 
 def _quantization(quantization: Quantization) -> str:
@@ -139,9 +147,8 @@ def _quantization(quantization: Quantization) -> str:
     return f"{quantization}: {scales}" + ", ..." * (len(quantization.scales) > _MOST_SCALES)
 
 
-def _parameters(layer: Layer) -> list[tuple[str, str]]:
-    values = ((x.name, getattr(layer.descriptor, x.name)) for x in fields(layer.descriptor))
-    return [(name, _text(value)) for name, value in values if value is not None]
+def _parameters(layer: Layer) -> dict[str, object]:
+    return {field.name: getattr(layer.descriptor, field.name) for field in fields(layer.descriptor)}
 
 
 def _roles(layer: Layer) -> list[tuple[str, str]]:

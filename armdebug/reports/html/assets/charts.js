@@ -5,10 +5,10 @@ Bokeh.logger.set_level("warn");
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const range = (start, end) => new Bokeh.Range1d({ start, end });
 
-function chart(height, options) {
+/** It fills its holder, whose size page.css sets. */
+function chart(options) {
   const figure = Bokeh.Plotting.figure({
-    height,
-    sizing_mode: "stretch_width",
+    sizing_mode: "stretch_both",
     tools: [],
     toolbar_location: null,
     context_menu: null,
@@ -27,7 +27,9 @@ function chart(height, options) {
     });
   }
   for (const grid of figure.xgrids) grid.visible = false;
-  for (const grid of figure.ygrids) grid.grid_line_color = colour("grid");
+  for (const grid of figure.ygrids) {
+    grid.setv({ grid_line_color: colour("grid"), ticker: null, axis: figure.yaxes[0] });
+  }
   return figure;
 }
 
@@ -35,6 +37,14 @@ function chart(height, options) {
 function fixTicks(axis, labels) {
   axis.ticker = new Bokeh.FixedTicker({ ticks: [...labels.keys()] });
   axis.major_label_overrides = labels;
+}
+
+/** A few round ticks on each side of 0, written as the page writes its other numbers. */
+function roundTicks(axis, reach) {
+  const unit = 10 ** Math.floor(Math.log10(reach / 3));
+  const step = [1, 2, 5, 10].find((factor) => factor * unit >= reach / 3) * unit;
+  const ticks = [-2, -1, 0, 1, 2].map((count) => count * step);
+  fixTicks(axis, new Map(ticks.map((tick) => [tick, formatted(tick)])));
 }
 
 function wholeTicks(axis) {
@@ -62,8 +72,9 @@ async function draw(figure, holder, describe) {
 
 /** Bokeh keeps every plot that it has shown until its document is emptied. */
 function erase(view) {
-  view.model.document.clear();
-  Bokeh.documents.splice(Bokeh.documents.indexOf(view.model.document) >>> 0, 1);
+  const owner = view.model.document;
+  owner.clear();
+  Bokeh.documents.splice(Bokeh.documents.indexOf(owner), 1);
   showTooltip();
 }
 

@@ -12,11 +12,11 @@ class LayerPanel {
     this.node.ariaBusy = "true";
     const content = packedPictures[row.id] && (await unpack(packedPictures[row.id]));
     const maps = content ? await heatmaps(content.planes[planeNumber]) : [];
-    const differs = content?.worst.length > 0;
-    const charts = differs ? [await channelChart(content.channels, row), histogram(content.histogram)] : [];
+    const charts = [];
+    if (content && row.mismatches) {
+      charts.push(await channelChart(content.channels, row), histogram(content.histogram));
+    }
     const focused = this.node.contains(document.activeElement) && document.activeElement.id;
-    // Until its charts are drawn, the panel would be short, and the page would jump.
-    this.node.style.minHeight = `${this.node.offsetHeight}px`;
     this.views.splice(0).forEach(erase);
     const grid = (className, pictures) => element("div", { className }, pictures.map((x) => x.node));
     const parts = [
@@ -26,7 +26,7 @@ class LayerPanel {
       content ? this.planeChoice(row, content.planes, planeNumber) : whyUndrawn(row),
       grid("maps", maps),
       grid("charts", charts),
-      differs && worstElements(content.worst),
+      content?.worst.length && worstElements(content.worst),
       about(row),
     ];
     this.node.replaceChildren(...parts.filter(Boolean));
@@ -34,7 +34,6 @@ class LayerPanel {
     for (const { figure, holder, describe } of [...maps, ...charts]) {
       this.views.push(await draw(figure, holder, describe));
     }
-    this.node.style.minHeight = "";
     this.node.ariaBusy = "false";
   }
 
@@ -70,7 +69,7 @@ class LayerPanel {
 }
 
 function measures(row) {
-  const times = (ratio) => ratio !== undefined && `${formatted(ratio)} × tolerance`;
+  const times = (ratio) => Number.isFinite(ratio) && `${formatted(ratio)} × tolerance`;
   const steps = withUnit(row.steps, row.steps === 1 ? " step" : " steps");
   const all = [
     ["Own error", formatted(row.ownError), times(row.own)],
@@ -79,7 +78,7 @@ function measures(row) {
     ["Max diff.", formatted(row.largest), steps],
     ["Mismatches", counted(row.mismatches), `of ${counted(row.size)}`],
     ["NaN, Inf", row.nonFinite ? counted(row.nonFinite) : undefined, "on one side"],
-    ["SQNR", withUnit(row.sqnr, " dB"), `cosine ${formatted(row.cosine, 4)}`],
+    ["SQNR", row.mismatches ? withUnit(row.sqnr, " dB") : undefined, `cosine ${formatted(row.cosine, 4)}`],
   ];
   const tiles = all
     .filter(([, value]) => value !== undefined)
@@ -110,8 +109,9 @@ function about(row) {
   return element(
     "div",
     { className: "about" },
-    section("output", "Output", row.facts),
+    section("output", "Output", row.output),
     section("parameters", "Parameters", row.parameters),
     section("inputs", "Inputs", inputs),
+    section("names", "Other names", row.names),
   );
 }

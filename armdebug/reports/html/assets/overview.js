@@ -8,7 +8,7 @@ class Heights {
     const ratios = rows.flatMap((row) => [row.own, row.total]);
     const powers = ratios.map(Math.log10).filter(Number.isFinite);
     this.low = Math.max(Math.floor(Math.min(-1, ...powers)), -4);
-    this.high = Math.ceil(Math.max(1, ...powers));
+    this.high = Math.max(1, ...powers);
     this.stride = Math.ceil((this.high - this.low) / 6);
     this.lane = Math.max((this.high - this.low) / 7, 0.45);
     this.zero = this.low - this.lane;
@@ -17,7 +17,9 @@ class Heights {
     this.hasAbsent = rows.some((row) => severity(row) === undefined);
     this.hasInfinite = ratios.includes(Infinity);
     this.bottom = (this.hasAbsent ? this.absent : this.zero) - this.lane / 2;
-    this.top = (this.hasInfinite ? this.infinite : this.high) + this.lane / 2;
+    // The culprit's name goes above all points.
+    const headroom = rows.some(({ id }) => id === report.culprit) ? 1.7 : 0.5;
+    this.top = (this.hasInfinite ? this.infinite : this.high) + this.lane * headroom;
   }
 
   of(ratio) {
@@ -55,7 +57,7 @@ class Overview {
     const entries = [
       report.hasModel && ["own", "own error"],
       [report.hasModel ? "total" : "own", "total error"],
-      ["fault", report.hasModel ? "fault" : "over the tolerance"],
+      ["fault", report.hasModel ? "fault" : "different"],
       ["tolerance", "tolerance"],
     ];
     return entries.filter(Boolean).map(([className, text]) => element("li", { className }, text));
@@ -90,10 +92,9 @@ class Overview {
     const last = this.rows.at(-1)?.position ?? 1;
     const margin = Math.max(last / 100, 0.6);
     const x_range = range(1 - margin, last + margin);
-    const figure = chart(210, { x_range, y_range: range(this.heights.bottom, this.heights.top) });
+    const figure = chart({ x_range, y_range: range(this.heights.bottom, this.heights.top) });
     wholeTicks(figure.xaxes[0]);
     fixTicks(figure.yaxes[0], this.heights.labels());
-    figure.ygrids[0].ticker = figure.yaxes[0].ticker;
     const shade = { fill_color: colour("pass"), fill_alpha: 0.07, line_color: null };
     figure.add_layout(new Bokeh.BoxAnnotation({ top: 0, level: "underlay", ...shade }));
     toleranceLine(figure, 0);
@@ -113,29 +114,30 @@ class Overview {
       x: rows.map((row) => row.position),
       y: rows.map((row) => this.heights.of(ratio(row))),
     });
-    const totals = points(this.rows.filter((row) => row.total !== undefined), (row) => row.total);
+    const withTotal = this.rows.filter((row) => row.total !== undefined);
+    const totals = points(withTotal, (row) => row.total);
     figure.line({ ...totals, color: colour("muted"), line_width: 1.5, line_alpha: 0.8 });
     const hollow = { fill_color: colour("card"), line_color: colour("muted") };
     if (report.hasModel) figure.scatter({ ...totals, marker: "square", size: size - 1, ...hollow });
-    const kinds = Map.groupBy(this.rows, (row) => {
-      return severity(row) === undefined ? "absent" : isFault(row) ? "fault" : "right";
-    });
+    const judged = (row) => (isFault(row) ? "fault" : "right");
+    const kindOf = (row) => (severity(row) === undefined ? "absent" : judged(row));
     const styles = {
-      absent: { marker: "x", size, color: colour("muted") },
+      absent: { marker: "x", size, color: colour("muted"), line_width: 1.5 },
       right: { marker: "circle", size, color: colour("accent") },
       fault: { marker: "diamond", size: size * 2, color: colour("fault") },
     };
     for (const [kind, style] of Object.entries(styles)) {
-      figure.scatter({ ...points(kinds.get(kind) ?? [], severity), ...style });
+      const rows = this.rows.filter((row) => kindOf(row) === kind);
+      figure.scatter({ ...points(rows, severity), ...style });
     }
   }
 
-  /** A stem, a ring and the name, which goes on the side that has more room. */
+  /** A stem, a ring and the name, which runs towards the side that has more room. */
   addCulprit(figure) {
     const row = this.rows.find(({ id }) => id === report.culprit);
     if (!row) return;
     const [x, y, color] = [row.position, this.heights.of(severity(row)), colour("fault")];
-    const isLate = x > this.rows.at(-1).position / 3;
+    const isLate = x > this.rows.at(-1).position / 2;
     const name = nameOf(row).replace(/^(.{20}).{4,}(.{20})$/u, "$1…$2");
     figure.segment({ x0: [x], x1: [x], y0: [0], y1: [y], color, line_width: 2 });
     figure.scatter({ x: [x], y: [y], size: 22, fill_color: null, line_color: color, line_width: 2 });
@@ -143,15 +145,16 @@ class Overview {
       x: [x],
       y: [y],
       text: [name],
-      x_offset: isLate ? -16 : 16,
+      x_offset: isLate ? 10 : -10,
+      y_offset: -12,
       text_align: isLate ? "right" : "left",
-      text_baseline: "middle",
+      text_baseline: "bottom",
       text_color: color,
       text_font_size: "13px",
       text_font_style: "bold",
       background_fill_color: colour("card"),
       background_fill_alpha: 0.85,
-      padding: 2,
+      padding: 1,
     });
   }
 

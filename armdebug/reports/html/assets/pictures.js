@@ -6,7 +6,6 @@ const VALUE_COLOURS = Bokeh.Palettes.Viridis256.map(hex);
 const ERROR_COLOURS = Bokeh.Palettes.Inferno256.map(hex);
 const NON_FINITE_COLOUR = "#ff5fd2";
 
-const TITLES = { expected: sides.expected, actual: sides.actual };
 const DIFFERENCE = `${sides.actual} − ${sides.expected}`;
 
 function extent(...arrays) {
@@ -44,26 +43,29 @@ async function heatmaps(plane) {
     const parts = [line, column].map((at, axis) => span(at, plane.block[axis], plane.size[axis]));
     const value = (values) => formatted(values[line * width + column], 6);
     const pairs = [
-      [TITLES.expected, value(expected)],
-      [TITLES.actual, value(actual)],
+      [sides.expected, value(expected)],
+      [sides.actual, value(actual)],
       [DIFFERENCE, value(error)],
     ];
     return [element("b", {}, indexOf(plane, parts)), definitions(pairs)];
   };
   const [limits, sizes] = [extent(expected, actual), error.map(Math.abs)];
   const maps = [
-    [TITLES.expected, "expected", expected, limits, VALUE_COLOURS],
-    [TITLES.actual, "actual", actual, limits, VALUE_COLOURS],
-    ["Difference", "absolute", sizes, [0, extent(sizes)[1]], ERROR_COLOURS],
+    [sides.expected, sides.expectedFrom, expected, limits, VALUE_COLOURS],
+    [sides.actual, sides.actualFrom, actual, limits, VALUE_COLOURS],
+    ["Difference", sizes.some(Boolean) ? "absolute" : "none", sizes, [0, extent(sizes)[1]], ERROR_COLOURS],
   ];
   return maps.map(([title, remark, values, limits, palette]) => {
     const figure = heatmap(values, height, width, limits, palette);
-    return picture(heading(title, remark), figure, describe, colourScale(values, limits, palette));
+    const scale = colourScale(values, limits, palette);
+    const map = picture(heading(title, remark), figure, describe, scale);
+    map.holder.style.aspectRatio = Math.min(Math.max(width / height, 1), 4);
+    return map;
   });
 }
 
 function heatmap(values, height, width, [low, high], palette) {
-  const figure = chart(height > 1 ? 200 : 64, {
+  const figure = chart({
     x_range: range(0, width),
     y_range: range(height, 0),
     x_axis_type: null,
@@ -101,14 +103,15 @@ function colourScale(values, limits, palette) {
   return element("div", { className: "scale" }, low, ramp, high, key);
 }
 
-async function channelChart({ axis, count, group, errors: packed }, row) {
+async function channelChart({ allowed, axis, count, group, errors: packed }, row) {
   const errors = [...(await unpackFloats(packed))];
-  const top = Math.max(extent(errors)[1], row.tolerance ?? 0) * 1.12 || 1;
-  const figure = chart(150, { x_range: range(-0.7, count - 0.3), y_range: range(0, top) });
+  const top = Math.max(extent(errors)[1], allowed) * 1.12 || 1;
+  const figure = chart({ x_range: range(-0.7, count - 0.3), y_range: range(0, top) });
   wholeTicks(figure.xaxes[0]);
+  roundTicks(figure.yaxes[0], top);
   const x = errors.map((_, at) => at * group + (group - 1) / 2);
   const isBroken = errors.map((error) => !Number.isFinite(error));
-  const isWrong = (error) => isFault(row) && error > (row.tolerance ?? 0);
+  const isWrong = (error) => isFault(row) && error > allowed * 1.01;
   figure.vbar({
     x,
     top: errors.map((error) => Math.min(error, top)),
@@ -118,7 +121,7 @@ async function channelChart({ axis, count, group, errors: packed }, row) {
     hatch_pattern: isBroken.map((broken) => (broken ? "x" : "blank")),
     hatch_color: colour("card"),
   });
-  if (row.tolerance) toleranceLine(figure, row.tolerance);
+  if (allowed) toleranceLine(figure, allowed);
   const describe = (event) => {
     const at = Math.floor((event.x + 0.5) / group);
     return at in errors && [`channel ${span(at, group, count)}: ${formatted(errors[at])}`];
@@ -134,11 +137,10 @@ function histogram({ width, counts, rest }) {
   const bins = counts.flatMap((count, at) => (count ? [{ at: at - middle, count }] : []));
   const reach = (Math.max(2, ...bins.map(({ at }) => Math.abs(at))) + 1) * width;
   const top = Math.max(Math.log10(Math.max(...counts)), 1) + 0.3;
-  const figure = chart(150, { x_range: range(-reach, reach), y_range: range(-0.4, top) });
+  const figure = chart({ x_range: range(-reach, reach), y_range: range(-0.4, top) });
   const powers = [...Array(Math.floor(top) + 1).keys()];
   fixTicks(figure.yaxes[0], new Map(powers.map((power) => [power, formatted(10 ** power)])));
-  figure.ygrids[0].ticker = figure.yaxes[0].ticker;
-  figure.xaxes[0].ticker.desired_num_ticks = 4;
+  roundTicks(figure.xaxes[0], reach);
   figure.vbar({
     x: bins.map(({ at }) => at * width),
     top: bins.map(({ count }) => Math.log10(count)),
@@ -158,7 +160,7 @@ function histogram({ width, counts, rest }) {
 
 function worstElements(worst) {
   const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
-  const header = line("th", ["Index", TITLES.expected, TITLES.actual, DIFFERENCE]);
+  const header = line("th", ["Index", sides.expected, sides.actual, DIFFERENCE]);
   const body = element("tbody", {}, worst.map((cells) => line("td", cells)));
   const remark = worst[0][1].includes("(") && "real values, and stored ones in brackets";
   const table = element("table", { id: "worst" }, element("thead", {}, header), body);

@@ -25,7 +25,7 @@ const COLUMNS = [
     isNumber: true,
   },
   { title: "Layer", hint: "Name", compare: (a, b) => byName(a.name, b.name), cell: layerCell },
-  inferences.length > 1 && numberColumn("Inf.", "inference", "Inference", 1),
+  inferences.length > 1 && numberColumn("Infer.", "inference", "Inference", 1),
   report.hasModel && numberColumn("Own", "own", "The layer's own error, in tolerances"),
   numberColumn("Total", "total", "All the error that has built up, in tolerances"),
   numberColumn("SQNR", "sqnr", "Signal over error, in decibels", 1),
