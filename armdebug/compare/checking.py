@@ -11,6 +11,7 @@ import numpy as np
 from armdebug.compare.capture import Capture
 from armdebug.compare.directory import Directory
 from armdebug.compare.drift import Drift
+from armdebug.compare.judgement import Finding
 from armdebug.compare.ledger import Ledger, blank_row, close_walk
 from armdebug.compare.report import Metrics, Report, Status
 from armdebug.compare.sources import (
@@ -74,27 +75,26 @@ def weight(item: tuple[int, Layer]) -> int:
 
 def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
     network = capture.directory.network
-    drift, walk = Drift(network), None
-    for inference, layer in progress(
-        list(product(range(capture.inferences), network.layers)), weight
-    ):
-        if walk is None or walk.inference != inference:
+    walk = drift = None
+    items = list(product(range(capture.inferences), network.layers))
+    for inference, layer in progress(items, weight):
+        if walk is None or drift is None or walk.inference != inference:
             walk = Walk(capture, inference, walk)
-            drift.restart()
+            drift = Drift(walk, drift)
         visits = walk.visit(layer)
-        drift.run(layer, visits)
+        findings = [visit.judge() for visit in visits]
         ledger.enter(layer)
-        for visit in visits:
+        for visit, own, total in zip(visits, findings, drift.follow(visits, findings), strict=True):
             ledger.watch(visit)
             if visit.place.record or layer.operator is not CONSTANT:
-                _add_row(ledger, visit, drift.total(visit))
+                _add_row(ledger, visit, own, total)
         if layer is network.layers[-1]:
             close_walk(walk)
             ledger.end_inference()
 
 
-def _add_row(ledger: Ledger, visit: Visit, total: Metrics | None) -> None:
-    row, place, own = blank_row(visit), visit.place, visit.judge()
+def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics | None) -> None:
+    row, place = blank_row(visit), visit.place
     if own:
         row.status = Status.DIFFERENT if own.is_fault else own.status
         row.metrics, row.own_error, row.tolerance = own.metrics, own.error, own.tolerance

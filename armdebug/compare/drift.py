@@ -1,64 +1,83 @@
 """A whole run on CpuRef beside the dump, to show how far the two have drifted apart."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from armdebug.compare.metrics import measure
-from armdebug.compare.precision import prints_as, real, step_of
-from armdebug.compare.report import Metrics
-from armdebug.compare.walk import Visit
-from armdebug.graph.evaluation import run_layer
-from armdebug.graph.network import Layer, Network, Slot
+from armdebug.compare.estimate import Estimate, rounded
+from armdebug.compare.judgement import Finding
+from armdebug.compare.metrics import measure, no_error
+from armdebug.compare.precision import prints_as, step_of
+from armdebug.compare.report import Metrics, Status
+from armdebug.compare.step import Step
+from armdebug.compare.trial import Trial
+from armdebug.compare.walk import Visit, Walk
+from armdebug.graph.network import Slot
 from workloads.errors import Error
-from workloads.reference.coding import encode
-from workloads.tensor import Array
+from workloads.tensor import DataType
 
 
 class Drift:
-    """It takes the dump's values only where it has none: at inputs, and after what cannot run."""
+    """It takes the dump's values at inputs, after what cannot run, and while the two agree."""
 
-    def __init__(self, network: Network):
-        self._network = network
-        self._state: dict[Slot, Array] = {}
-        self.restart()
+    def __init__(self, walk: Walk, earlier: "Drift | None"):
+        self._walk = walk
+        self._state: dict[Slot, Estimate] = earlier._state if earlier else {}
+        self._values: dict[Slot, Estimate] = {}
+        self._agreed: set[Slot] = set()
 
-    def restart(self) -> None:
-        """Begin the next inference."""
-        self._stored: dict[Slot, Array] = {}
-        self._readers = self._network.readers()
+    def follow(self, visits: list[Visit], findings: list[Finding | None]) -> list[Metrics | None]:
+        """Run the layer of these visits, and give the total error of each."""
+        own = [(v, f) for v, f in zip(visits, findings, strict=True) if not v.place.is_copy]
+        step = self._walk.steps.get(own[0][0].place.slot) if own else None
+        if step and not (self._has_agreed_inputs(step) and all(_is_exact(*pair) for pair in own)):
+            self._run(step)
+        for visit, finding in own:
+            self._adopt(visit, finding)
+        totals = list(map(self._total, visits))
+        for slot in self._walk.expired:
+            self._values.pop(slot, None)
+        return totals
 
-    def run(self, layer: Layer, visits: list[Visit]) -> None:
-        stored = self._stored
-        if layer.data is not None:
-            stored[layer.outputs[0]] = layer.data
-        elif layer.operator.family and all(slot in stored for slot in layer.inputs if slot):
-            with suppress(Error):
-                stored |= zip(layer.outputs, self._results(layer, visits), strict=True)
-        for visit in visits:
-            slot = visit.place.slot
-            if slot not in stored and (known := visit.dumped or visit.place.walk.declared(slot)):
-                stored[slot] = encode(known.values, slot.info)
-        for slot in filter(None, layer.inputs):
-            self._readers[slot] -= 1
-            if not self._readers[slot]:
-                stored.pop(slot, None)
-
-    def total(self, visit: Visit) -> Metrics | None:
+    def _adopt(self, visit: Visit, finding: Finding | None) -> None:
         slot = visit.place.slot
-        if visit.dumped is None or slot not in self._stored:
-            return None
-        expected = real(self._stored[slot], slot.info)
-        is_text_of = visit.dumped.printed and prints_as(expected, visit.dumped.values)
-        return measure(
-            expected, expected if is_text_of else visit.dumped.values, step_of(slot.info)
-        )
+        known = self._walk.values.get(slot) or visit.dumped
+        if slot.layer.data is not None and finding and known is visit.dumped:
+            known = self._walk.declared(slot)  # the dump's constant is not quite the model's
+        elif slot not in self._values:
+            self._agreed.add(slot)
+        if known:
+            self._values.setdefault(slot, known)
 
-    def _results(self, layer: Layer, visits: list[Visit]) -> list[Array]:
-        arrays = [slot and self._stored[slot] for slot in layer.inputs]
-        carried = layer.operator.carried(layer.descriptor)
-        step = visits[0].place.walk.steps.get(layer.outputs[0]) if carried else None
-        if step and step.state:
-            for index, slot in carried.items():
-                arrays[index] = self._state.get(layer.outputs[slot])
-        results = run_layer(layer, arrays)
-        self._state |= {layer.outputs[slot]: results[slot] for slot in carried.values()}
-        return results
+    def _has_agreed_inputs(self, step: Step) -> bool:
+        is_plain = step.precision is DataType.FLOAT32 and not step.operator.stateful
+        return is_plain and self._agreed.issuperset(filter(None, step.layer.inputs))
+
+    def _run(self, step: Step) -> None:
+        carried = step.operator.carried(step.descriptor)
+        slots = {index: step.outputs[carried[index]] for index in step.state}
+        state = {index: self._state[slot] for index, slot in slots.items() if slot in self._state}
+        plain = replace(step, precision=DataType.FLOAT32, state=state, observed=None)
+        if (inputs := plain.gather(self._values)) is not None:
+            with suppress(Error):
+                for slot, result in zip(step.outputs, Trial(plain, inputs).results, strict=True):
+                    self._values[slot] = Estimate(
+                        rounded(result.values, slot.info, plain.precision)
+                    )
+                self._state |= {
+                    step.outputs[i]: self._values[step.outputs[i]] for i in carried.values()
+                }
+
+    def _total(self, visit: Visit) -> Metrics | None:
+        slot, dumped = visit.place.slot, visit.dumped
+        expected = self._values.get(slot)
+        if dumped is None or expected is None:
+            return None
+        if expected is dumped or (dumped.printed and prints_as(expected.values, dumped.values)):
+            return no_error(slot.info.size, step_of(slot.info))
+        return measure(expected.values, dumped.values, step_of(slot.info))
+
+
+def _is_exact(visit: Visit, finding: Finding | None) -> bool:
+    """Whether the dump holds just what the replay gives, with no digit lost."""
+    is_same = finding and finding.status is Status.IDENTICAL
+    return bool(is_same and visit.dumped and not visit.dumped.printed)

@@ -60,10 +60,13 @@ class Walk:
         self.state: dict[Slot, Estimate] = {}
         self.values: dict[Slot, Estimate] = {}
         self.unexplained: list[Slot] = []
+        #: What the last visit read or made for the last time.
+        self.expired: list[Slot] = []
         self._readers = capture.directory.network.readers()
         self._readers.subtract(capture.directory.network.outputs.values())
 
     def visit(self, layer: Layer) -> list[Visit]:
+        self.expired = []
         if self.planner.is_fused_away(layer):
             return []
         layers = self.planner.layers_of(layer)
@@ -81,6 +84,7 @@ class Walk:
         for slot in filter(None, (*layers[0].inputs, *layer.outputs)):
             if not self._readers[slot]:
                 self.values.pop(slot, None)
+                self.expired.append(slot)
         return visits
 
     def recall(self, slot: Slot) -> Estimate | None:
