@@ -8,7 +8,7 @@ from workloads.workload import D, Workload
 
 
 class Stateful(Workload[D]):
-    """Feeds the state outputs back, so that what a backend computes stays a pure function."""
+    """A backend computes a pure function, and then copies outputs to the `held` tensors."""
 
     @classmethod
     def check(
@@ -20,17 +20,17 @@ class Stateful(Workload[D]):
             require(before == after, f"state must stay {before}, got {after}")
 
     def configure(self) -> None:
-        self._carried = self.operator.carried(self.descriptor)
-        self._initial = {index: self.inputs[index] for index in self._carried}
-        self._held = {index: Tensor(self.input_info(index)) for index in self._carried}
-        self.inputs = tuple(self._held.get(n, tensor) for n, tensor in enumerate(self.inputs))
+        carried = self.operator.carried(self.descriptor)
+        own = {index: Tensor(self.input_info(index)) for index in carried}
+        #: The tensors that stand in for the state inputs, each with the output that it follows.
+        self.held = {own[index]: self.outputs[slot] for index, slot in carried.items()}
+        self._initial = {own[index]: self.inputs[index] for index in carried}
+        self.inputs = tuple(own.get(index, tensor) for index, tensor in enumerate(self.inputs))
         super().configure()
 
     def execute(self) -> None:
         while self._initial:
-            index, tensor = self._initial.popitem()
-            assert tensor
-            self._held[index].data = tensor.data
+            tensor, given = self._initial.popitem()
+            assert given
+            tensor.data = given.data
         super().execute()
-        for index, slot in self._carried.items():
-            self._held[index].data = self.outputs[slot].data

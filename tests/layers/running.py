@@ -65,7 +65,9 @@ def onnxruntime(kind, *inputs, **options):
 def assert_imports_like_onnxruntime(backend, folder, kind, *inputs, **options):
     model, feeds = node_model(kind, inputs, **options)
     onnx.save(model, path := folder / "node.onnx")
-    actual = armdebug.Runtime(armdebug.load_network(path), backend).run(feeds)
+    runtime = armdebug.Runtime(armdebug.load_network(path), backend)
+    runtime.run(feeds)  # which must leave nothing behind
+    actual = runtime.run(feeds)
     for pair in zip(actual.values(), onnxruntime_outputs(path, feeds), strict=True):
         assert_rounding(*pair)
 

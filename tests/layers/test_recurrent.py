@@ -147,7 +147,7 @@ def test_onnx(backend, rng, tmp_path, kind, gates, direction):
     inputs = [normal(rng, steps, batch, depth), *weights, normal(rng, count, 2 * gates * units)]
     inputs += [np.full(batch, steps, np.int32), *states]
     inputs += [normal(rng, count, 3 * units)] if kind == "LSTM" else []
-    options = {"direction": direction, "hidden_size": units, "clip": 1.5, "constant": (1, 3, 4)}
+    options = {"direction": direction, "hidden_size": units, "clip": 1.5, "constant": (1, 3, 4, 5)}
     assert_imports_like_onnxruntime(
         backend, tmp_path, kind, *inputs, outputs=1 + len(states), **options
     )

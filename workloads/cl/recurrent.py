@@ -1,5 +1,6 @@
 """Layers with state. One matrix product weighs the input of all steps; one kernel runs them."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -27,6 +28,14 @@ _FEWEST_LANES, _MOST_LANES = 8, 256  # work-items that share a row of the batch 
 
 
 class Recurrent(Stateful[D], WeightedWorkload[D]):
+    def plan(self) -> None:
+        self.plan_outputs()
+        for tensor, output in self.held.items():
+            self.copy(tensor, output)
+
+    @abstractmethod
+    def plan_outputs(self) -> None: ...
+
     def reals(self, index: int) -> Tensor | None:
         """The real values of an optional input, as float32."""
         tensor = self.inputs[index] if index < len(self.inputs) else None
@@ -93,13 +102,13 @@ class Sequence(Recurrent[R]):
 
 
 class ClRNNWorkload(Sequence[RnnDescriptor]):
-    def plan(self) -> None:
+    def plan_outputs(self) -> None:
         with self.running(1) as state:
             self.unroll("rnn", state, 2)
 
 
 class Lstm(Sequence[LstmDescriptor]):
-    def plan(self) -> None:
+    def plan_outputs(self) -> None:
         with self.running(1) as state, self.running(2) as cell:
             self._plan(state, cell)
 
@@ -133,7 +142,7 @@ Lstm.serve(*LSTMS)
 
 
 class ClSvdfWorkload(Recurrent[SvdfDescriptor]):
-    def plan(self) -> None:
+    def plan_outputs(self) -> None:
         d, (state, output) = self.descriptor, self.outputs
         (batch, units), (filters, steps) = output.info.shape, self.input_info(3).shape
         by_unit, memory = (units, d.rank * steps), View.of(state).reshape((-1,))

@@ -79,7 +79,7 @@ def bounding_box_transform(
     """Moves and scales each box (left, top, right, bottom) by each class's four deltas."""
     require_rank(2, deltas=deltas)
     require(
-        len(d.image) == 2 and all(0 < size < math.inf for size in (*d.image, d.scale)),
+        len(d.image) == 2 and d.scale > 0 and all(0 < size / d.scale < 2**31 for size in d.image),
         f"it needs a positive scale, height and width, got {d.scale} and {d.image}",
     )
     require(len(d.weights) == 4 and all(d.weights), f"it needs 4 weights, none 0, got {d.weights}")

@@ -106,6 +106,7 @@ def _suppress(
     # Sorting integers that hold both the score and the place is ten times faster than `argsort`.
     bits = (0 - scores[candidates]).view(np.int32).astype(np.int64)
     order = np.sort(np.where(bits < 0, bits ^ 0x7FFFFFFF, bits) << 32 | candidates) & 0x7FFFFFFF
+    limit = min(limit, len(order))
     count = _keep_apart(readonly(boxes), order, limit, np.float32(threshold), np.float32(margin))
     chosen: Array = order[:count]
     return chosen

@@ -26,6 +26,11 @@ class RefRecurrent(Stateful[D], RefWorkload[D]):
         super().configure()
         self._input_blocks = Remembered(steps.blocks)
 
+    def run(self) -> None:
+        super().run()
+        for tensor, output in self.held.items():
+            tensor.data = output.data
+
     def grid(self, index: int) -> steps.Grid:
         return steps.Grid.of(self.input_info(index).quantization, self.input_info(index).dtype)
 

@@ -63,7 +63,7 @@ INLINE int image_of(Regions regions, int region, Images images, Guard guard) {
     const int at = regions.indices.start + region * regions.indices.strides.s7;
     const float index = load(regions.indices.tensor, at);
     if (index >= 0 && index < images.count) return index;
-    report(guard, convert_long_sat(index));
+    report(guard, index == index ? convert_long_sat(index) : LONG_MIN);
     return -1;
 }
 
