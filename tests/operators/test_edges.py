@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import armdebug
-from workloads import InvalidArgumentError, Quantization
+from workloads import OPERATORS, InvalidArgumentError, Quantization
 
 NAN, INF = np.nan, np.inf
 BIG, LOWEST = 2**53 + 1, -(2**63)
@@ -153,3 +153,20 @@ def test_constant_indices_and_empty_axes_are_checked_too(backend):
 def test_bad_arguments_are_refused_with_a_reason(operator, inputs, options, reason):
     with pytest.raises(InvalidArgumentError, match=f"{operator}: .*{reason}"):
         runtime("CpuRef", operator, inputs, **options)
+
+
+@pytest.mark.parametrize(
+    "operator", ["Log", "Tan", "Acosh", "Power", "FloorMod", "Atan2", "Mish", "Gelu"]
+)
+def test_long_rows_give_the_same_special_values(operator, opencl):
+    """On a CPU, GpuAcc takes these eight at a time, from another part of the driver's library."""
+    values = f32(NAN, INF, -INF, 0, -0.0, 1, -1, 0.5, -2.5, 3, 30)
+    a, b = (x.ravel() for x in np.meshgrid(values, values[3:10]))
+    inputs = [a, b] if operator in ("Power", "FloorMod", "Atan2") else [a]
+    name, options = (
+        (operator, {}) if operator in OPERATORS else ("Activation", {"function": operator})
+    )
+    ours, expected = (
+        runtime(b, name, inputs, **options).run(inputs)["y"] for b in ("GpuAcc", "CpuRef")
+    )
+    np.testing.assert_allclose(ours, expected, 1e-5, 1e-6)

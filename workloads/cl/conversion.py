@@ -19,7 +19,7 @@ class Requantize(FormulaWorkload[Descriptor]):
         else:
             operands += self.quantization(output.info)
             self.compute(
-                View.of(output).stored(), "a == a ? rint((a - c) * b / d) + e : e", *operands
+                View.of(output).stored(), "rint(((a == a ? a : c) - c) * b / d) + e", *operands
             )
 
 
@@ -47,5 +47,5 @@ class ClDepthConvertWorkload(FormulaWorkload[DepthConvertDescriptor]):
 class ClFakeQuantizationWorkload(FormulaWorkload[FakeQuantizationDescriptor]):
     def plan(self) -> None:
         steps = self.quantization(TensorInfo((), DataType.UINT8, self.descriptor.quantization))
-        formula = "a == a ? clamp(round(a / b) + c, 0.0f, 255.0f) : c"
-        self.compute(self.outputs[0], formula, self.input(0), *steps)
+        formula = "clamp(round((a == a ? a : 0.0f) / b) + c, 0.0f, 255.0f)"
+        self.compute(self.outputs[0], formula, self.input(0), *steps, wide=True)

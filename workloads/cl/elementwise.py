@@ -18,6 +18,7 @@ class Elementwise(FormulaWorkload[Any]):
     """The inputs are the operands of `formula`, in order."""
 
     formula: ClassVar[str | ByDomain]
+    wide: ClassVar[bool] = False
 
     def plan(self) -> None:
         inputs = list(filter(None, self.inputs))
@@ -25,7 +26,11 @@ class Elementwise(FormulaWorkload[Any]):
         if isinstance(formula, ByDomain):
             formula = formula.real if inputs[0].info.domain in Domain.REAL else formula.integer
         activation = getattr(self.descriptor, "activation", None)
-        self.compute(self.outputs[0], formula, *inputs, activation=activation)
+        self.compute(self.outputs[0], formula, *inputs, activation=activation, wide=self.wide)
+
+
+class SlowElementwise(Elementwise):
+    wide = True
 
 
 class Extremum(FormulaWorkload[ExtremumDescriptor]):
@@ -43,10 +48,7 @@ class ClIsInfWorkload(FormulaWorkload[IsInfDescriptor]):
         self.compute(self.outputs[0], "isinf(a) && (a > 0 ? b : c)", self.input(0), *signs)
 
 
-_BUILT_IN = (
-    "Ceil Floor Sqrt Rsqrt Exp Expm1 Log Log1p Erf IsNaN "
-    "Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"
-)
+_SLOW_BUILT_IN = "Expm1 Log Log1p Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh"
 
 Extremum.define("is_beaten", Maximum="a < b", Minimum="b < a")
 Elementwise.define(
@@ -58,13 +60,6 @@ Elementwise.define(
     SquaredDifference="(a - b) * (a - b)",
     Prelu="a < 0 ? a * b : a",
     FloorDiv=ByDomain("floor_divide(a, b)", "divide(a, b) - ROUNDED_UP(modulo(a, b), b)"),
-    FloorMod=ByDomain(
-        "fmod(a, b) + (ROUNDED_UP(fmod(a, b), b) ? b : 0)",
-        "modulo(a, b) + (ROUNDED_UP(modulo(a, b), b) ? b : 0)",
-    ),
-    Mod=ByDomain("fmod(a, b)", "modulo(a, b)"),
-    Power=ByDomain("pow(a, (float)b)", "whole_power(a, b)"),
-    Atan2="atan2(a, b)",
     Equal="a == b",
     NotEqual="a != b",
     Greater="a > b",
@@ -88,5 +83,16 @@ Elementwise.define(
     Round="rint(a)",
     Reciprocal="1 / a",
     Select="a ? b : c",
-    **{name: f"{name.lower()}(a)" for name in _BUILT_IN.split()},
+    **{name: f"{name.lower()}(a)" for name in ("Ceil", "Floor", "Sqrt", "Rsqrt", "Exp", "IsNaN")},
+)
+SlowElementwise.define(
+    "formula",
+    FloorMod=ByDomain(
+        "fmod(a, b) + (ROUNDED_UP(fmod(a, b), b) ? b : 0.0f)",
+        "modulo(a, b) + (ROUNDED_UP(modulo(a, b), b) ? b : 0)",
+    ),
+    Mod=ByDomain("fmod(a, b)", "modulo(a, b)"),
+    Power=ByDomain("pow(a, (Value)b)", "whole_power(a, b)"),
+    Atan2="atan2(a, b)",
+    **{name: f"{name.lower()}(a)" for name in _SLOW_BUILT_IN.split()},
 )

@@ -24,6 +24,7 @@ Operand = Tensor | View | float | int
 _CPU_TILE = 4096  # elements for a work-item: enough to bury the cost of finding their place
 _CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
 _GPU_RUNS_FROM = 1 << 16  # elements: with fewer, a GPU has work-items to spare
+_WIDE_ROW = 32  # columns: shorter rows would leave too many lanes idle
 _LANES = 64  # work-items that share a long reduction on a GPU
 
 
@@ -52,8 +53,12 @@ class FormulaWorkload(ClWorkload[D]):
         formula: str,
         *operands: Operand,
         activation: ActivationDescriptor | None = None,
+        wide: bool = False,
     ) -> None:
-        """Store `formula` at each element of `output`."""
+        """Store `formula` at each element of `output`.
+
+        A `wide` one calls slow functions, and also holds for `float8` operands.
+        """
         target = View.of(output)
         views = [target, *(self._view(operand).broadcast_to(target.shape) for operand in operands)]
         order = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
@@ -64,6 +69,8 @@ class FormulaWorkload(ClWorkload[D]):
         defines = _defines(formula, views[1:], real=any(map(_is_real, views)))
         if not self.device.is_cpu and width > 1:
             defines |= {"RUN": width, "COUNT": len(operands)}
+        elif wide and self.device.is_cpu and all(map(_is_real, views)) and columns >= _WIDE_ROW:
+            defines |= {"WIDE": 1}
         self.launch(
             "elementwise",
             math.prod(tiles),

@@ -32,6 +32,9 @@ class Softmax(FormulaWorkload[SoftmaxDescriptor]):
             total = self.statistic(SUM, axes, "a == b ? 0 : exp((a - b) * c)", x, largest, beta)
             ones = self.statistic(SUM, axes, "a == b", x, largest)
             self.compute(total, "log1p(a + (b - 1))", total, ones)
+        elif self.device.is_cpu:  # it vectorises `exp` in a formula, but not in a reduction
+            self.compute(powers := self.scratch(x.info.shape), "exp((a - b) * c)", x, largest, beta)
+            total = self.statistic(fold, axes, "a", powers)
         else:
             total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
         self.compute(self.outputs[0], formula, x, largest, beta, total)
@@ -63,7 +66,7 @@ class ClNormalizationWorkload(FormulaWorkload[NormalizationDescriptor]):
         self.reduce(totals, SUM, axes, "a * a", windows)
         parameters = map(float, (d.k, d.alpha, -d.beta))
         formula = "a * pow(c + d * b, e)"
-        self.compute(self.outputs[0], formula, x, totals, *parameters)
+        self.compute(self.outputs[0], formula, x, totals, *parameters, wide=True)
 
 
 class ClBatchNormalizationWorkload(FormulaWorkload[BatchNormalizationDescriptor]):

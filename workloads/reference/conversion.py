@@ -4,7 +4,8 @@ import numpy as np
 
 from workloads.ops import Descriptor
 from workloads.ops.conversion import DepthConvertDescriptor, FakeQuantizationDescriptor
-from workloads.reference.coding import decode, encode
+from workloads.parallel import compiled, spread
+from workloads.reference.coding import decode, encode, readonly
 from workloads.reference.elementwise import RefElementwise
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array, DataType, TensorInfo
@@ -60,6 +61,15 @@ class RefFakeQuantizationWorkload(RefWorkload[FakeQuantizationDescriptor]):
 
 
 def _truncated(x: Array, dtype: DataType) -> Array:
-    low, high = dtype.limits
-    integers = np.where(x == x, np.maximum(x, low), 0).astype(dtype.numpy)
-    return np.where(x >= high, high, integers)
+    integers = np.empty(x.shape, dtype.numpy)
+    spread(_truncate, x.size, readonly(x).ravel(), integers.ravel(), *dtype.limits)
+    return integers
+
+
+@compiled
+def _truncate(start: int, stop: int, x: Array, integers: Array, low: int, high: int) -> None:
+    source, target = x[start:stop], integers[start:stop]
+    for i in range(len(source)):
+        value = source[i] if source[i] == source[i] else np.float32(0)
+        is_inside = np.float32(low) < value < np.float32(high)
+        target[i] = int(value) if is_inside else low if value < 0 else high

@@ -7,7 +7,7 @@ import numpy as np
 
 from workloads.ops import Descriptor
 from workloads.ops.elementwise import ExtremumDescriptor, IsInfDescriptor
-from workloads.reference.functions import libm
+from workloads.reference.functions import choose, libm
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
@@ -25,7 +25,7 @@ class RefExtremum(RefWorkload[ExtremumDescriptor]):
     def compute(self, a: Array, b: Array) -> Array:
         """As `std::max` and `std::min`: the first wins unless the second beats it."""
         beaten = self.is_beaten(a, b)
-        return np.where(beaten | (b != b) if self.descriptor.propagate_nan else beaten, b, a)
+        return choose(beaten | (b != b) if self.descriptor.propagate_nan else beaten, b, a)
 
 
 RefExtremum.define("is_beaten", Maximum=np.less, Minimum=np.greater)
@@ -34,7 +34,9 @@ RefExtremum.define("is_beaten", Maximum=np.less, Minimum=np.greater)
 class RefIsInfWorkload(RefWorkload[IsInfDescriptor]):
     def compute(self, x: Array) -> Array:
         d = self.descriptor
-        found: Array = (x == np.inf) & d.positive | (x == -np.inf) & d.negative
+        found: Array = np.isinf(x)
+        if not (d.positive and d.negative):
+            found &= (x > 0) & d.positive | (x < 0) & d.negative
         return found
 
 
@@ -66,7 +68,7 @@ RefElementwise.define(
     Multiplication=np.multiply,
     Division=_divide,
     SquaredDifference=lambda a, b: np.square(a - b),
-    Prelu=lambda x, alpha: np.where(x < 0, alpha * x, x),
+    Prelu=lambda x, alpha: choose(x < 0, alpha * x, x),
     FloorDiv=_floor_divide,
     FloorMod=np.mod,
     Mod=np.fmod,
@@ -98,6 +100,6 @@ RefElementwise.define(
     Rsqrt=lambda x: 1 / np.sqrt(x),
     Reciprocal=np.reciprocal,
     IsNaN=np.isnan,
-    Select=np.where,
+    Select=choose,
     **{name: partial(libm, f"{name.lower()}f") for name in _IN_LIBM.split()},
 )

@@ -14,30 +14,48 @@ import numpy as np
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
 from workloads.parallel import compiled, spread
 from workloads.reference.coding import readonly
-from workloads.tensor import Array
+from workloads.tensor import Array, Shape
+
+_CLAMP, _LEAKY, _HARD_SWISH = range(3)
 
 
 def libm(name: str, *operands: Array) -> Array:
     """The C library's float function `name`, such as "expf" or "powf", of each element."""
     result = np.empty(np.broadcast(*operands).shape, np.float32)
-    arrays = (np.broadcast_to(np.asarray(x, np.float32), result.shape) for x in operands)
-    flat = [readonly(array).ravel() for array in arrays]
+    flat = [_flat(np.asarray(x, np.float32), result.shape) for x in operands]
     loop = _apply if len(flat) == 1 else _apply_to_pairs
     spread(loop, result.size, _c_function(name, len(flat)), *flat, result.ravel(), cost=20)
     return result
 
 
-def clamp(x: Array, low: float, high: float = np.inf) -> Array:
-    """`min(high, max(low, x))` as in C++, where NaN gives `low`."""
-    result = np.empty(np.shape(x), np.float32)
-    bounds = np.float32(low), np.float32(high)
-    spread(_clamp, result.size, readonly(x).ravel(), result.ravel(), *bounds)
+def choose(condition: Array, if_true: Array, if_false: Array) -> Array:
+    """`np.where`, which branches at each element and so is ten times slower on noisy data."""
+    result = np.empty(np.broadcast(condition, if_true, if_false).shape, if_true.dtype)
+    unsigned = f"u{result.itemsize}"  # so that one compiled loop serves each width
+    flags, *values = (_flat(x, result.shape) for x in (condition, if_true, if_false))
+    spread(_choose, result.size, flags, *(x.view(unsigned) for x in (*values, result.ravel())))
     return result
 
 
+def clamp(x: Array, low: float, high: float = np.inf) -> Array:
+    """`min(high, max(low, x))` as in C++, where NaN gives `low`."""
+    return _piecewise(_CLAMP, x, high, low)
+
+
+def _piecewise(form: int, x: Array, a: float, b: float) -> Array:
+    result = np.empty(np.shape(x), np.float32)
+    arrays = readonly(x).ravel(), result.ravel()
+    spread(_apply_piecewise, result.size, form, *arrays, np.float32(a), np.float32(b))
+    return result
+
+
+def _flat(x: Array, shape: Shape) -> Array:
+    return readonly(x if x.shape == shape else np.broadcast_to(x, shape)).ravel()
+
+
 def _gelu_tanh(x: Array) -> Array:
-    cubic = x + 0.044715 * x * x * x
-    return np.asarray(0.5 * x * (1 + libm("tanhf", math.sqrt(2 / math.pi) * cubic)))
+    """`(1 + tanh(u)) / 2` is the sigmoid of `2u`, which is quicker and does not cancel."""
+    return x / (1 + libm("expf", x * (-math.sqrt(8 / math.pi) * (1 + 0.044715 * x * x))))
 
 
 def _soft_relu(x: Array) -> Array:
@@ -46,7 +64,7 @@ def _soft_relu(x: Array) -> Array:
 
 
 def _elu(x: Array, a: float, exponent: Array) -> Array:
-    return np.where(x >= 0, x, a * (libm("expf", exponent) - 1))
+    return choose(x >= 0, x, a * (libm("expf", exponent) - 1))
 
 
 _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] = {
@@ -56,12 +74,12 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.RELU: lambda x, a, b: clamp(x, 0),
     ActivationFunction.BOUNDED_RELU: lambda x, a, b: clamp(x, b, a),
     ActivationFunction.SOFT_RELU: lambda x, a, b: _soft_relu(x),
-    ActivationFunction.LEAKY_RELU: lambda x, a, b: np.where(x > 0, x, x * a),
+    ActivationFunction.LEAKY_RELU: lambda x, a, b: _piecewise(_LEAKY, x, a, b),
     ActivationFunction.ABS: lambda x, a, b: np.abs(x),
     ActivationFunction.SQRT: lambda x, a, b: np.sqrt(x),
     ActivationFunction.SQUARE: lambda x, a, b: x * x,
     ActivationFunction.ELU: lambda x, a, b: _elu(x, a, x),
-    ActivationFunction.HARD_SWISH: lambda x, a, b: x * clamp(x + 3, 0, 6) / 6,
+    ActivationFunction.HARD_SWISH: lambda x, a, b: _piecewise(_HARD_SWISH, x, 6, 0),
     ActivationFunction.GELU: lambda x, a, b: x * (0.5 * (1 + libm("erff", x / 2**0.5))),
     ActivationFunction.GELU_TANH: lambda x, a, b: _gelu_tanh(x),
     ActivationFunction.HARD_SIGMOID: lambda x, a, b: clamp(a * x + b, 0, 1),
@@ -70,7 +88,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.SOFTSIGN: lambda x, a, b: x / (1 + np.abs(x)),
     ActivationFunction.SWISH: lambda x, a, b: x / (1 + libm("expf", -a * x)),
     ActivationFunction.MISH: lambda x, a, b: x * libm("tanhf", _soft_relu(x)),
-    ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: np.where(x > a, x, 0),
+    ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: choose(x > a, x, np.zeros_like(x)),
     ActivationFunction.SHRINK: lambda x, a, b: np.where(x > a, x - b, np.where(x < -a, x + b, 0)),
     ActivationFunction.CLIP: lambda x, a, b: np.clip(x, np.float32(b), np.float32(a)),
 }
@@ -104,8 +122,25 @@ def _apply_to_pairs(
 
 
 @compiled
-def _clamp(start: int, stop: int, x: Array, result: Array, low: float, high: float) -> None:
+def _choose(start: int, stop: int, flags: Array, a: Array, b: Array, result: Array) -> None:
+    flags, a, b, result = flags[start:stop], a[start:stop], b[start:stop], result[start:stop]
+    for i in range(len(result)):
+        first, second = a[i], b[i]
+        result[i] = first if flags[i] else second
+
+
+@compiled
+def _apply_piecewise(
+    start: int, stop: int, form: int, x: Array, result: Array, a: float, b: float
+) -> None:
     source, target = x[start:stop], result[start:stop]
-    for i in range(len(source)):
-        value = source[i] if low < source[i] else low
-        target[i] = value if value < high else high
+    if form == _CLAMP:
+        for i in range(len(source)):
+            value = source[i] if b < source[i] else b
+            target[i] = value if value < a else a
+    elif form == _LEAKY:
+        for i in range(len(source)):
+            target[i] = source[i] if source[i] > 0 else source[i] * a
+    else:
+        for i in range(len(source)):
+            target[i] = source[i] * min(a, max(b, source[i] + np.float32(3))) / a

@@ -15,6 +15,7 @@ from workloads.ops.indexing import (
 )
 from workloads.parallel import compiled
 from workloads.reference.coding import readonly
+from workloads.reference.functions import choose
 from workloads.reference.sums import offsets
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
@@ -55,20 +56,33 @@ class RefOneHotWorkload(RefWorkload[OneHotDescriptor]):
         if d.wrap:
             chosen = np.where(chosen < 0, chosen + d.depth, chosen)
         places = np.arange(d.depth).reshape(d.depth, *[1] * (indices.ndim - d.axis % info.rank))
-        return np.where(chosen == places, number(d.on, info), number(d.off, info))
+        return choose(chosen == places, number(d.on, info), number(d.off, info))
 
 
 def _runs(lookup: Lookup, indices: Array) -> Array:
     """The number of each run that is picked, in order."""
-    runs = offsets(*zip(lookup.grid, lookup.origins, strict=True)).reshape(lookup.grid)
-    columns = indices.reshape(*lookup.index_shape, len(lookup.sizes))
-    for axis, (size, step) in enumerate(zip(lookup.sizes, lookup.steps, strict=True)):
-        index = columns[..., axis].astype(np.intp, copy=False)
-        low, high = index.min(), index.max()
-        if low < -size or high >= size:
-            raise InvalidArgumentError(OUT_OF_RANGE.format(high if high >= size else low))
-        runs += (index % size if low < 0 else index) * step
+    led = np.empty(lookup.index_shape, np.intp)
+    rows = readonly(indices.astype(np.int64, copy=False)).reshape(led.size, len(lookup.sizes))
+    sizes, steps = np.array([lookup.sizes, lookup.steps], np.intp)
+    if bad := _follow(rows, sizes, steps, led.ravel()):
+        raise InvalidArgumentError(OUT_OF_RANGE.format(rows.flat[bad - 1]))
+    runs: Array = offsets(*zip(lookup.grid, lookup.origins, strict=True)).reshape(lookup.grid)
+    runs += led
     return runs.ravel()
+
+
+@compiled
+def _follow(rows: Array, sizes: Array, steps: Array, led: Array) -> int:
+    """Store how far each row of indices leads. Returns the place of a bad one, counted from 1."""
+    for row in range(len(rows)):
+        total = 0
+        for axis in range(len(sizes)):
+            index, size = rows[row, axis], sizes[axis]
+            if not -size <= index < size:
+                return row * len(sizes) + axis + 1
+            total += (index + size * (index < 0)) * steps[axis]
+        led[row] = total
+    return 0
 
 
 @compiled

@@ -20,8 +20,10 @@ class RefSpaceToBatchNdWorkload(RefWorkload[SpaceBatchDescriptor]):
     def compute(self, x: Array) -> Array:
         output = self.output_infos[0]
         shape, inside = self.descriptor.padded(x.shape)
-        image = filled(output.with_shape(shape), 0, like=x)
-        image[inside] = x
+        image = x
+        if shape != x.shape:
+            image = filled(output.with_shape(shape), 0, like=x)
+            image[inside] = x
         return self.descriptor.view(image).reshape(output.shape)
 
 

@@ -14,12 +14,16 @@ from workloads.ops.reduction import (
     ReduceExtremumDescriptor,
     TopKDescriptor,
 )
+from workloads.parallel import compiled, spread
+from workloads.reference.coding import readonly
 from workloads.reference.functions import libm
 from workloads.reference.sums import ordered_sum
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 Axes = tuple[int, ...]
+
+_FEW = 64  # up to this k, inserting into a sorted list beats sorting
 
 
 class RefReduce(RefWorkload[ReduceDescriptor]):
@@ -92,18 +96,35 @@ RefReduceExtremum.define("function", ReduceMax=_maximum, ReduceMin=_minimum)
 class RefArgMinMaxWorkload(RefWorkload[ArgMinMaxDescriptor]):
     def compute(self, x: Array) -> Array:
         d = self.descriptor
-        keys = np.moveaxis(_ascending(x, d.function), d.axis, -1)[..., :: -1 if d.last else 1]
-        if x.dtype.kind == "f" and np.isnan(keys).any():
-            keys = np.where(np.isnan(keys[..., :1]), 0, np.fmin(keys, np.inf))
-        places = keys.argmin(-1).reshape(self.output_infos[0].shape)
-        return np.asarray(keys.shape[-1] - 1 - places if d.last else places)
+        keys = _blocks(_ascending(np.flip(x, d.axis) if d.last else x, d.function), d.axis)
+        places = np.zeros((len(keys), keys.shape[2]), np.int32)
+        spread(_first_smallest, len(keys), keys, places, cost=math.prod(keys.shape[1:]))
+        return (keys.shape[1] - 1 - places if d.last else places).reshape(
+            self.output_infos[0].shape
+        )
 
 
 class RefTopKWorkload(RefWorkload[TopKDescriptor]):
     def compute(self, x: Array) -> list[Array]:
         d = self.descriptor
-        places = np.argsort(_ascending(x, d.function), d.axis, stable=True).take(range(d.k), d.axis)
+        keys = np.moveaxis(_ascending(x, d.function), d.axis, -1)
+        if 0 < d.k <= _FEW:
+            lines = _blocks(keys, -1)
+            places = np.empty((*keys.shape[:-1], d.k), np.intp)
+            spread(_smallest, len(lines), lines, places.reshape(-1, d.k), cost=keys.shape[-1])
+        else:
+            places = np.argsort(keys, stable=True)[..., : d.k]
+        places = np.moveaxis(places, -1, d.axis)
         return [np.take_along_axis(x, places, d.axis), places]
+
+
+class RefCumSumWorkload(RefWorkload[CumSumDescriptor]):
+    def compute(self, x: Array) -> Array:
+        d, terms = self.descriptor, _blocks(x, self.descriptor.axis)
+        sums = np.empty_like(terms)
+        cost = math.prod(terms.shape[1:])
+        spread(_accumulate, len(terms), terms, sums, d.exclusive, d.reverse, cost=cost)
+        return sums.reshape(x.shape)
 
 
 def _ascending(x: Array, function: Extreme) -> Array:
@@ -113,11 +134,52 @@ def _ascending(x: Array, function: Extreme) -> Array:
     return -x if x.dtype.kind == "f" else ~x
 
 
-class RefCumSumWorkload(RefWorkload[CumSumDescriptor]):
-    def compute(self, x: Array) -> Array:
-        d, result = self.descriptor, np.zeros_like(x)
-        terms, sums = (np.moveaxis(a, d.axis, 0)[:: -1 if d.reverse else 1] for a in (x, result))
-        if d.exclusive:
-            terms, sums = terms[:-1], sums[1:]
-        np.cumsum(terms, 0, x.dtype, sums)
-        return result
+def _blocks(x: Array, axis: int) -> Array:
+    """`x` as [outer, axis, inner], in one of the two types that the loops are compiled for."""
+    axis %= x.ndim
+    shape = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    return readonly(x if x.dtype.kind == "f" else x.astype(np.int64, copy=False)).reshape(shape)
+
+
+@compiled
+def _first_smallest(start: int, stop: int, keys: Array, places: Array) -> None:
+    _, count, inner = keys.shape
+    best = np.empty(inner, keys.dtype)
+    for outer in range(start, stop):
+        for k in range(count):
+            for i in range(inner):
+                key, wins = keys[outer, k, i], k == 0 or keys[outer, k, i] < best[i]
+                best[i] = key if wins else best[i]
+                places[outer, i] = k if wins else places[outer, i]
+
+
+@compiled
+def _smallest(start: int, stop: int, lines: Array, places: Array) -> None:
+    """Insert each key among those kept so far, behind its equals. NaN goes behind all."""
+    most = places.shape[1]
+    kept = np.empty(most, lines.dtype)
+    for line in range(start, stop):
+        for place in range(lines.shape[1]):
+            key, rank = lines[line, place, 0], min(place, most)
+            while rank and key == key and not kept[rank - 1] <= key:
+                if rank < most:
+                    kept[rank], places[line, rank] = kept[rank - 1], places[line, rank - 1]
+                rank -= 1
+            if rank < most:
+                kept[rank], places[line, rank] = key, place
+
+
+@compiled
+def _accumulate(
+    start: int, stop: int, terms: Array, sums: Array, exclusive: bool, reverse: bool
+) -> None:
+    _, count, inner = terms.shape
+    totals = np.empty(inner, terms.dtype)
+    for outer in range(start, stop):
+        totals[:] = 0
+        for turn in range(count):
+            k = count - 1 - turn if reverse else turn
+            for i in range(inner):
+                before = totals[i]
+                totals[i] += terms[outer, k, i]
+                sums[outer, k, i] = before if exclusive else totals[i]

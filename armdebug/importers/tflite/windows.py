@@ -1,5 +1,6 @@
 """TFLite's convolutions, matrix products and pooling."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,8 +11,9 @@ from ai_edge_litert import schema_py_generated as schema
 from armdebug.graph.network import Slot
 from armdebug.importers.tflite.operation import Operation, Row
 from workloads.errors import require
+from workloads.ops.movement import padded_shape
 from workloads.ops.operator import require_rank
-from workloads.ops.window import same_padding
+from workloads.ops.window import Padding, same_padding
 from workloads.tensor import Domain, Quantization, Shape
 
 
@@ -44,7 +46,15 @@ def window(op: Operation, space: Shape, kernel: Shape, axes: str = "HW") -> dict
     fields = {"stride": stride, "dilation": dilation}
     if op.options.padding == schema.Padding.VALID:
         return fields
-    return {**fields, "padding": same_padding(space, kernel, stride, dilation)}
+    return {**fields, "padding": _same(space, kernel, stride, dilation)}
+
+
+def _same(space: Shape, kernel: Shape, stride: Shape, dilation: Shape) -> Padding:
+    """A damaged window can ask for more padding than there is memory."""
+    padding = same_padding(space, kernel, stride, dilation)
+    padded = math.prod(padded_shape(space, padding))
+    require(padded <= 16 * math.prod(space) + 2**20, f"its window needs a padding of {padding}")
+    return padding
 
 
 def convolution(operator: str, op: Operation) -> Slot:
@@ -121,7 +131,7 @@ def pooling3d(algorithm: str, op: Operation) -> Slot:
         same, layout = options["padding"] == "SAME", options.get("data_format", "NDHWC")
     require(layout == "NDHWC", f"its data format is {layout}")
     require(x.info.rank - 2 == len(size) == len(stride) == 3, "it needs 5 axes throughout")
-    padding = same_padding(x.info.shape[1:-1], size, stride, (1, 1, 1)) if same else [(0, 0)] * 3
+    padding = _same(x.info.shape[1:-1], size, stride, (1, 1, 1)) if same else [(0, 0)] * 3
     return op.add("Pooling3d", x, algorithm=algorithm, size=size, stride=stride, padding=padding)
 
 

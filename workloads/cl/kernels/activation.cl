@@ -45,7 +45,8 @@ INLINE Value curve(int function, float a, float b, Value x) {
 INLINE Value activate(Activation activation, Value x) {
     if (activation.curved) return curve(activation.function, activation.a, activation.b, x);
     if (activation.function == IDENTITY) return x;
-    if (activation.function == CLIP && x != x) return x;
-    x = x > activation.b ? x : activation.b;  // NaN becomes the lower bound, as on CpuRef
-    return x < activation.a ? x : activation.a;
+    // NaN becomes the lower bound, as on CpuRef.
+    const Value raised = x > activation.b ? x : activation.b;
+    const Value clamped = raised < activation.a ? raised : activation.a;
+    return activation.function == CLIP ? (x == x ? clamped : x) : clamped;
 }

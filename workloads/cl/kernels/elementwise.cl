@@ -13,6 +13,17 @@
 #define REAL_OPERAND(name, n) const float name = runs[n][column];
 #endif
 
+// A CPU's library has some functions ten times faster for eight values at once. A WIDE formula takes
+// float8 operands, and where a row runs out they repeat its last column.
+#ifdef WIDE
+#define LANE_INDEX(view) (INDEX(view) + min(lane, extent.y - 1 - column) * innermost_stride(view))
+#undef REAL_OPERAND
+#define REAL_OPERAND(name, n)                                            \
+    UNROLLED for (int lane = 0; lane < 8; lane++)                        \
+        lanes[lane] = load(operands[n].tensor, LANE_INDEX(operands[n])); \
+    const float8 name = vload8(0, lanes);
+#endif
+
 // Each work-item takes a `tile` of the two innermost axes, whose extent is `size`.
 KERNEL elementwise(View output, View operands[], Activation activation, Shape tiles, int2 tile,
                    int2 size) {
@@ -29,6 +40,15 @@ KERNEL elementwise(View output, View operands[], Activation activation, Shape ti
 #else
     const int2 extent = min(tile, size - corner.s67);
     for (int row = 0; row < extent.x; row++) {
+#ifdef WIDE
+        for (int column = 0; column < extent.y; column += 8) {
+            float lanes[8];
+            OPERANDS
+            vstore8(activate(activation, FORMULA), 0, lanes);
+            UNROLLED for (int lane = 0; lane < 8; lane++)
+                store(output.tensor, LANE_INDEX(output), lanes[lane]);
+        }
+#else
         for (int column = 0; column < extent.y; column++) {
             OPERANDS
 #if IS_REAL
@@ -37,6 +57,7 @@ KERNEL elementwise(View output, View operands[], Activation activation, Shape ti
             store_integer(output.tensor, INDEX(output), FORMULA);
 #endif
         }
+#endif
     }
 #endif
 }

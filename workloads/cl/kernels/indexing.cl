@@ -28,13 +28,14 @@ INLINE int offset_of(Indices indices, int at) {
 #define START(view) (index_of(view, corner) + row * view.strides.s7)
 
 KERNEL gather(View indexed, View runs, Indices indices, Shape matrices, Patches patches) {
-    const struct Patch patch = own_patch(patches);
-    const Axes corner = unravel(patch.matrix, matrices);
-    EACH(row, patch.rows) {
+    int matrix;
+    const int4 patch = own_patch(patches, &matrix);
+    const Axes corner = unravel(matrix, matrices);
+    EACH(row, patch.xy) {
         const int offset = offset_of(indices, START(indices.indices));
         if (offset < 0) continue;
         const int from = START(indexed) + offset, to = START(runs);
-        EACH(column, patch.columns) move(runs.tensor, to + column, indexed.tensor, from + column);
+        EACH(column, patch.zw) move(runs.tensor, to + column, indexed.tensor, from + column);
     }
 }
 
@@ -49,14 +50,15 @@ enum { UPDATE, ADD, SUB, MUL, MAX, MIN };  // as in ScatterFunction
 // A patch has all the rows of its matrix: only they can meet at one place, and they go in order.
 KERNEL scatter(View indexed, View runs, Indices indices, Shape matrices, Patches patches,
                TYPED int function) {
-    const struct Patch patch = own_patch(patches);
-    const Axes corner = unravel(patch.matrix, matrices);
+    int matrix;
+    const int4 patch = own_patch(patches, &matrix);
+    const Axes corner = unravel(matrix, matrices);
     const Tensor output = indexed.tensor, updates = runs.tensor;
-    EACH(row, patch.rows) {
+    EACH(row, patch.xy) {
         const int offset = offset_of(indices, START(indices.indices));
         if (offset < 0) continue;
         const int to = START(indexed) + offset, from = START(runs);
-        EACH(column, patch.columns) {
+        EACH(column, patch.zw) {
             if (function == UPDATE) {
                 move(output, to + column, updates, from + column);
             } else if (output.type == FLOAT32) {

@@ -5,20 +5,13 @@ typedef struct {
     int2 patch;  // and of what one work-item takes
 } Patches;
 
-// Each range is from .x up to .y.
-struct Patch {
-    int matrix;
-    int2 rows, columns;
-};
-
-INLINE struct Patch own_patch(Patches patches) {
+// This work-item's rows, from .x up to .y, and its columns, from .z up to .w.
+INLINE int4 own_patch(Patches patches, int *matrix) {
     const int2 counts = (patches.size - 1) / patches.patch + 1;
-    int matrix = get_global_id(0);
-    const int column = peel(&matrix, counts.y), row = peel(&matrix, counts.x);
+    *matrix = get_global_id(0);
+    const int column = peel(matrix, counts.y), row = peel(matrix, counts.x);
     const int2 first = (int2)(row, column) * patches.patch;
-    const int2 end = first + min(patches.patch, patches.size - first);
-    const struct Patch patch = {matrix, (int2)(first.x, end.x), (int2)(first.y, end.y)};
-    return patch;
+    return (int4)(first, first + min(patches.patch, patches.size - first)).xzyw;
 }
 
 #define EACH(i, range) for (int i = (range).x; i < (range).y; i++)
