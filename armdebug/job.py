@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from armdebug.destinations import require_writable, write_whole
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import default_folder
 from armdebug.dumps.loading import load
@@ -16,7 +17,7 @@ from armdebug.executor import DebugTarget, Executor
 from armdebug.graph.network import Network
 from armdebug.importers import load_network
 from armdebug.inputs import read_inputs, stored_shapes, zero_inputs
-from armdebug.reports.outputs import print_network_info, print_outputs, write_output
+from armdebug.reports.outputs import output_file, print_network_info, print_outputs
 from armdebug.runtime import Runtime
 from workloads.errors import require
 from workloads.parallel import set_threads
@@ -44,6 +45,7 @@ class Job:
         self.count: int = flags.iterations or len(self.inferences)
         self.output_names = self._output_names()
         self.output_paths = [Path(path) for path in flags.write_outputs_to_file]
+        self.graph_path = Path(flags.model_path).with_suffix(".dot")
         self._check_destinations()
 
     def run(self) -> int:
@@ -102,15 +104,10 @@ class Job:
             f"-w names {len(self.output_paths)} files, but needs one for each of the outputs "
             f"{self.output_names} and each set of inputs: {outputs * sets}",
         )
-        sources = flags.model_path, *flags.input_tensor_data, *flags.compare_output
-        taken = {Path(path).resolve() for path in sources}
-        for path in filter(None, (*self.output_paths, flags.trace)):
-            require(path.resolve() not in taken, f"{path}: it would be overwritten while in use")
-            require(
-                path.parent.is_dir() and not path.is_dir(), f"{path}: cannot write a file there"
-            )
-            if not path.is_char_device():
-                taken.add(path.resolve())
+        sources = flags.model_path, flags.dump_dir, *flags.input_tensor_data, *flags.compare_output
+        graph = flags.visualize_optimized_model and self.graph_path
+        paths = filter(None, (*self.output_paths, flags.trace, graph))
+        require_writable(paths, map(Path, filter(None, sources)))
 
     def _target(self) -> DebugTarget | None:
         flags = self.flags
@@ -143,23 +140,22 @@ class Job:
         # The files go round, as the inputs do.
         start = inference * len(chosen) % max(len(self.output_paths), 1)
         for path, name in zip(self.output_paths[start:], chosen, strict=False):
-            write_output(path, name, chosen[name])
+            write_whole(path, output_file(path, name, chosen[name]))
         if not self.flags.do_not_print_output:
             print_outputs(chosen)
 
     def _write_graph(self, graph: Network) -> None:
         from armdebug.reports.dot import network_dot
 
-        path = Path(self.flags.model_path).with_suffix(".dot")
-        path.write_text(network_dot(graph), "utf-8")
-        log.warning("wrote the graph to %s", path)
+        write_whole(self.graph_path, network_dot(graph).encode())
+        log.warning("wrote the graph to %s", self.graph_path)
 
     def _report_profile(self, profiler: Profiler, described: Network | None) -> None:
         from armdebug.reports.profile import profile_json, slowest_layers, trace_json
 
         flags, root = self.flags, profiler.root
         if flags.trace:
-            flags.trace.write_text(trace_json(root))
+            write_whole(flags.trace, trace_json(root).encode())
         if flags.event_based_profiling or described:
             layers = described.layers if described else ()
             print(profile_json(root, layers, times=not flags.output_network_details_only))

@@ -57,4 +57,4 @@ def test_help_loads_no_library(command):
 def test_cpuref_loads_only_what_it_uses(tmp_path):
     modules = loaded_by("run", "-m", small_convnet(tmp_path / "m.tflite"), "-p")
     assert "numba" in modules
-    assert not modules & {"pyopencl", "ml_dtypes", "onnx", "jinja2", "rich"}
+    assert not modules & {"pyopencl", "ml_dtypes", "onnx", "jinja2", "bokeh"}

@@ -21,6 +21,7 @@ def main(arguments: argparse.Namespace) -> int:
     import armdebug
     from armdebug.demo import FAULT, dump_both_runs, small_network
 
+    reporting.check_destinations(arguments)
     logging.getLogger(__name__).warning("comparing a good run with %s", FAULT)
     with TemporaryDirectory(prefix="armdebug-") as scratch:
         good, bad = map(armdebug.load, dump_both_runs(arguments.dump_dir or Path(scratch)))

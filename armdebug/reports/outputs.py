@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
+from armdebug.dumps.npy import npy_pieces
 from armdebug.graph.network import Network
 from armdebug.notices import printable
 from workloads.tensor import Array, DataType, TensorInfo
@@ -24,13 +23,12 @@ def print_outputs(outputs: Mapping[str, Array]) -> None:
         print(f"{printable(name)}: {_listed(values, '%f ')}")
 
 
-def write_output(path: Path, name: str, values: Array) -> None:
-    """Write NumPy's format to a `.npy` path, and otherwise text with six significant digits."""
+def output_file(path: Path, name: str, values: Array) -> bytes:
+    """NumPy's format for a `.npy` path, and otherwise text with six significant digits."""
     if path.suffix == ".npy":
-        np.save(path, values)
-    else:
-        kind = DataType.of(values.dtype).armnn_name
-        path.write_text(f"{printable(name)}, {kind} : {_listed(values, '%g ')}", "utf-8")
+        return b"".join(npy_pieces(values))
+    kind = DataType.of(values.dtype).armnn_name
+    return f"{printable(name)}, {kind} : {_listed(values, '%g ')}".encode()
 
 
 def _described(info: TensorInfo) -> str:

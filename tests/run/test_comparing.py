@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 import armdebug
 from tests.support import shared_model
 from tests.support.oracles import armnn_dump, litert_outputs, random_inputs
-from tests.support.tflite import packed, small_convnet
+from tests.support.tflite import edited, small_convnet, without_bias
 
 
 @pytest.fixture(params=["float32", "int8"])
@@ -42,22 +42,6 @@ def test_c_compares_with_output_files(cli, model, tmp_path):
     assert cli(*flags, "-C", "y.txt").status == 1
 
 
-def with_change(path, change):
-    """A copy of the model, as a faulty device might run it."""
-    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
-    change(model, model.subgraphs[0])
-    path.with_name("faulty.tflite").write_bytes(packed(model))
-    return path.with_name("faulty.tflite")
-
-
-def without_bias(index):
-    def change(model, graph):
-        bias = model.buffers[graph.tensors[graph.operators[index].inputs[2]].buffer]
-        bias.data = np.zeros_like(bias.data)
-
-    return change
-
-
 def only_operator(path):
     model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
     (operator,) = model.subgraphs[0].operators
@@ -66,7 +50,7 @@ def only_operator(path):
 
 @pytest.mark.parametrize("index", [1, 5], ids=["depthwise", "fully connected"])
 def test_the_bug_report_runs_on_litert_and_arm_nn(cli, model, tmp_path, index):
-    log = armnn_dump(with_change(model, without_bias(index)), [np.load("x.npy")], tmp_path)
+    log = armnn_dump(edited(model, without_bias(index)), [np.load("x.npy")], tmp_path)
     assert cli("check", "-m", model, log, "--repro", "bug").status == 1
     one_layer = tmp_path / "bug" / "model.tflite"
     x, expected, actual = (np.load(f"bug/{n}.npy") for n in ("input_0", "expected", "actual"))
@@ -80,7 +64,7 @@ def test_the_bug_report_runs_on_litert_and_arm_nn(cli, model, tmp_path, index):
 
 
 def test_the_bug_reports_commands_work(cli, model, tmp_path, monkeypatch):
-    faulty = with_change(model, without_bias(1))
+    faulty = edited(model, without_bias(1))
     assert (
         cli("run", "-m", faulty, "-T", "tflite", "-d", "x.npy", "--dump-dir", "device").status == 0
     )

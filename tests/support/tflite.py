@@ -76,6 +76,22 @@ def packed(model):
     return bytes(builder.Output())
 
 
+def edited(path, change):
+    """A copy of the model, as a faulty device might run it."""
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    change(model, model.subgraphs[0])
+    path.with_name("faulty.tflite").write_bytes(packed(model))
+    return path.with_name("faulty.tflite")
+
+
+def without_bias(index):
+    def change(model, graph):
+        bias = model.buffers[graph.tensors[graph.operators[index].inputs[2]].buffer]
+        bias.data = np.zeros_like(bias.data)
+
+    return change
+
+
 def small_convnet(path, dtype="float32", seed=0):
     """Conv and ReLU, depthwise and ReLU6, Add, average pool, FullyConnected and Softmax."""
     rng = np.random.default_rng(seed)

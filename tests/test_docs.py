@@ -1,0 +1,86 @@
+"""The commands and the code in the manual run, on a real Arm NN dump with a planted fault."""
+
+import re
+import runpy
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+
+import armdebug
+from tests.support import ROOT
+from tests.support.oracles import armnn_dump, random_inputs
+from tests.support.tflite import edited, small_convnet, without_bias
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def material(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    model = small_convnet(folder / "model.tflite", "int8")
+    (x,) = random_inputs(armdebug.load_network(model))
+    np.save(folder / "input.npy", x)
+    np.savetxt(folder / "input.txt", x.ravel(), "%d")
+    shutil.copy(armnn_dump(edited(model, without_bias(1)), [x], folder), folder / "device.log")
+    return folder
+
+
+@pytest.fixture
+def workplace(material, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(material, tmp_path / "work"))
+    return tmp_path / "work"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_code(page, workplace, cli):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        command, _, target = line.partition(" > ")
+        program, *words = shlex.split(command, comments=True) or [""]
+        if program == "armdebug":
+            result = cli(*words)
+            finds_the_fault = words[0] in ("check", "diff") and "device.log" in words
+            assert result.status == finds_the_fault, f"{line}\n{result.out}{result.err}"
+            if target:
+                (workplace / target).write_text(result.out)
+    names = {"armdebug": armdebug, "np": np}
+    for code in blocks(page, "python"):
+        exec(code, names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(((?!https?:)[^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_shows_the_demos_real_output(cli):
+    (shown,) = blocks(ROOT / "README.md", "console")
+    lines = [line for line in shown.splitlines()[1:] if line != "..."]
+    result = cli("demo")
+    assert [line for line in lines if line not in (result.err + result.out).splitlines()] == []
+
+
+@pytest.mark.parametrize(
+    ("example", "printed"),
+    [
+        ("find_a_fault", "different in second\nThe bias is missing."),
+        ("one_workload", '"data": [[9, 18, 27], [39, 48, 57]] }'),
+        ("watch_tensors", "pool         (1, 4)"),
+    ],
+)
+def test_examples(example, printed, capfd):
+    runpy.run_path(ROOT / "examples" / f"{example}.py")
+    assert printed in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("command", armdebug.cli.COMMANDS)
+def test_help_has_an_example_and_fits_the_terminal(command, cli):
+    text = cli(command, "--help").out
+    assert f"example:\n  armdebug {command}" in text
+    assert max(map(len, text.splitlines())) <= 80
