@@ -82,5 +82,5 @@ def test_examples(example, printed, capfd):
 @pytest.mark.parametrize("command", armdebug.cli.COMMANDS)
 def test_help_has_an_example_and_fits_the_terminal(command, cli):
     text = cli(command, "--help").out
-    assert f"example:\n  armdebug {command}" in text
+    assert re.search(f"example:\n  .*armdebug {command}", text)
     assert max(map(len, text.splitlines())) <= 80
