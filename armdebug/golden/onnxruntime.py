@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from armdebug.golden.runner import GoldenRunner
 from armdebug.graph.network import Model
-from workloads.tensor import Array
+from workloads.tensor import Array, DataType
 
 
 class OnnxRuntimeRunner(GoldenRunner):
@@ -13,13 +13,19 @@ class OnnxRuntimeRunner(GoldenRunner):
     def _load(self, model: Model, tensors: list[tuple[int, str]]) -> None:
         # Not above: given another kind of model, it must say so even without the extra.
         from armdebug.importers.onnx.file import OnnxFile
+        from armdebug.importers.onnx.mending import round_halves, unsign_weights
         from armdebug.importers.onnx.session import Session
 
         for name, slot in self.network.outputs.items():
             if slot.layer.data is None and not slot.tensor:
                 raise ValueError(f"output {name!r} has a type that is unknown or not supported")
         file = OnnxFile(model.path.read_bytes(), model.path)
-        self._session = Session(file.model, (name for _, name in tensors))
+        slots = (slot for layer in self.network.layers for slot in layer.outputs)
+        dtypes = {slot.tensor[1]: slot.info.dtype for slot in slots if slot.tensor}
+        round_halves(file, dtypes)
+        unsign_weights(file, dtypes)
+        halves = [name for name, dtype in dtypes.items() if dtype is DataType.FLOAT16]
+        self._session = Session(file.model, [*(name for _, name in tensors), *halves])
 
     def _invoke(self, inputs: list[Array]) -> Callable[[tuple[int, str]], Array]:
         arrays = dict(zip(self.network.inputs, inputs, strict=True))

@@ -15,6 +15,7 @@ from tests.onnx_import.models import (
     normal,
     onnxruntime_outputs,
     quantized_convnet,
+    saved,
     saved_inputs,
     small_convnet,
     text_model,
@@ -84,3 +85,16 @@ def test_a_planted_fault_is_found_and_explained(check_dump_of, tmp_path, fault, 
     assert cause in culprit["cause"]
     (excerpt,) = (tmp_path / "repro").glob("*.onnx")
     assert [node.name for node in onnx.load(excerpt).graph.node] == [layer]
+
+
+def test_onnxruntime_rounds_each_float16_tensor(tmp_path):
+    graph = "(float16[1] x) => (float16[1] y) { a = Add (x, big)  y = Sub (a, big) }"
+    network = armdebug.load_network(saved(tmp_path / "m.onnx", graph, big=np.float16([2048])))
+    assert OnnxRuntimeRunner(network).run([np.float16([0.5])])["y"] == 0
+
+
+def test_onnxruntime_does_not_saturate_products_of_bytes(tmp_path):
+    graph = "(uint8[1, 64] x) => (int32[1, 8] y) { y = MatMulInteger (x, w) }"
+    path = saved(tmp_path / "m.onnx", graph, w=np.full((64, 8), 127, np.int8))
+    outputs = OnnxRuntimeRunner(armdebug.load_network(path)).run([np.full((1, 64), 255, np.uint8)])
+    assert (outputs["y"] == 64 * 127 * 255).all()

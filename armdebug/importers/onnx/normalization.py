@@ -67,8 +67,8 @@ def layer_normalization(op: Operation, *, centered: bool = True) -> Sequence[Slo
         op.input(0),
         op.optional(1),
         op.optional(2),
-        axis=op.attribute("axis", -1),
-        epsilon=op.attribute("epsilon", 1e-5),
+        axis=op["axis"],
+        epsilon=op["epsilon"],
         centered=centered,
         statistics=op.wants(1) or op.wants(2),
     ).outputs

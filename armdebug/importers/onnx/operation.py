@@ -21,6 +21,9 @@ from workloads.tensor import Array, Quantization, Shape, TensorInfo
 #: Adds a node's layers, and returns its outputs. Those that the node does not name may be left off.
 Row = Callable[["Operation"], Value | Sequence[Value | None]]
 
+#: Operators that ONNX Runtime's optimizer writes into models older than their operator set.
+_EARLY = {"LayerNormalization": 17}
+
 
 class Operation:
     """`op["axis"]` is an attribute, or its default in the model's operator set, or `None`."""
@@ -36,7 +39,8 @@ class Operation:
 
     @cached_property
     def schema(self) -> defs.OpSchema | None:
-        key = self.proto.op_type, min(max(self.version, 0), 2**31 - 1), domain_of(self.proto)
+        version = min(max(self.version, _EARLY.get(self.proto.op_type, 0)), 2**31 - 1)
+        key = self.proto.op_type, version, domain_of(self.proto)
         return defs.get_schema(*key) if defs.has(*key) else None
 
     def build(self, row: Row) -> list[Value | None]:
