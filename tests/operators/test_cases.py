@@ -16,6 +16,19 @@ from workloads.ops import Kind
 CASES = all_cases()
 #: Samples of each kind; a case's first kind gets a few more. Raise it for a longer search.
 ROUNDS = int(os.environ.get("ARMDEBUG_TEST_ROUNDS", 1))
+#: Large tensors take other paths: threads, tables of bytes, tiles and programs for one type.
+LARGE = {
+    "Log": "qint8",
+    "TANH": "float16",
+    "Select-select_v2": "qint16",
+    "Transpose-transpose": "float32",
+    "Resize-bilinear": "quint8",
+    "Pad-mirror_pad": "int16",
+    "ScatterNd-scatter_nd_into_an_input": "float32",
+    "ArgMinMax-arg_min_max": "float32",
+    "TopK-top_k": "int32",
+    "Softmax-softmax": "float32",
+}
 _HALF_STEPS = {DataType.FLOAT32: 2**-24, DataType.FLOAT16: 2**-11, DataType.BFLOAT16: 2**-8}
 
 
@@ -57,20 +70,29 @@ def assert_rounded(stored, expected, info, half_steps, noise, label):
     np.testing.assert_allclose(real_values(stored, info), expected, relative, absolute, True, label)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case(case, backend, samples):
-    operator = OPERATORS[case.operator]
+def assert_right(case, sample, backend, label):
+    operator, network = OPERATORS[case.operator], sample.network
+    assert operator in [layer.operator for layer in network.layers]
     # GpuAcc requantizes sums in fixed point, which rounds twice.
     half_steps = case.roundings + (backend == "GpuAcc" and operator.kind is Kind.SUM)
     noise = 0 if operator.kind is Kind.MOVE else 1e-5
+    outputs = armdebug.Runtime(network, [backend]).run(sample.inputs).values()
+    slots = network.outputs.values()
+    for stored, expected, slot in zip(outputs, sample.expected, slots, strict=True):
+        where = f"{label}: {slot.layer.descriptor} of {slot.layer.input_infos}"
+        assert_rounded(stored, expected, slot.info, half_steps, noise, where)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(case, backend, samples):
     for (kind, seed), sample in samples(case).items():
-        network = sample.network
-        assert operator in [layer.operator for layer in network.layers]
-        outputs = armdebug.Runtime(network, [backend]).run(sample.inputs).values()
-        slots = network.outputs.values()
-        for stored, expected, slot in zip(outputs, sample.expected, slots, strict=True):
-            label = f"{kind}, seed {seed}: {slot.layer.descriptor} of {slot.layer.input_infos}"
-            assert_rounded(stored, expected, slot.info, half_steps, noise, label)
+        assert_right(case, sample, backend, f"{kind}, seed {seed}")
+
+
+@pytest.mark.parametrize(("name", "kind"), LARGE.items())
+def test_large_sample(name, kind, backend, tmp_path):
+    (case,) = (case for case in CASES if case.name == name)
+    assert_right(case, case.sample(kind, tmp_path, large=True), backend, kind)
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c.native], ids=lambda case: case.name)

@@ -170,3 +170,11 @@ def test_long_rows_give_the_same_special_values(operator, opencl):
         runtime(b, name, inputs, **options).run(inputs)["y"] for b in ("GpuAcc", "CpuRef")
     )
     np.testing.assert_allclose(ours, expected, 1e-5, 1e-6)
+
+
+def test_tabulated_bytes(backend):
+    network, x = armdebug.Network(), np.arange(4099).astype(np.int8)
+    source = network.input("x", x.shape, "int8", Quantization(0.5, -3))
+    network.output("y", network.add("Neg", source, quantization=Quantization(0.25, 1)))
+    y = armdebug.Runtime(network, [backend]).run([x])["y"]
+    np.testing.assert_array_equal(y, np.clip(1 - 2 * (x.astype(int) + 3), -128, 127))

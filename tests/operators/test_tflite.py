@@ -112,9 +112,9 @@ def test_a_quantized_embedding_table_gives_floats(tmp_path):
     np.testing.assert_array_equal(run(path, [rows])[0], litert_outputs(path, [rows])[0])
 
 
-def test_a_bias_with_no_scale_gets_the_usual_one(tmp_path):
+def test_a_bias_may_lack_its_scale_and_have_two_axes(tmp_path):
     m, x = ModelBuilder(), np.int8([[2] * 8])
-    inputs = [m.input((1, 8), "int8", (0.5, 0)), int8_weights(m), m.constant(int32([8] * 4))]
+    inputs = [m.input((1, 8), "int8", (0.5, 0)), int8_weights(m), m.constant(int32([[8] * 4]))]
     m.operator("FULLY_CONNECTED", inputs, [m.tensor((1, 4), "int8", (0.125, 0))])
     expected = (WEIGHTS.sum(axis=1) + 4) * SCALES * 8
     assert run(m.save(tmp_path / "model.tflite"), [x])[0].tolist() == [
@@ -194,6 +194,18 @@ def test_unknown_operators_are_refused_by_name_or_stood_in_for(tmp_path):
         "StandIn:0:1:103",
         "Neg:0:2",
     ]
+
+
+def test_stand_ins_pass_over_tensors_of_other_types(tmp_path):
+    m = ModelBuilder()
+    x, handle = m.input((2,), name="x"), m.tensor((), "float64")
+    m.operator("VAR_HANDLE", [], [handle])
+    m.operator("CAST", [x], [wide := m.tensor((2,), "float64")])
+    m.operator(
+        "NEG", [m.operator("READ_VARIABLE", [handle, wide], [m.tensor((2,))])], [m.tensor((2,))]
+    )
+    path = m.save(tmp_path / "model.tflite")
+    assert names(path, parse_unsupported=True) == ["x", "StandIn:0:2:143", "Neg:0:3"]
 
 
 @pytest.fixture(scope="module")

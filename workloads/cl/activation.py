@@ -1,12 +1,12 @@
 """Activation as a layer of its own."""
 
-from workloads.cl.formula import FormulaWorkload
-from workloads.ops.activation import ActivationDescriptor
+from workloads.cl.elementwise import Elementwise
+from workloads.tensor import Tensor
 
 _SLOW = ("TanH", "SoftReLu", "Gelu", "Mish")
 
 
-class ClActivationWorkload(FormulaWorkload[ActivationDescriptor]):
-    def plan(self) -> None:
+class ClActivationWorkload(Elementwise):
+    def apply(self, output: Tensor, inputs: list[Tensor]) -> None:
         d = self.descriptor
-        self.compute(self.outputs[0], "a", self.input(0), activation=d, wide=d.function in _SLOW)
+        self.compute(output, "a", *inputs, activation=d, wide=d.function in _SLOW)

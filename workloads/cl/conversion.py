@@ -1,11 +1,13 @@
 """Conversions."""
 
+from dataclasses import replace
+
 from workloads.cl.elementwise import Elementwise
 from workloads.cl.formula import FormulaWorkload, Operand
 from workloads.cl.view import View
 from workloads.ops import Descriptor
 from workloads.ops.conversion import DepthConvertDescriptor, FakeQuantizationDescriptor
-from workloads.tensor import DataType, TensorInfo
+from workloads.tensor import DataType, Quantization, TensorInfo
 
 
 class Requantize(FormulaWorkload[Descriptor]):
@@ -18,9 +20,11 @@ class Requantize(FormulaWorkload[Descriptor]):
             self.compute(output, "(a - c) * b", *operands)
         else:
             operands += self.quantization(output.info)
-            self.compute(
-                View.of(output).stored(), "rint(((a == a ? a : c) - c) * b / d) + e", *operands
+            # Unlike plain integers, steps of 1 are stored with no slow `trunc`.
+            steps = replace(
+                View.of(output), info=replace(output.info, quantization=Quantization(1))
             )
+            self.compute(steps, "rint(((a == a ? a : c) - c) * b / d) + e", *operands)
 
 
 Requantize.serve("Quantize", "Dequantize")

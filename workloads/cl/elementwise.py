@@ -2,9 +2,13 @@
 
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from workloads.cl.formula import FormulaWorkload
 from workloads.ops.elementwise import ExtremumDescriptor, IsInfDescriptor
-from workloads.tensor import Domain
+from workloads.tensor import Domain, Tensor
+
+_TABULATED = 4096  # elements from which a CPU is quicker to look 8-bit results up
 
 
 class ByDomain(NamedTuple):
@@ -21,12 +25,27 @@ class Elementwise(FormulaWorkload[Any]):
     wide: ClassVar[bool] = False
 
     def plan(self) -> None:
-        inputs = list(filter(None, self.inputs))
+        inputs, output = list(filter(None, self.inputs)), self.outputs[0]
+        sides = [tensor.info for tensor in (*inputs, output)]
+        are_bytes = all(info.quantization and info.nbytes == info.size for info in sides)
+        if self.device.is_cpu and len(inputs) == 1 and are_bytes and output.info.size >= _TABULATED:
+            self._tabulate(output, inputs[0])
+        else:
+            self.apply(output, inputs)
+
+    def apply(self, output: Tensor, inputs: list[Tensor]) -> None:
         formula = self.formula
         if isinstance(formula, ByDomain):
             formula = formula.real if inputs[0].info.domain in Domain.REAL else formula.integer
         activation = getattr(self.descriptor, "activation", None)
-        self.compute(self.outputs[0], formula, *inputs, activation=activation, wide=self.wide)
+        self.compute(output, formula, *inputs, activation=activation, wide=self.wide)
+
+    def _tabulate(self, output: Tensor, input: Tensor) -> None:
+        every_byte = np.arange(256, dtype=np.uint8).view(input.info.dtype.numpy)
+        table = Tensor(output.info.with_shape(every_byte.shape))
+        with self.preparing(Tensor.of(every_byte, input.info.quantization, constant=True)) as x:
+            self.apply(table, [x])
+        self.launch("bytes", output.info.size, input=input, table=table, output=output)
 
 
 class SlowElementwise(Elementwise):

@@ -55,7 +55,8 @@ def _flat(x: Array, shape: Shape) -> Array:
 
 def _gelu_tanh(x: Array) -> Array:
     """`(1 + tanh(u)) / 2` is the sigmoid of `2u`, which is quicker and does not cancel."""
-    return x / (1 + libm("expf", x * (-math.sqrt(8 / math.pi) * (1 + 0.044715 * x * x))))
+    exponent = x * (-math.sqrt(8 / math.pi) * (1 + 0.044715 * x * x))
+    return np.asarray(x / (1 + libm("expf", exponent)))
 
 
 def _soft_relu(x: Array) -> Array:

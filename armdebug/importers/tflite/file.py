@@ -70,6 +70,12 @@ class TfLiteFile:
             return np.frombuffer(self._content, np.uint8)[buffer.offset :][: buffer.size]
         return np.empty(0, np.uint8) if buffer.data is None else np.asarray(buffer.data)
 
+    def is_readable(self, index: int) -> bool:
+        try:
+            return bool(self.info(index))
+        except InvalidArgumentError:
+            return False
+
     def is_open(self, index: int) -> bool:
         """Whether the tensor has a size, such as the batch, that the user may choose."""
         return -1 in integers(self.tensor(index).shapeSignature)

@@ -111,7 +111,10 @@ class Operation:
         return [slots] if isinstance(slots, Slot) else slots
 
     def _stand_in(self) -> Sequence[Slot]:
-        # Its constants are left out: they may be of any type, and nothing here can use them.
+        # Constants are left out, and outputs of types that we lack: nothing here can use them.
+        self.output_tensors = tuple(filter(self.graph.file.is_readable, self.output_tensors))
+        if not self.output_tensors:
+            return []
         tensors = [t for t in self.input_tensors if t >= 0 and not self.graph.is_constant(t)]
         layer = Layer(f"{self.name('StandIn')}:{self._number}", STAND_IN, node=self.node)
         layer.inputs = tuple(map(self.graph.slot, tensors))

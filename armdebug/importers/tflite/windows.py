@@ -30,12 +30,16 @@ def weights(op: Operation, x: Slot) -> Slot:
 
 
 def bias(op: Operation, position: int, x: Slot, filters: Slot) -> Slot | None:
-    """LiteRT never reads a bias's scale, so some converters leave it out."""
-    source, kernel = x.info.quantization, filters.info.quantization
-    if op.has(position) and source and kernel and op.info(position).domain is Domain.INTEGER:
-        product = Quantization(np.multiply(kernel.scales, source.scales[0]), axis=0)
-        return op.converted_constant(position, op.value(position), product)
-    return op.optional(position)
+    """LiteRT reads neither a bias's shape nor its scale, so some converters get them wrong."""
+    if not op.has(position):
+        return None
+    info, source, kernel = op.info(position), x.info.quantization, filters.info.quantization
+    quantization = info.quantization
+    if source and kernel and not quantization:
+        quantization = Quantization(np.multiply(kernel.scales, source.scales[0]), axis=0)
+    if info.rank == 1 and quantization is info.quantization:
+        return op.input(position)
+    return op.converted_constant(position, op.value(position).ravel(), quantization)
 
 
 def window(op: Operation, space: Shape, kernel: Shape, axes: str = "HW") -> dict[str, Any]:
