@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import armdebug
+from armdebug.golden.litert import LiteRtRunner
+from tests.cl.agreement import run as execute
 from tests.layers import models
 from tests.layers.running import LAYOUTS, assert_rounding, run
+from tests.support import shared_model
 from tests.support.oracles import litert_outputs, random_inputs
+from workloads import Tensor
 
 SETTINGS = {
     "fast": {},
@@ -92,3 +96,16 @@ def test_prior_box(backend, layout, clip):
     ]
     assert_rounding(boxes, (expected.clip(0, 1) if clip else expected).ravel())
     assert variances.tolist() == [1, 2, 3, 4] * 8
+
+
+def test_a_real_detector_from_the_inputs_that_litert_gave_it(backend):
+    network, records = armdebug.load_network(shared_model("traffic_model")), []
+    LiteRtRunner(network, records.append).run(random_inputs(network))
+    dumped, layer = {(r.name, r.slot): r.data for r in records}, network.layers[-1]
+    inputs = [
+        Tensor.of(dumped[slot.layer.name, slot.index], slot.info.quantization)
+        for slot in layer.inputs
+    ]
+    results = execute(backend, "DetectionPostProcess", inputs, layer.output_infos, layer.descriptor)
+    for slot, result in enumerate(results):
+        assert_rounding(result, dumped[layer.name, slot])

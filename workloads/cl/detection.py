@@ -1,6 +1,6 @@
 """Boxes of object detectors. A score of NaN takes a box out of the running."""
 
-from workloads.cl.formula import Fold, FormulaWorkload
+from workloads.cl.formula import MAXIMUM, FormulaWorkload
 from workloads.cl.view import View
 from workloads.ops.detection import (
     BoundingBoxTransformDescriptor,
@@ -10,8 +10,6 @@ from workloads.ops.detection import (
 )
 from workloads.tensor import DataType, Tensor
 from workloads.workload import D
-
-_BEST = Fold("NAN", "fmax(total, term)")
 
 
 class Boxes(FormulaWorkload[D]):
@@ -74,7 +72,7 @@ class ClDetectionPostProcessWorkload(Boxes[DetectionPostProcessDescriptor]):
             by_class, best = self.suppress(rows, least, per_class, boxes, d.iou_threshold)
             chosen, _ = self.suppress(View.of(best), least, d.max_detections)
         else:
-            row = View.of(self.statistic(_BEST, [1], "a", scores)).transpose((1, 0))
+            row = View.of(self.statistic(MAXIMUM, [1], "a", scores)).transpose((1, 0))
             chosen, _ = self.suppress(row, least, d.max_detections, boxes, d.iou_threshold)
         width = 1 if d.regular_nms else d.max_classes_per_detection
         self.launch(

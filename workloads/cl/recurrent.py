@@ -47,9 +47,9 @@ class Recurrent(Stateful[D], WeightedWorkload[D]):
             self.compute(reals, "(a - c) * b", stored, *self.quantization(tensor.info))
         return reals
 
-    def weighted_input(self, index: int) -> View:
-        """The float32 product of each row of the input and the weights at `index`."""
-        x, weights = self.input(0), self.input(index)
+    def weighted(self, source: int, index: int) -> View:
+        """The float32 product of each row of the input at `source` and the weights at `index`."""
+        x, weights = self.input(source), self.input(index)
         sums = self.scratch((*x.info.shape[:-1], weights.info.shape[0]))
         if x.info.quantization and weights.info.quantization:
             steps = self.scratch(sums.info.shape, DataType.INT64)
@@ -57,7 +57,7 @@ class Recurrent(Stateful[D], WeightedWorkload[D]):
             scales = np.multiply(x.info.quantization.scales, weights.info.quantization.scales)
             self.compute(sums, "a * b", steps, self.table(scales))
         elif x.info.quantization or weights.info.quantization:
-            self.multiply(sums, self.reals(0) or x, self.reals(index) or weights, transposed)
+            self.multiply(sums, self.reals(source) or x, self.reals(index) or weights, transposed)
         else:
             self.multiply(sums, x, weights, transposed)
         return View.of(sums)
@@ -76,7 +76,8 @@ class Sequence(Recurrent[R]):
     def unroll(self, kernel: str, state: Tensor, first: int, **values: Any) -> None:
         """Launch a kernel of `recurrent.cl`. Inputs from `first` on are the weights and bias."""
         d, (batch, width) = self.descriptor, state.info.shape
-        sums, result = self.weighted_input(first), View.of(self.outputs[-1]).through(d.by_step)
+        sums, result = self.weighted(0, first), View.of(self.outputs[-1]).through(d.by_step)
+        single = result.shape[0] == 1  # then one product for the whole batch is faster
         sequence = {
             "steps": result.shape[0],
             "sums": sums.through(d.by_step),
@@ -84,7 +85,9 @@ class Sequence(Recurrent[R]):
             "width": width,
             "state": state,
             "reals": self.scratch((batch, width)),
-            "weights": self.reals(first + 1),
+            "weights": None if single else self.reals(first + 1),
+            "products": self.weighted(1, first + 1).tensor if single else None,
+            "sum_count": sums.shape[-1],
             "bias": self.reals(first + 2),
             "function": d.function,
             "gate_limit": d.gate_limit(self.input_info(0)),
@@ -148,7 +151,7 @@ class ClSvdfWorkload(Recurrent[SvdfDescriptor]):
         by_unit, memory = (units, d.rank * steps), View.of(state).reshape((-1,))
         # Shifting all the filters as one leaves a stray value where each one's newest goes.
         self.copy(memory[:-1], View.of(self.input(1)).reshape((-1,))[1:])
-        self.copy(memory.reshape((batch, filters, steps))[..., -1], self.weighted_input(2))
+        self.copy(memory.reshape((batch, filters, steps))[..., -1], self.weighted(0, 2))
         time_weights = View.of(self.input(3)).reshape(by_unit)
         total = self.statistic(SUM, [2], "a * b", memory.reshape((batch, *by_unit)), time_weights)
         bias = self.reals(4) or 0.0

@@ -41,7 +41,7 @@ class Fourier(FormulaWorkload[D]):
             for radix in _factors(size):
                 self.launch(
                     "spectral",
-                    numbers.info.size // 2,
+                    numbers.info.size // (2 * radix),
                     output=spare,
                     input=numbers,
                     roots=roots,
@@ -49,6 +49,7 @@ class Fourier(FormulaWorkload[D]):
                     inner=inner,
                     radix=radix,
                     done=done,
+                    length=size // (done * radix),
                 )
                 numbers, spare, done = spare, numbers, done * radix
         return View.of(numbers)

@@ -14,6 +14,8 @@ typedef struct {
     Tensor state;         // the output state, rounded if it is quantized
     global float *reals;  // and as the products read it
     global float *weights;
+    global float *products;  // in place of `weights`, for a single step: the weighted state
+    int sum_count;
     global float *bias;
     Activation function;
     float gate_limit;
@@ -63,6 +65,7 @@ INLINE void begin_step(Sequence s) {
 }
 
 INLINE float weighted_state(Sequence s, int sum) {
+    if (s.products) return s.products[get_group_id(0) * s.sum_count + sum];
     return inner(s.weights + sum * s.width, s.reals + get_group_id(0) * s.width, s.width);
 }
 
