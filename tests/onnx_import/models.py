@@ -47,7 +47,7 @@ def small_convnet(path, dilation=2, bias=True):
     graph = f"""(float[N, 3, 12, 12] x) => (float[N, 5] y) {{
         ["stem"] a = Conv <pads = [1, 1, 1, 1]> (x, w1, b1)
         ["stem/relu"] b = Relu (a)
-        ["depthwise"] c = Conv <group = 8, dilations = [{dilation}, {dilation}], pads = {pads}> (b, w2)
+        ["depthwise"] c = Conv <group = 8, dilations = {[dilation] * 2}, pads = {pads}> (b, w2)
         ["pointwise"] d = Conv (c, w3 {", b3" * bias})
         ["sum"] e = Add (b, d)
         ["pool"] f = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (e)

@@ -14,7 +14,7 @@ import armdebug
 from armdebug import onnx_backend
 
 DEVICES = {"CpuRef": "CPU", "GpuAcc": "CUDA"}
-#: Cases whose expected values are finer than the rounding of their own graphs. See the manual.
+#: Cases whose tolerance is finer than the rounding of their own graphs. See the manual.
 UNREACHABLE = re.compile(
     r"test_logsoftmax_small_log_probability_float(16|32)_.*_expanded|test_attention_4d_causal_fp16"
 )

@@ -13,7 +13,6 @@ from tests.onnx_import.models import (
     TEXT_MODELS,
     image_model,
     normal,
-    onnxruntime_outputs,
     quantized_convnet,
     saved,
     saved_inputs,
@@ -34,23 +33,28 @@ def assert_passes(network, records):
     assert report.exit_status() == 0
 
 
+def real_model(name, folder):
+    path, inputs = image_model(name, folder) if name in IMAGE_MODELS else text_model(name)
+    return armdebug.load_network(path, shapes={key: x.shape for key, x in inputs.items()}), inputs
+
+
 @pytest.mark.parametrize("name", IMAGE_MODELS + TEXT_MODELS)
-def test_real_models_pass_on_onnxruntime_and_gpuacc(name, tmp_path, opencl):
-    """`check` replays each layer on CpuRef, so all three agree layer by layer."""
-    path, inputs = image_model(name, tmp_path) if name in IMAGE_MODELS else text_model(name)
-    network = armdebug.load_network(path, shapes={k: x.shape for k, x in inputs.items()})
+def test_onnxruntimes_dumps_of_real_models_pass(name, tmp_path):
+    network, inputs = real_model(name, tmp_path)
     golden = dumped(OnnxRuntimeRunner, network, inputs)
     assert len(golden) == sum(len(layer.outputs) for layer in network.layers)
     assert_passes(network, golden)
-    del golden
-    assert_passes(network, dumped(armdebug.Runtime, network, inputs, "GpuAcc"))
-    (expected,), (actual,) = (
-        onnxruntime_outputs(path, inputs),
-        armdebug.Runtime(network).run(inputs).values(),
-    )
+    (actual,) = armdebug.Runtime(network).run(inputs).values()
+    expected = golden[-1].data
     # Where one value rounds to the next step, dynamic quantization carries that to all the others.
     share = 0.05 if name == "model_quantized" else 1e-4
     assert np.linalg.norm(actual - expected) < share * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("name", ["shufflenet", "model_quantized"])  # the benchmark does the rest
+def test_gpuaccs_dumps_of_real_models_pass(name, tmp_path, opencl):
+    network, inputs = real_model(name, tmp_path)
+    assert_passes(network, dumped(armdebug.Runtime, network, inputs, "GpuAcc"))
 
 
 @pytest.fixture

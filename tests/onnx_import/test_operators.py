@@ -65,7 +65,8 @@ EXACT = [
         t=f32(3),
     ),
     case(
-        "a = Gather (table, x)  b = DequantizeLinear (a, s, z)  c = Cast <to = 1> (a)  y = Add (b, c)",
+        "a = Gather (table, x)  b = DequantizeLinear (a, s, z)"
+        "  c = Cast <to = 1> (a)  y = Add (b, c)",
         np.array([[0, -1, 2]]),
         table=integers(u8, 4, 5),
         s=f32(0.5),
@@ -79,7 +80,8 @@ EXACT = [
         offsets=integers(u8, 5),
     ),
     case(
-        "a, s, z = DynamicQuantizeLinear (x)  y = ConvInteger <group = 2, pads = [1, 2]> (a, w, z, o)",
+        "a, s, z = DynamicQuantizeLinear (x)"
+        "  y = ConvInteger <group = 2, pads = [1, 2]> (a, w, z, o)",
         SIGNAL,
         gives="int32",
         w=integers(u8, 6, 2, 3),

@@ -101,7 +101,9 @@ def test_a_models_own_functions_are_inlined(path):
 
 def test_a_function_that_calls_itself_is_refused(path):
     graph = """(float[3] x) => (float[3] y) { y = custom.again (x) }
-        <domain: "custom", opset_import: ["custom" : 1]> again (v) => (w) { w = custom.again (v) }"""
+        <domain: "custom", opset_import: ["custom" : 1]> again (v) => (w) {
+            w = custom.again (v)
+        }"""
     assert "nest over" in refusal(saved(path, graph))
 
 

@@ -32,7 +32,7 @@ class ClReinterpretWorkload(FormulaWorkload[Descriptor]):
 
 
 class ClMatMulIntegerWorkload(ClBatchMatMulWorkload):
-    """The bytes are multiplied as they are, which is fastest. The offsets' share comes off after."""
+    """Bytes are multiplied as they are, which is fastest. The offsets' share comes off after."""
 
     def plan(self) -> None:
         x, y, x_offset, y_offset = (*self.inputs, None, None)[:4]

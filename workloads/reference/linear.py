@@ -51,7 +51,7 @@ class RefReinterpretWorkload(RefWorkload[Descriptor]):
 
 
 class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
-    """One matrix of weights goes through the float32 product, as many terms at a time as are exact."""
+    """One matrix of weights takes the float32 product, in as many terms at once as are exact."""
 
     def configure(self) -> None:
         self._pack = Remembered(_packed)
