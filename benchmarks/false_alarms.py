@@ -9,12 +9,14 @@ gives the largest own error over its tolerance in the whole log: at 1 it would b
 import argparse
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import armdebug
+from armdebug.compare.wording import NothingComparedError
 from armdebug.golden.litert import LiteRtRunner
 from tests.compare.device import recorded, summing_in_float16, write_log
 from tests.support import SHARED
@@ -77,7 +79,8 @@ def reports(network, records, inferences, folder):
     ends = {(row.dumped_as or row.name, row.slot) for row in rows if row.tensor in outputs}
     starts = {(name, 0) for name in network.inputs}
     kept = [record for record in log if (record.name, record.slot) in ends | starts]
-    yield "outputs", armdebug.check(network, kept, layers=["!*"])
+    with suppress(NothingComparedError):  # an ArgMax in the gap: `check` says that it cannot tell
+        yield "outputs", armdebug.check(network, kept, layers=["!*"])
 
 
 def main():

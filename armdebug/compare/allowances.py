@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from armdebug.compare.estimate import saturated
 from armdebug.compare.precision import PRINTED, UNIT, step_of
 from armdebug.compare.step import Inputs, Kernel, Step
 from workloads.ops import Kind
@@ -49,6 +50,15 @@ def can_wrap(step: Step) -> bool:
     return not is_gentle and step.outputs[0].info.domain is Domain.INTEGER
 
 
+def chooses(step: Step) -> bool:
+    """Whether the layer ranks its inputs, so that the least change can give another result."""
+    gives_indices = any(
+        slot.info.dtype in (DataType.INT32, DataType.INT64) for slot in step.outputs
+    )
+    is_ranking = gives_indices or step.operator.family == "detection"
+    return step.operator.kind is Kind.OTHER and is_ranking
+
+
 def is_undefined(step: Step) -> bool:
     """Whether the scales call for a multiplier that no 32-bit fixed-point kernel can hold."""
     target = step_of(step.outputs[0].info)
@@ -61,8 +71,8 @@ def is_undefined(step: Step) -> bool:
 
 def unit_of(step: Step) -> float:
     """The relative error of one operation. LiteRT's hybrid kernels work on 8-bit inputs."""
-    is_hybrid = step.layer.node and step.layer.node.hybrid and step.operator.kind is not Kind.SUM
-    return 2.0**-8 if is_hybrid else UNIT[step.precision]
+    is_coarse = step.is_hybrid and step.operator.kind is not Kind.SUM
+    return 2.0**-8 if is_coarse else UNIT[step.precision]
 
 
 def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | float:
@@ -73,14 +83,18 @@ def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | fl
         return NEXT_STEP if is_steps else 0.0
     if is_undefined(step):
         return np.inf
-    steps = NEXT_STEP if is_approximated(step) else DOUBLE_ROUNDING
-    if info.dtype is not DataType.INT16:
-        return size * steps
-    if step.operator.stateful:  # a cell gathers the errors of gates that are made from 8 bits
-        return size * 2**8
-    if is_approximated(step) and step.operator.kind is not Kind.SUM and len(step.layer.inputs) == 1:
-        return size * 2**6  # half an interval of a table of 512 entries
-    return size * steps + np.abs(result) * 2.0**-14  # the multiplier has 16 bits
+    is_wide = info.dtype is DataType.INT16
+    if not is_approximated(step):
+        # In 16x8 kernels, the multiplier has 16 bits.
+        return size * DOUBLE_ROUNDING + (np.abs(result) * 2.0**-14 if is_wide else 0)
+    steps = NEXT_STEP
+    if is_wide and step.operator.stateful:  # a cell gathers the errors of gates made from 8 bits
+        steps = 2**8
+    elif is_wide and len(step.layer.inputs) == 1 and step.operator.kind is not Kind.SUM:
+        steps = 2**6  # half an interval of a table of 512 entries
+    # A result that is out of range is approximated too, and may fall short of the limit.
+    beyond = np.nan_to_num(np.abs(result - saturated(result, info)), posinf=0)
+    return np.asarray(size * steps + beyond + np.abs(result) * (2.0**-14 * is_wide))
 
 
 def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -> Array | float:
@@ -135,15 +149,22 @@ def _input_allowance(step: Step, kernel: Kernel, inputs: Inputs) -> Array | floa
     arrays = [given.values for given in inputs if given]
     if isinstance(step.descriptor, ResizeDescriptor):
         return _coordinate_allowance(step, kernel, arrays[0])
-    if not (step.layer.node and step.layer.node.hybrid):
+    if not step.is_hybrid:
         return 0.0
     # LiteRT quantizes the input on the fly: each value but 0 moves by up to half a step.
-    x, weights = arrays[:2]
-    moved = (x != 0) * np.float32(np.abs(x).max() / 254)
-    others = [given and np.zeros_like(given.values) for given in inputs[2:]]
-    worst = kernel([moved, np.abs(weights), *others])[0]
-    likely = 4 * np.sqrt(kernel([moved * moved, weights * weights, *others])[0])
-    return np.asarray(np.fmin(worst, likely))
+    x = arrays[0]
+    return summed_error(kernel, inputs, (x != 0) * np.float32(np.abs(x).max() / 254))
+
+
+def summed_error(kernel: Kernel, inputs: Inputs, moved: Array, is_bound: bool = True) -> Array:
+    """What a sum makes of errors in its first input: up to `moved`, and independent."""
+    weights = [given and np.abs(given.values) for given in inputs[1:2]]
+    biases = [given and np.zeros_like(given.values) for given in inputs[2:]]
+    squares = [None if x is None else x * x for x in (moved, *weights)]
+    likely = 4 * np.sqrt(np.abs(kernel([*squares, *biases])[0]))  # seven standard deviations
+    return np.asarray(
+        np.fmin(likely, np.abs(kernel([moved, *weights, *biases])[0])) if is_bound else likely
+    )
 
 
 def _coordinate_allowance(step: Step, kernel: Kernel, x: Array) -> Array | float:

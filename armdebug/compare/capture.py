@@ -20,6 +20,7 @@ from workloads.ops import Kind
 from workloads.tensor import Array, DataType, Domain
 
 _WITNESSES = 3  # tensors that are read ahead, to learn what kind of run this was
+_FEW = 4096
 
 
 class OtherModelError(DumpError):
@@ -113,7 +114,13 @@ class Capture:
             for record in self._records[0]
         ):
             return True
-        floats = [values for _, _, values in self._witnesses(False)]
+        floats = []
+        for _, record, values in self._witnesses(False):
+            floats.append(values)
+            # A few outputs of one inference may all be round numbers.
+            for other in self.dump.named(record.name)[1:_WITNESSES] * (values.size < _FEW):
+                with suppress(DamagedRecordError):
+                    floats += [read_stored(other)] * (other.shape == record.shape)
         return all(map(fits_float16, floats)) and any(map(signs_of_float16, floats))
 
     def _witnesses(self, of_any_type: bool) -> list[tuple[Slot, Record, Array]]:

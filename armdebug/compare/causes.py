@@ -10,6 +10,7 @@ from armdebug.compare.estimate import Estimate, rounded, saturated
 from armdebug.compare.fitting import families, fit
 from armdebug.compare.hypotheses import ROUNDING, SATURATION, Hypothesis, hypotheses
 from armdebug.compare.judgement import excess, forgiven
+from armdebug.compare.precision import PRINTED, UNIT, step_of
 from armdebug.compare.step import Step
 from armdebug.compare.stretch import Stretch
 from workloads.errors import Error
@@ -106,21 +107,22 @@ class Inquiry:
         if 4 * (after @ after) > before @ before:
             return None
         left = self._residual(rounded(values, self._info, self._precision))
-        is_chance = hypothesis.family != ROUNDING and self._bits(after).sum() < _LEAST_BITS
+        is_chance = hypothesis.family != ROUNDING and self._bits(after) < _LEAST_BITS
         if is_chance or left @ left > self._squared_error:
             return None
         bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
         ratios = excess(bounded, self._dumped, self._info, self._precision)
         return float(left @ left) if ratios.max() <= 1 else None
 
-    def _bits(self, left: Array | float) -> Array:
-        """For each wrong element, how many bits of its error are predicted if this much is left."""
-        errors, ratios = np.abs(self._errors[self.wrong.ravel()]), self._ratios[self.wrong]
-        tolerance = errors / np.minimum(ratios, 2.0**20) if self._info.domain in Domain.REAL else 1
-        with np.errstate(all="ignore"):
-            return np.nan_to_num(
-                np.log2(2 * errors / np.maximum(tolerance, np.abs(left))), neginf=0
-            )
+    def _bits(self, left: Array) -> float:
+        """How many bits of the wrong elements' errors are predicted, if this much is left."""
+        errors, step = np.abs(self._errors[self.wrong.ravel()]), step_of(self._info)
+        if self._info.domain is Domain.FLOAT:
+            grain = np.abs(self._dumped.values[self.wrong]) * (PRINTED + UNIT[self._precision])
+        else:
+            grain = np.array(1.0 if step is None else step.max())
+        left = np.fmax(np.fmax(grain, 2 * np.abs(left)), errors * 2.0**-20)
+        return float(np.log2(np.fmax(2 * errors / left, 1)).sum())
 
     def _residual(self, values: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -132,7 +134,7 @@ class Inquiry:
         actual = self._dumped.values
         pairs = np.stack([actual[self.wrong], self.expected[self.wrong]]).astype(float)
         distinct = np.unique(pairs[:, :4096], axis=1, return_index=True)[1]
-        bits = np.sort(self._bits(0)[distinct])
+        bits = np.sort(np.log2(2 * np.minimum(self._ratios[self.wrong][distinct], 2.0**20)))
         return bool(bits[:-1].sum() >= _LEAST_BITS and actual.min() != actual.max())
 
     def _is_dead(self) -> bool:

@@ -103,7 +103,7 @@ def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics |
         if is_off and not own.is_fault and ledger.is_tainted(place.slot):
             row.status = Status.INHERITED
     elif visit.dumped and not row.note:
-        row.note = "unchecked: its scales, or its inputs in six digits, define no result"
+        row.note = "unchecked: what the dump tells of its inputs and scales fixes no result"
     if own and own.metrics:
         row.read_actual, row.read_expected = (
             partial(f, place) for f in (read_actual, read_expected)

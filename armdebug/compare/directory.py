@@ -120,7 +120,7 @@ class Directory:
         if after := names.AFTER.fullmatch(name):
             source = after["layer"]
             inputs = tuple(self.network.inputs.values())
-            return self.meaning(source, int(after["index"])).slots if source else inputs
+            return _outputs(self.layers(source), int(after["index"])) if source else inputs
         for pattern in names.BEFORE:
             if before := pattern.fullmatch(name):
                 return self._inputs_of(before["layer"], before["index"])

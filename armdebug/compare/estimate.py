@@ -50,7 +50,7 @@ class Estimate:
         """The estimate once it is rounded into a tensor."""
         result = self.map(lambda values: rounded(values, info, precision))
         if result.bounds and all(np.array_equal(b, result.values) for b in result.bounds):
-            return Estimate(result.values)
+            return Estimate(result.values, self.printed)
         return result
 
 

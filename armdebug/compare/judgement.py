@@ -185,7 +185,8 @@ def _truncates(trial: Trial, result: Estimate, dumped: Estimate, info: TensorInf
     if step is None or not is_approximated(trial.step) or any(x and x.bounds for x in trial.inputs):
         return False
     exact, actual = saturated(result.values, info) / step, dumped.values / step
-    if np.count_nonzero(np.abs(actual - exact) > ROUNDING) < _TRUNCATIONS:
+    errors = np.abs(actual - exact)  # a whole step is no fraction that was cut off
+    if np.count_nonzero((errors > ROUNDING) & (errors < 0.98)) < _TRUNCATIONS:
         return False
     return any(
         bool(((lost > -0.05) & (lost < 1.05)).all())

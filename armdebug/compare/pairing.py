@@ -160,7 +160,7 @@ def _inputs(dump: Dump, records: Sequence[Record]) -> list[Record]:
     if dump.outputs_only or any(record.origin for record in records):
         return [r for r in records if r.origin and r.origin.operator == "Input"]
     plain = [r for r in records if not (names.is_constant(r.name) or names.is_helper(r.name))]
-    free = [record for record in plain if _node(names.unfold(record.name).output) is None]
+    free = {record for record in plain if _node(names.unfold(record.name).output) is None}
     if len(free) < len(plain):
         first = min(n for n, record in enumerate(plain) if record not in free)
         return [r for n, r in enumerate(plain) if r in free and (r.name or n < first)]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from armdebug.compare import names
 from armdebug.compare.alignment import Alignment
 from armdebug.compare.capture import Capture
@@ -16,11 +18,12 @@ from armdebug.dumps.record import Record
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import Error
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction, Fusable
-from workloads.tensor import DataType, TensorInfo
+from workloads.tensor import Array, DataType, TensorInfo
 
 _CLAMPS = (ActivationFunction.RELU, ActivationFunction.BOUNDED_RELU)
 #: In a dump that is otherwise float32, this many values show that one layer ran in float16.
 _SIGNS = 4
+_NEAR = 2.0**-16
 _BFLOAT16 = "convert_fp32_to_bf16-"
 
 
@@ -62,10 +65,16 @@ class Planner:
     ) -> Step:
         step, infos = Step.of(*layers), [*layers[-1].output_infos, *layers[0].input_infos]
         precision = self.precision([info for info in infos if info], dumped)
-        step = replace(
-            step, precision=DataType.BFLOAT16 if step.layer in self._in_bfloat16 else precision
-        )
-        return self._with_state(step, dumped[-1], values) if step.operator.stateful else step
+        if precision is DataType.FLOAT16 and not self._capture.is_float16:
+            is_declared = any(info and info.dtype is precision for info in infos)
+            self._capture.warnings += [f"{step.layer.name} ran in float16."] * (not is_declared)
+        is_bfloat16 = step.layer in self._in_bfloat16
+        step = replace(step, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
+        if step.operator.stateful:
+            step = self._with_state(step, dumped[-1], values)
+        if step.layer.node and step.layer.node.hybrid:
+            step = replace(step, is_hybrid=not _ran_in_floats(step, dumped[-1], values))
+        return step
 
     def precision(self, infos: Sequence[TensorInfo], dumped: Sequence[Estimate | None]) -> DataType:
         """The float type of a layer whose outputs, then inputs, have these infos."""
@@ -107,12 +116,8 @@ class Planner:
         continued = replace(fresh, state=state)
         if not state or result is None or self._capture.dump.provenance:
             return continued
-        errors = []
-        for candidate in (continued, fresh):
-            if (inputs := candidate.gather(values)) is not None:
-                with suppress(Error):
-                    replayed = Trial(candidate, inputs).results[-1].values
-                    errors.append(measure(replayed, result.values).max_abs_error)
+        replays = (_replayed(candidate, values) for candidate in (continued, fresh))
+        errors = [measure(x, result.values).max_abs_error for x in replays if x is not None]
         if len(errors) < 2 or errors[0] <= 2 * errors[1]:
             return continued
         self._capture.warnings.append(
@@ -123,3 +128,22 @@ class Planner:
 
     def _has(self, step: Step, index: int) -> bool:
         return step.outputs[index] in self._state
+
+
+def _replayed(step: Step, values: dict[Slot, Estimate]) -> Array | None:
+    if (inputs := step.gather(values)) is not None:
+        with suppress(Error):
+            return Trial(step, inputs).results[-1].values
+    return None
+
+
+def _ran_in_floats(step: Step, result: Estimate | None, values: dict[Slot, Estimate]) -> bool:
+    """Quantizing an input moves every result. If most are as floats give them, none was."""
+    expected = result and _replayed(step, values)
+    if result is None or expected is None:
+        return False
+    # Inputs of 0, or at the end of the range, lose nothing either way, and there are few results
+    # of those: a bias, or a bound of the activation.
+    distinct, places = np.unique(expected, return_index=True)
+    is_near = np.abs(result.values.flat[places] - distinct) < np.abs(distinct) * _NEAR
+    return bool(len(distinct) > 4 * expected.shape[-1] and is_near.mean() > 0.5)

@@ -29,6 +29,8 @@ class Step:
     activation: ActivationDescriptor | None
     #: The float type that the device computed in.
     precision: DataType = DataType.FLOAT32
+    #: Whether the device quantized the layer's float input on the fly, as LiteRT may.
+    is_hybrid: bool = False
     #: What earlier inferences left in the inputs that hold state, by index.
     state: dict[int, Estimate] = field(default_factory=dict)
     #: The dump's result of a recurrent layer, from which each time step then starts.

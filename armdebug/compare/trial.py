@@ -9,7 +9,13 @@ from typing import final
 
 import numpy as np
 
-from armdebug.compare.allowances import float_allowance, integer_allowance, is_approximated, unit_of
+from armdebug.compare.allowances import (
+    float_allowance,
+    integer_allowance,
+    is_approximated,
+    summed_error,
+    unit_of,
+)
 from armdebug.compare.estimate import Estimate, hull, loosened, widened, within
 from armdebug.compare.precision import UNIT, alike, fits_float16, is_finite, print_error, to_float16
 from armdebug.compare.step import Inputs, Kernel, Step
@@ -105,14 +111,22 @@ class Trial:
             drawn, probed = [run[slot] for run in draws], [run[slot] for run in probes]
             bounds = hull([raw, *probed, *drawn])
             if not is_local and raw.dtype.kind == "f":
-                reach = _NUDGE_MARGIN * _reach(raw, probed) + _GAP_MARGIN * _pooled(raw, drawn)
-                bounds = widened((raw, raw), reach)
+                reach = np.fmax(_GAP_MARGIN * _pooled(raw, drawn), self._summed_doubt())
+                bounds = widened((raw, raw), reach + _NUDGE_MARGIN * _reach(raw, probed))
             drawn = [within(widened((x, x), radius), x, self._random) for x in drawn]
             estimate = Estimate(raw, bounds=widened(bounds, radius), draws=tuple(drawn))
             if poisoned:
                 touched = [~alike(raw, run[slot]) for run in poisoned]
                 estimate = loosened(estimate, np.any(touched, axis=0) & ~np.isinf(raw))
             yield estimate
+
+    def _summed_doubt(self) -> Array | float:
+        """For a sum there is a formula, which no unlucky runs can miss."""
+        first = self.inputs[0] if self.step.operator.kind is Kind.SUM else None
+        if first is None or first.bounds is None or first.values.dtype.kind != "f":
+            return 0.0
+        moved = np.nan_to_num(_reach(first.values, first.draws or first.bounds), posinf=0)
+        return summed_error(self._kernel, self.inputs, moved, is_bound=not first.draws)
 
     def _runs(self, inputs: Iterator[Sequence[Array | None]]) -> list[list[Array]]:
         runs = []
@@ -177,14 +191,18 @@ class Trial:
         return step.last(estimate) if step.last else estimate
 
 
-def _reach(raw: Array, runs: list[Array]) -> Array:
+def _reach(raw: Array, runs: Sequence[Array]) -> Array:
     """How far each element strays in any of the runs."""
     return hull([np.zeros_like(raw), *(np.abs(run - raw) for run in runs)])[1]
 
 
 def _pooled(raw: Array, runs: list[Array]) -> Array:
-    """As `_reach`, but no less than is usual in the tensor: a few runs can miss an element."""
+    """As `_reach`, but no less than is usual in the element's channel: a few runs can miss it."""
     reach = _reach(raw, runs)
-    finite = reach[np.isfinite(reach)]
-    usual = np.sqrt(np.square(finite, dtype=np.float64).mean()) if runs and finite.size else 0
-    return np.asarray(np.fmax(reach, np.float32(usual)))
+    if not (runs and raw.size):
+        return reach
+    squares = np.square(np.nan_to_num(reach, posinf=0), dtype=np.float64)
+    for channel in {None, *([1, raw.ndim - 1] if raw.ndim > 2 else [])}:
+        others = tuple(axis for axis in range(raw.ndim) if axis != channel)
+        reach = np.fmax(reach, np.sqrt(squares.mean(others, keepdims=True)).astype(np.float32))
+    return reach

@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from armdebug.compare.allowances import chooses
 from armdebug.compare.capture import Capture
 from armdebug.compare.estimate import Estimate
 from armdebug.compare.judgement import Finding, judge, judge_copy
@@ -62,6 +63,7 @@ class Walk:
         self.unexplained: list[Slot] = []
         #: What the last visit read or made for the last time.
         self.expired: list[Slot] = []
+        self._unsure: set[Slot] = set()
         self._readers = capture.directory.network.readers()
         self._readers.subtract(capture.directory.network.outputs.values())
 
@@ -179,12 +181,22 @@ class Walk:
         place = self._place(slot)
         if dumped:
             self.values[slot] = dumped
-            return Visit(place, dumped, partial(_judged, trial, index, dumped))
+            return Visit(
+                place, dumped, partial(_judged, trial, index, dumped, self._is_unsure(step))
+            )
+        if self._is_unsure(step):
+            self._unsure.add(slot)
         if replayed := trial():
             self.values[slot] = value = replayed.bounded[index].stored(slot.info, step.precision)
             if replayed.has_finite_inputs and _is_surely_non_finite(value):
                 return replace(self._absent(slot), judge=lambda: _NON_FINITE)
         return self._absent(slot)
+
+    def _is_unsure(self, step: Step) -> bool:
+        """Whether rounding in a gap may have turned a choice, as of an ArgMax, the other way."""
+        sources = [slot for slot in step.layer.inputs if slot]
+        is_doubted = any(slot in self.values and self.values[slot].bounds for slot in sources)
+        return (is_doubted and chooses(step)) or not self._unsure.isdisjoint(sources)
 
     def _absent(self, slot: Slot) -> Visit:
         place = self._place(slot)
@@ -216,13 +228,17 @@ _NON_FINITE = Finding(Status.DIFFERENT, None, math.inf, 0.0, is_non_finite=True)
 _MISSHAPEN = Finding(Status.DIFFERENT, None, math.inf, 0.0)
 
 
-def _judged(trial: Callable[[], Trial | None], index: int, dumped: Estimate) -> Finding | None:
+def _judged(
+    trial: Callable[[], Trial | None], index: int, dumped: Estimate, is_unsure: bool
+) -> Finding | None:
     replayed = trial()
-    return replayed and judge(replayed, index, dumped)
+    finding = replayed and judge(replayed, index, dumped)
+    return None if is_unsure and finding and finding.status is Status.DIFFERENT else finding
 
 
 def _is_surely_non_finite(value: Estimate) -> bool:
     """Whether a tensor that was not dumped has NaN or Inf however the device rounded."""
     if is_finite(value.values):
         return False
-    return bool(np.all([~np.isfinite(x) for x in (value.values, *(value.bounds or ()))], 0).any())
+    versions = (value.values, *(value.draws or value.bounds or ()))
+    return bool(np.all([~np.isfinite(x) for x in versions], 0).any())

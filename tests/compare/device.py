@@ -70,6 +70,15 @@ def write_log(path, records):
     return path
 
 
+def write_folder(path, records):
+    """The files that Arm NN's `-F` would leave: the last of each name, and none with a slash."""
+    path.mkdir()
+    for each in records:
+        if "/" not in each.name:
+            write_log(path / f"{each.name}.numpy", [each])
+    return path
+
+
 def recorded(executor, network, *inferences, **options):
     """The records of a run on `armdebug.Runtime` or on a golden runner."""
     records = []
