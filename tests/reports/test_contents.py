@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+import armdebug
+from armdebug.demo import small_network
 from armdebug.reports.html import to_html
 from armdebug.reports.html.pictures import Pictures
-from tests.reports.samples import off_by, report_of, row
+from tests.reports.samples import off_by, records_of, report_of, row
 
 
 def inflated(text):
@@ -58,6 +60,15 @@ def test_an_input_links_to_the_last_layer_of_its_name():
     rows = [off_by("same", 0, inputs=(("same", 0),)) for _ in range(3)]
     kept, _ = contents(to_html(report_of(rows)))
     assert [row["inputs"][0]["id"] for row in kept.values()] == [None, 0, 1]
+
+
+def test_past_a_gap_the_next_layer_is_not_called_the_culprit():
+    image = [np.random.default_rng(0).integers(-99, 99, (1, 48, 48, 3), np.int8)]
+    records = records_of(small_network(faulty=True), image)
+    lost = "depthwise_2", "depthwise_2/relu"
+    html = to_html(armdebug.check(small_network(), [x for x in records if x.name not in lost]))
+    assert "seen in <bdi>pointwise_2</bdi>" in html
+    assert "<dd>depthwise_2, depthwise_2/relu and pointwise_2</dd>" in html
 
 
 @settings(max_examples=60)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from importlib.metadata import distribution, version
+from pathlib import Path
 
 import jinja2
 
@@ -18,6 +19,8 @@ MAX_BYTES = 4_900_000
 MAX_ROWS = 10_000
 MAX_PICTURED = 200
 _ROW_BYTES = 1_200_000
+#: Layers with no difference to show are drawn only while the pictures take less than this.
+_SPARE_BYTES = 800_000
 #: Drawing a layer reads and replays it again. Past so many elements, only faults are worth that.
 _MOST_ELEMENTS = 20_000_000
 #: The cells of a heatmap and the number of planes, for the first layers in turn and then the rest.
@@ -38,7 +41,7 @@ def to_html(report: Report) -> str:
         "report": report,
         "finding": _COMPARED.sub("", report.headline, count=1).removesuffix("."),
         "count": compared[1] if compared else "",
-        "span": listed(culprit.span, 20) if culprit and culprit.span and has_gap(culprit) else "",
+        "span": listed(culprit.span, 20) if culprit and has_gap(culprit) else "",
         "sides": ("Replay", "Dump") if report.command == "check" else ("A", "B"),
         "kept": len(kept),
         "table": table,
@@ -53,15 +56,16 @@ def to_html(report: Report) -> str:
 def _pictures(rows: Rows, kept: Sequence[LayerReport], room: int) -> dict[int, str]:
     """The packed pictures of as many layers as fit, by the id of their row."""
     pictures: dict[int, str] = {}
-    elements = 0
+    used = elements = 0
     details = [*_FIRST_DETAIL, *[_USUAL_DETAIL] * (MAX_PICTURED - len(_FIRST_DETAIL))]
     for row, detail in zip(_worth_drawing(rows, kept), details, strict=False):
-        if elements > _MOST_ELEMENTS and row.status is not Status.DIFFERENT:
-            break
+        is_spare = elements > _MOST_ELEMENTS or (used > _SPARE_BYTES and not _differs(row))
+        if is_spare and row.status is not Status.DIFFERENT and len(pictures) >= len(_FIRST_DETAIL):
+            continue
         drawn = Pictures(row, rows.report)
         packed = pack(drawn.content(*detail))
-        room -= len(packed) + len(f'"{rows.ids[row]}": "", ')
-        if room < 0:
+        used += len(packed) + len(f'"{rows.ids[row]}": "", ')
+        if used > room:
             break
         pictures[rows.ids[row]] = packed
         elements += drawn.size
@@ -69,17 +73,21 @@ def _pictures(rows: Rows, kept: Sequence[LayerReport], room: int) -> dict[int, s
 
 
 def _worth_drawing(rows: Rows, kept: Sequence[LayerReport]) -> list[LayerReport]:
-    """The culprit, the other faults, the culprit's inputs, then the rest by how they differ."""
-    culprit = rows.report.culprit and rows.report.culprit.row
-    inputs = {rows.source(culprit, *place) for place in culprit.inputs} if culprit else set()
+    """The culprit, the other faults, its inputs, what else differs, then the layers near it."""
+    first = rows.first
+    inputs = {rows.source(first, *place) for place in first.inputs}
 
     def order(row: LayerReport) -> tuple[float, ...]:
-        differs = bool(row.metrics and row.metrics.mismatches)
-        traits = row is culprit, row.status is Status.DIFFERENT, row in inputs, differs
-        return *traits, row.inference == rows.focus, severity(row) or 0
+        traits = row is first, row.status is Status.DIFFERENT, row in inputs, _differs(row)
+        distance = abs(rows.ids[row] - rows.ids[first])
+        return *traits, row.inference == first.inference, severity(row) or 0, -distance
 
     drawable = [row for row in kept if row.read_actual and row.read_expected and all(row.shape)]
     return sorted(filter(rows.is_plotted, drawable), key=order, reverse=True)
+
+
+def _differs(row: LayerReport) -> bool:
+    return bool(row.metrics and row.metrics.mismatches)
 
 
 def _environment() -> jinja2.Environment:
@@ -98,4 +106,4 @@ def _library() -> list[str]:
     """BokehJS, as the Bokeh package ships it. Importing that package would take a second."""
     package = distribution("bokeh")
     files = (f"bokeh/server/static/js/{name}.min.js" for name in ("bokeh", "bokeh-api"))
-    return [package.locate_file(file).read_bytes().decode() for file in files]
+    return [Path(str(package.locate_file(file))).read_text("utf-8") for file in files]

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import fields
 
 from armdebug.compare.names import is_constant
-from armdebug.compare.report import LayerReport, Metrics, Report, Status
+from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status
+from armdebug.compare.wording import has_gap
 from armdebug.graph.network import CONSTANT, Layer
 from armdebug.reports.html.packing import number
 from armdebug.reports.severity import STATUSES, severity
@@ -21,10 +22,8 @@ class Rows:
     def __init__(self, report: Report):
         self.report = report
         self.ids = {row: id for id, row in enumerate(report.layers)}
-        worst = min(report.layers, key=lambda row: STATUSES.index(row.status))
-        self._first = report.culprit.row if report.culprit else worst
-        #: The inference that the page opens on.
-        self.focus = self._first.inference
+        #: The row that the page opens on.
+        self.first = report.culprit.row if report.culprit else min(report.layers, key=_health)
         self.by_interest = sorted(report.layers, key=self._interest)
         self._named: defaultdict[tuple[str, int, int], list[LayerReport]] = defaultdict(list)
         self._positions: dict[LayerReport, int] = {}
@@ -55,17 +54,17 @@ class Rows:
                 map(self._row, sorted(self.by_interest[:count], key=self.ids.__getitem__))
             ),
             "statuses": STATUSES,
-            "focus": self.focus,
+            "first": self.ids[self.first],
             "culprit": culprit and self.ids[culprit.row],
-            "blame": "culprit" if culprit and culprit.certain else "suspect",
+            "blame": culprit and _blame(culprit),
             "hasModel": any(row.own_error is not None for row in self.report.layers),
         }
 
     def _interest(self, row: LayerReport) -> tuple[int, ...]:
-        """The inference in focus, then the faults of the others, then those others in turn."""
+        """The first row's inference, then the faults of the others, then those others in turn."""
         is_fault = row.status is Status.DIFFERENT
-        stage = (row.inference != self.focus) * (2 - is_fault)
-        return row is not self._first, stage, row.inference, STATUSES.index(row.status)
+        stage = (row.inference != self.first.inference) * (2 - is_fault)
+        return row is not self.first, stage, row.inference, STATUSES.index(row.status)
 
     def _row(self, row: LayerReport) -> dict[str, object]:
         ratio, has_own = severity(row), row.own_error is not None
@@ -104,6 +103,20 @@ class Rows:
                 {"id": link, "name": _text(name), "slot": slot, "role": role, "info": info}
             )
         return inputs
+
+
+def _blame(culprit: Culprit) -> str:
+    """Past a gap, the row that shows the fault may not be the one that made it."""
+    if not culprit.certain:
+        return "suspect"
+    return "seen here" if has_gap(culprit) else "culprit"
+
+
+def _health(row: LayerReport) -> tuple[bool, float]:
+    """Least for the first fault, or if there is none, for the largest error."""
+    is_right = row.status is not Status.DIFFERENT
+    ratio = severity(row)
+    return is_right, (1 if ratio is None else -ratio) if is_right else 0
 
 
 def _text(value: object) -> str:

@@ -42,5 +42,7 @@ const worstOf = (inference) =>
 /** The plotted row that ran just before (-1) or after (1) this one, if there is one. */
 function neighbour(row, direction) {
   const rows = plottedRows(row.inference);
-  return direction < 0 ? rows.findLast(({ id }) => id < row.id) : rows.find(({ id }) => id > row.id);
+  return direction < 0
+    ? rows.findLast(({ id }) => id < row.id)
+    : rows.find(({ id }) => id > row.id);
 }

@@ -18,7 +18,12 @@ class LayerPanel {
     }
     const focused = this.node.contains(document.activeElement) && document.activeElement.id;
     this.views.splice(0).forEach(erase);
-    const grid = (className, pictures) => element("div", { className }, pictures.map((x) => x.node));
+    const grid = (className, pictures) =>
+      element(
+        "div",
+        { className },
+        pictures.map((x) => x.node),
+      );
     const parts = [
       this.title(row),
       row.note && element("p", { className: "note" }, row.note),
@@ -30,7 +35,8 @@ class LayerPanel {
       about(row),
     ];
     this.node.replaceChildren(...parts.filter(Boolean));
-    if (focused !== false) (document.getElementById(focused) ?? find("#title")).focus({ preventScroll: true });
+    if (focused !== false)
+      (document.getElementById(focused) ?? find("#title")).focus({ preventScroll: true });
     for (const { figure, holder, describe } of [...maps, ...charts]) {
       this.views.push(await draw(figure, holder, describe));
     }
@@ -42,10 +48,18 @@ class LayerPanel {
       const target = neighbour(row, direction);
       const onclick = () => this.open(target, { stay: true });
       const label = `The ${id} layer`;
-      return element("button", { id, onclick, disabled: !target, title: label, ariaLabel: label }, sign);
+      return element(
+        "button",
+        { id, onclick, disabled: !target, title: label, ariaLabel: label },
+        sign,
+      );
     };
     const place = [row.operator, inferences.length > 1 && `inference ${row.inference}`];
-    const name = [element("bdi", {}, nameOf(row)), " ", element("small", {}, place.filter(Boolean).join(", "))];
+    const name = [
+      element("bdi", {}, nameOf(row)),
+      " ",
+      element("small", {}, place.filter(Boolean).join(", ")),
+    ];
     return element(
       "div",
       { className: "bar" },
@@ -62,7 +76,8 @@ class LayerPanel {
       return element("button", { id, ariaPressed, onclick }, indexOf(plane));
     });
     const { block } = planes[chosen];
-    const coarse = block[0] * block[1] > 1 && `Each cell is the worst of ${block.join(" × ")} elements.`;
+    const coarse =
+      block[0] * block[1] > 1 && `Each cell is the worst of ${block.join(" × ")} elements.`;
     const label = planes.length > 1 ? "Worst planes" : "Plane";
     return element("div", { className: "planes" }, muted(label), buttons, coarse && muted(coarse));
   }
@@ -78,7 +93,11 @@ function measures(row) {
     ["Max diff.", formatted(row.largest), steps],
     ["Mismatches", counted(row.mismatches), `of ${counted(row.size)}`],
     ["NaN, Inf", row.nonFinite ? counted(row.nonFinite) : undefined, "on one side"],
-    ["SQNR", row.mismatches ? withUnit(row.sqnr, " dB") : undefined, `cosine ${formatted(row.cosine, 4)}`],
+    [
+      "SQNR",
+      row.mismatches ? withUnit(row.sqnr, " dB") : undefined,
+      `cosine ${formatted(row.cosine, 4)}`,
+    ],
   ];
   const tiles = all
     .filter(([, value]) => value !== undefined)
@@ -99,7 +118,9 @@ function whyUndrawn(row) {
 function about(row) {
   const inputs = row.inputs.map((input) => {
     const source = rowsById.get(input.id);
-    const name = source ? [linkTo(source), " ", badge(source.status)] : element("bdi", {}, nameOf(input));
+    const name = source
+      ? [linkTo(source), " ", badge(source.status)]
+      : element("bdi", {}, nameOf(input));
     return [input.role, [name, element("small", {}, input.info)]];
   });
   if (row.moreInputs) inputs.push(["and", `${counted(row.moreInputs)} more`]);

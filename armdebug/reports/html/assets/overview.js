@@ -17,7 +17,7 @@ class Heights {
     this.hasAbsent = rows.some((row) => severity(row) === undefined);
     this.hasInfinite = ratios.includes(Infinity);
     this.bottom = (this.hasAbsent ? this.absent : this.zero) - this.lane / 2;
-    // The culprit's name goes above all points.
+    // The culprit's name goes above its point.
     const headroom = rows.some(({ id }) => id === report.culprit) ? 1.7 : 0.5;
     this.top = (this.hasInfinite ? this.infinite : this.high) + this.lane * headroom;
   }
@@ -30,7 +30,8 @@ class Heights {
 
   labels() {
     const labels = new Map([[this.zero, "0"]]);
-    for (let power = this.low; power <= this.high; power++) {
+    const highest = this.hasInfinite ? this.high : this.top;
+    for (let power = this.low; power <= highest; power++) {
       if (power % this.stride === 0) labels.set(power, formatted(10 ** power));
     }
     if (this.hasAbsent) labels.set(this.absent, "missing");
@@ -140,11 +141,18 @@ class Overview {
     const isLate = x > this.rows.at(-1).position / 2;
     const name = nameOf(row).replace(/^(.{20}).{4,}(.{20})$/u, "$1…$2");
     figure.segment({ x0: [x], x1: [x], y0: [0], y1: [y], color, line_width: 2 });
-    figure.scatter({ x: [x], y: [y], size: 22, fill_color: null, line_color: color, line_width: 2 });
+    figure.scatter({
+      x: [x],
+      y: [y],
+      size: 22,
+      fill_color: null,
+      line_color: color,
+      line_width: 2,
+    });
     figure.text({
       x: [x],
       y: [y],
-      text: [name],
+      text: [`${name} (${report.blame})`],
       x_offset: isLate ? 10 : -10,
       y_offset: -12,
       text_align: isLate ? "right" : "left",

@@ -18,7 +18,7 @@ function reveal() {
 }
 
 async function refresh() {
-  const row = addressed() ?? worstOf(report.focus);
+  const row = addressed() ?? rowsById.get(report.first);
   table.mark(row);
   await overview.show(row);
   await panel.show(row);

@@ -53,7 +53,13 @@ async function heatmaps(plane) {
   const maps = [
     [sides.expected, sides.expectedFrom, expected, limits, VALUE_COLOURS],
     [sides.actual, sides.actualFrom, actual, limits, VALUE_COLOURS],
-    ["Difference", sizes.some(Boolean) ? "absolute" : "none", sizes, [0, extent(sizes)[1]], ERROR_COLOURS],
+    [
+      "Difference",
+      sizes.some(Boolean) ? "absolute" : "none",
+      sizes,
+      [0, extent(sizes)[1]],
+      ERROR_COLOURS,
+    ],
   ];
   return maps.map(([title, remark, values, limits, palette]) => {
     const figure = heatmap(values, height, width, limits, palette);
@@ -159,9 +165,18 @@ function histogram({ width, counts, rest }) {
 }
 
 function worstElements(worst) {
-  const line = (tag, cells) => element("tr", {}, cells.map((cell) => element(tag, {}, cell)));
+  const line = (tag, cells) =>
+    element(
+      "tr",
+      {},
+      cells.map((cell) => element(tag, {}, cell)),
+    );
   const header = line("th", ["Index", sides.expected, sides.actual, DIFFERENCE]);
-  const body = element("tbody", {}, worst.map((cells) => line("td", cells)));
+  const body = element(
+    "tbody",
+    {},
+    worst.map((cells) => line("td", cells)),
+  );
   const remark = worst[0][1].includes("(") && "real values, and stored ones in brackets";
   const table = element("table", { id: "worst" }, element("thead", {}, header), body);
   return element("div", { className: "wide" }, heading("Worst elements", remark), table);
