@@ -25,7 +25,7 @@ _PLAIN = frozenset(
     (
         *("Addition", "Subtraction", "Multiplication", "Maximum", "Minimum", "Abs", "Neg", "Sign"),
         *("Floor", "Ceil", "Round", "Cast", "ConvertFp32ToFp16", "ConvertFp16ToFp32"),
-        *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu"),
+        *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu", "Clip"),
     )
 )
 _GENTLE = frozenset(("Addition", "Subtraction", "Maximum", "Minimum", "Abs", "Neg"))
@@ -106,14 +106,24 @@ def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -
         return _sum_allowance(step, kernel, inputs, size)
     if not is_approximated(step):
         return (size + _largest_offset(step)) * (2 * unit)
-    share = max(4 * unit, 2.0**-19)  # OpenCL lets `pow` be 16 units off
+    if isinstance(step.descriptor, ActivationDescriptor):
+        return activation_allowance(step, step.descriptor, result)
     if step.operator.kind is Kind.POINTWISE:
-        # Activations subtract from 1 on the way, so small results have that number's error.
-        is_activation = isinstance(step.descriptor, ActivationDescriptor)
-        return size * share + is_activation * share / 2
-    share += 2 * unit * math.sqrt(_row_length(step))
+        return size * _function_share(step)
+    share = _function_share(step) + 2 * unit * math.sqrt(_row_length(step))
     share += 2 * PRINTED * any(given and given.printed for given in inputs)
     return (size + math.sqrt(_finite_mean(np.square(size, dtype=np.float64)))) * share
+
+
+def activation_allowance(
+    step: Step, activation: ActivationDescriptor, result: Array
+) -> Array | float:
+    """Smooth activations subtract from 1 on the way, so small results have that number's error."""
+    return 0.0 if activation.function in _PLAIN else (np.abs(result) + 0.5) * _function_share(step)
+
+
+def _function_share(step: Step) -> float:
+    return max(4 * unit_of(step), 2.0**-19)  # OpenCL lets `pow` be 16 units off
 
 
 def _sum_allowance(step: Step, kernel: Kernel, inputs: Inputs, size: Array) -> Array:

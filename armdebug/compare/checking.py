@@ -116,7 +116,7 @@ def finish(capture: Capture, ledger: Ledger) -> None:
     network, provenance = capture.directory.network, capture.dump.provenance
     if unchecked := [row.name for row in ledger.rows if row.note.startswith("unchecked")]:
         capture.warnings.append(
-            f"Unchecked, as they cannot be replayed (--all says why): {listed(unchecked, 20)}."
+            f"Unchecked, as they cannot be replayed (--all says why): {listed(unchecked, 200)}."
         )
     if capture.is_float16:
         capture.warnings.append(f"{capture.dump.path} ran in float16, so its tolerances are wider.")

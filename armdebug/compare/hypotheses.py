@@ -116,6 +116,9 @@ def _operands(step: Step) -> Iterator[Hypothesis]:
             zeroed, doubled = ({index: change} for change in (np.zeros_like, lambda x: 2 * x))
             yield Hypothesis("bias", f"the {name} is missing", with_input(step, zeroed))
             yield Hypothesis("bias", f"the {name} is added twice", with_input(step, doubled))
+        elif infos[index] and name.startswith("offset"):  # a zero point that comes as a tensor
+            sentence = f"the zero point in its input {name} is ignored"
+            yield Hypothesis("zero point", sentence, with_input(step, {index: np.zeros_like}))
     if len(infos) == 2 and "weights" not in names:
         swapped = replace(step, before=lambda inputs: inputs[::-1])
         yield Hypothesis("operands", "its two inputs are swapped", swapped)

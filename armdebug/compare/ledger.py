@@ -104,7 +104,7 @@ class Ledger:
     def conclude(self) -> tuple[Verdict, Culprit | None]:
         if self._overflows:
             sizes = [f"{name} ({spelled(size)})" for name, size in self._overflows.items()]
-            self.warnings.append(f"In float16 these layers would overflow: {listed(sizes, 20)}.")
+            self.warnings.append(f"In float16 these layers would overflow: {listed(sizes, 200)}.")
         if self.differing_inputs:
             return Verdict.INPUTS_DIFFER, None
         if not self._faults:

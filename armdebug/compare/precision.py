@@ -51,7 +51,8 @@ def fits_float16(values: Array) -> bool:
 
 def signs_of_float16(values: Array) -> int:
     """In values that fit float16, how many use its last bits, as round numbers seldom do."""
-    halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
+    with np.errstate(over="ignore"):
+        halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
     fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
     count = int(np.count_nonzero(fractions.view(np.uint16) & 7))
     return count if 2 * count >= fractions.size else 0

@@ -10,6 +10,7 @@ from typing import final
 import numpy as np
 
 from armdebug.compare.allowances import (
+    activation_allowance,
     float_allowance,
     integer_allowance,
     is_approximated,
@@ -166,7 +167,9 @@ class Trial:
         ]
         for _ in range(DRAWS):
             yield [
-                x if r is None else np.asarray(x + r * self._random.standard_normal(r.shape, "f"))
+                x
+                if x is None or r is None
+                else np.asarray(x + r * self._random.standard_normal(r.shape, "f"))
                 for x, r in zip(self._arrays, reaches, strict=True)
             ]
 
@@ -188,6 +191,9 @@ class Trial:
         estimate = step.after(estimate) if step.after else estimate
         if step.activation:
             estimate = estimate.map(partial(activate, descriptor=step.activation))
+            if estimate.bounds:
+                room = activation_allowance(step, step.activation, estimate.values)
+                estimate = replace(estimate, bounds=widened(estimate.bounds, room))
         return step.last(estimate) if step.last else estimate
 
 

@@ -9,6 +9,7 @@ from armdebug.reports.terminal import WIDTH, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}
 _MOST_ROWS = 24
+_LONGEST_NOTE = 320
 
 
 def print_comparison(report: Report, everything: bool = False) -> None:
@@ -23,7 +24,10 @@ def comparison_lines(report: Report, everything: bool = False) -> list[str]:
     if report.advice:
         lines.append(_labelled("Next", report.advice))
     lines += [_labelled("Problem", problem) for problem in report.problems]
-    lines += [_labelled("Note", warning) for warning in report.warnings[len(report.problems) :]]
+    for note in report.warnings[len(report.problems) :]:
+        is_long = len(note) > _LONGEST_NOTE and not everything
+        cut = f"{note[:_LONGEST_NOTE].rpartition(' ')[0]} ... (--all has the rest)"
+        lines.append(_labelled("Note", cut if is_long else note))
     rows = report.layers if everything else _telling(report)
     if rows:
         lines += ["", *_table(rows, report)]
