@@ -60,10 +60,25 @@ class Absences:
             return "the dump holds only outputs"
         return self._optimized_away(slot) or self._overwritten(layer)
 
+    def with_bias(self, slot: Slot) -> Slot | None:
+        """The Add that Arm NN's ONNX parser merged into this MatMul, and dumps under its name."""
+        product, add = slot.layer, self._directory.sole_reader(slot)
+        kinds = [layer and layer.node and layer.node.kind for layer in (product, add)]
+        if not add or kinds != ["MatMul", "Add"] or self._dump.provenance:
+            return None
+        sources = (source.layer for source in (*product.inputs, *add.inputs) if source)
+        constants = [layer for layer in sources if layer.operator is CONSTANT]
+        # That parser does not name constants, so a dump that does is one of ours.
+        names = [layer.name for layer in (add, *constants)]
+        is_seen = any(n in self._dump or left_out(self._dump, n, self._globs) for n in names)
+        return add.outputs[0] if len(constants) == 2 and not is_seen else None
+
     def _optimized_away(self, slot: Slot) -> str | None:
         layer, model = slot.layer, self._directory.network.model
         if layer.operator is CONSTANT or layer in self._folded:
             return "it is a constant"
+        if self.with_bias(slot):
+            return "Arm NN merges it with its bias"
         if layer.operator.name == "Reshape":
             return "Arm NN drops reshapes"
         if layer.operator.name in TRANSPOSES and self._can_cancel:

@@ -79,9 +79,8 @@ def fits(shape: Shape, slot: Slot) -> bool:
 
 def _place(alignment: Alignment, absences: Absences, group: list[Record], meaning: Meaning) -> None:
     shape = group[0].shape
-    free = [
-        s for s in dict.fromkeys(meaning.slots) if meaning.is_copy or s not in alignment.records
-    ]
+    meant = dict.fromkeys(absences.with_bias(slot) or slot for slot in meaning.slots)
+    free = [slot for slot in meant if meaning.is_copy or slot not in alignment.records]
     if meaning.is_anonymous:
         slots = [slot for slot in free if (slot.info.shape or (1,)) == (shape or (1,))]
     else:

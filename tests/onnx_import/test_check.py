@@ -102,3 +102,20 @@ def test_onnxruntime_does_not_saturate_products_of_bytes(tmp_path):
     path = saved(tmp_path / "m.onnx", graph, w=np.full((64, 8), 127, np.int8))
     outputs = OnnxRuntimeRunner(armdebug.load_network(path)).run([np.full((1, 64), 255, np.uint8)])
     assert (outputs["y"] == 64 * 127 * 255).all()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize(("gain", "culprit"), [(1, None), (2, "last")])
+def test_dumps_in_the_form_of_armnns_parser(tmp_path, is_named, gain, culprit):
+    """It names no constants, and merges a MatMul with its bias. Debian's build lacks it."""
+    graph = """(float[2, 4] x) => (float[2, 4] y) {
+        ["product"] a = MatMul (x, w)  ["bias"] b = Add (a, c)  ["last"] y = Tanh (b)
+    }"""
+    x, w, c = normal(2, 4), normal(4, 4), normal(4)
+    tensors = [("", w), ("", c), ("product", x @ w + c), ("last", gain * np.tanh(x @ w + c))]
+    lines = [("x", x), *((name * is_named, values) for name, values in tensors)]
+    log = tmp_path / "device.log"
+    log.write_bytes(b"".join(armdebug.format_record(values, 0, name, 0) for name, values in lines))
+    report = armdebug.check(saved(tmp_path / "m.onnx", graph, w=w, c=c), log)
+    assert (report.culprit and report.culprit.name) == culprit
+    assert report.exit_status() == bool(culprit)
