@@ -9,6 +9,7 @@ several rounds, in which the three take turns.
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,14 @@ import armdebug
 from workloads.cl.device import choose_device
 
 
-def best_ms(jobs, rounds=30):
-    times = np.empty((rounds, len(jobs)))
-    for round, column in np.ndindex(times.shape):
+def best_ms(jobs, rounds=5, repeats=10):
+    """Each job runs several times in a row, as LiteRT's threads go on spinning after it ends."""
+    times = np.empty((rounds, len(jobs), repeats))
+    for index in np.ndindex(times.shape):
         start = time.perf_counter()
-        jobs[column]()
-        times[round, column] = time.perf_counter() - start
-    return 1000 * times.min(axis=0)
+        jobs[index[1]]()
+        times[index] = time.perf_counter() - start
+    return 1000 * times.min(axis=(0, 2))
 
 
 def measure(model):
@@ -60,6 +62,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="+", type=Path)
     models = parser.parse_args().models
+    warnings.filterwarnings("ignore", ".*experimental_preserve_all_tensors")
     print(f"OpenCL on {choose_device().name}")
     print(f"{'model':36}{'ours, ms':>9}{'LiteRT':>9}{'ratio':>7}{'copying':>9}{'ratio':>7}")
     for model in models:

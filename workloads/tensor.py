@@ -264,7 +264,7 @@ class Tensor:
         return Transfer(self._hold(np.zeros(self.info.shape, self.info.dtype.numpy)))
 
     def _hold(self, array: Array) -> Array:
-        array.flags.writeable = False
+        array.setflags(write=False)
         self._data = array
         return array
 

@@ -1,6 +1,8 @@
 """Runs tests on Oclgrind, which reports each access out of bounds and each data race.
 
-By hand: python -m tests.cl.oclgrind gpu-generic tests/cl/test_formula.py -k copy
+By hand: python -m tests.cl.oclgrind gpu-generic tests/cl/test_formula.py -k moves
+
+Oclgrind cannot load a kernel that inlines a function which returns a struct: return a vector.
 """
 
 import os

@@ -202,3 +202,14 @@ def test_weights_that_are_not_constant_are_read_at_each_execution():
 def test_large_convolution(rng, kind):
     convolve(rng, "Convolution2d", kind, depth=300, filters=230, groups=1, activations=[None])
     convolve(rng, "Convolution2d", kind, depth=1, filters=1, groups=700)
+
+
+@pytest.mark.parametrize(
+    ("name", "stride"), [("Convolution2d", (1, 2**40)), ("TransposeConvolution2d", (1000, 1000))]
+)
+def test_a_stride_past_the_limit_is_refused(name, stride):
+    info, operator = TensorInfo((1, 1, 1, 1)), OPERATORS[name]
+    answer = workload_class("GpuAcc", operator).validate(
+        [info, info], [info], operator.descriptor(stride=stride)
+    )
+    assert "over the limit" in answer.reason

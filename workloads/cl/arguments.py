@@ -25,7 +25,7 @@ _NUMBERS = {
 }
 _LEADING = {"Axes": 0, "Shape": 1}  # what stands for the axes that a tensor lacks
 
-#: The enums of `tensor.cl` and `activation.cl`, which are written out from these.
+#: Kernels know data types and activation functions by their names in Python.
 _TYPES = [None, *DataType]
 _FUNCTIONS = [None, *ActivationFunction]
 ENUMS = (
@@ -82,6 +82,8 @@ class Arguments:
             fields = value if isinstance(value, Mapping) else _FIELDS[member.type](value)
             parts = [self._express(m, fields[m.name]) for m in self._source.structs[member.type]]
         elif member.type.endswith("*") or member.type == "Guard":
+            if value is None and self._build is Build.SHAPED:
+                return "0"
             return self._pass(f"{member.type} restrict", value)
         else:
             return self._number(member, value)
@@ -91,6 +93,8 @@ class Arguments:
         c_type, dtype = _NUMBERS[member.type]
         if member.type in _LEADING:
             value = (_LEADING[member.type],) * (MAX_RANK - len(value)) + tuple(value)
+        if self._build is Build.SHAPED and np.ndim(value) == 0 and value in (0, 1):
+            return str(int(value))  # whatever its mark: each argument slows a GPU's launch
         if member.constant_from is None or self._build < member.constant_from or c_type == "float":
             with np.errstate(over="ignore"):
                 return self._pass(c_type, np.array(value, dtype))

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -27,26 +26,33 @@ class ClError(Error):
         super().__init__(f"CL error: {str(error).strip()}. Error code: {error.code}")
 
 
-@contextmanager
-def driver_errors() -> Iterator[None]:
-    try:
-        yield
-    except cl.Error as error:
-        raise ClError(error) from error
+class _DriverErrors:
+    """Not `contextlib.contextmanager`, which would take half as long as a launch."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, cl.Error):
+            raise ClError(error) from error
+
+
+#: Inside `with driver_errors:`, the driver's errors become ours.
+driver_errors = _DriverErrors()
 
 
 def list_devices() -> dict[str, cl.Device]:
     """Every device that can build kernels, under the `PYOPENCL_CTX` that names it."""
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:  # how the loader says that there is no driver
-        return {}
-    return {
-        f"{platform_index}:{index}": device
-        for platform_index, platform in enumerate(platforms)
-        for index, device in enumerate(platform.get_devices())
-        if device.available and device.compiler_available
-    }
+    devices: dict[str, cl.Device] = {}
+    with suppress(cl.Error):  # how the loader says that there is no driver
+        for number, platform in enumerate(cl.get_platforms()):
+            with suppress(cl.Error):  # one broken driver must not hide the others
+                devices |= {
+                    f"{number}:{index}": device
+                    for index, device in enumerate(platform.get_devices())
+                    if device.available and device.compiler_available
+                }
+    return devices
 
 
 def _rank(device: cl.Device) -> tuple[bool, bool, bool]:
@@ -113,7 +119,7 @@ class Device:
 @cache
 def open_device() -> Device:
     """The device that this process's workloads share."""
-    with driver_errors():
+    with driver_errors:
         return Device(choose_device())
 
 
@@ -125,15 +131,15 @@ class Memory:
         self.buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
 
     def fetch(self, info: TensorInfo) -> Transfer:
-        if not info.size:
+        if not (nbytes := info.nbytes):
             return Transfer(np.empty(info.shape, info.dtype.numpy))
         device = self.device
-        with driver_errors():
-            room = device.pinned.take(info.nbytes)
+        with driver_errors:
+            room = device.pinned.take(nbytes)
             event = cl.enqueue_copy(device.queue, room, self.buffer, is_blocking=False)
             device.queue.flush()
         array = room.view(info.dtype.numpy).reshape(info.shape)
-        array.flags.writeable = False
+        array.setflags(write=False)
         return Download(array, event)
 
 
@@ -145,6 +151,6 @@ class Download(Transfer):
         return self.event.command_execution_status <= cl.command_execution_status.COMPLETE
 
     def wait(self) -> Array:
-        with driver_errors():
+        with driver_errors:
             self.event.wait()
         return self.array

@@ -37,8 +37,8 @@ def plan_epilogue(
     input, weights, output = (info.quantization for info in infos)
     if not (input and weights and output):
         return fields
-    scales = np.broadcast_to(np.float32(input.scales) * np.float32(weights.scales), channels)
-    factors = scales / np.float32(output.scales)
+    scales = np.broadcast_to(np.array(weights.scales, np.float32) * input.scales[0], channels)
+    factors = scales / output.scales[0]
     bounds = clamp_of(activation)
     if bounds and largest_sum < 2**31 and factors.max() < 1 and _adds_to(bias, scales):
         multipliers, shifts = _split(factors)

@@ -13,7 +13,7 @@ from workloads.profiling import KernelTime
 from workloads.tensor import Tensor
 
 _SMALL_WORK = 4096  # elements: for fewer, a program of their own would gain microseconds
-_GPU_GROUP = 128
+_GROUP = 128
 _CPU_GROUPS_PER_CORE = 16  # enough to even out the load
 
 
@@ -59,11 +59,11 @@ class Launch:
 
     def _free_group(self, items: int) -> int:
         device = self._device
-        size = -(-items // (device.units * _CPU_GROUPS_PER_CORE)) if device.is_cpu else _GPU_GROUP
+        size = -(-items // (device.units * _CPU_GROUPS_PER_CORE)) if device.is_cpu else _GROUP
         limit = self._kernel.get_work_group_info(
             cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle
         )
-        return min(size, limit, device.largest_group)
+        return min(size, _GROUP, limit, device.largest_group)
 
     def enqueue(self) -> cl.Event:
         return cl.enqueue_nd_range_kernel(self._device.queue, self._kernel, *self._sizes)

@@ -20,7 +20,8 @@ class PinnedPool:
     def __init__(self, context: cl.Context):
         self._queue = cl.CommandQueue(context)  # its own, so that pinning waits for no kernel
         self._free: defaultdict[int, list[Array]] = defaultdict(list)
-        self._pinned = 0
+        #: The bytes pinned so far.
+        self.size = 0
 
     def take(self, nbytes: int) -> Array:
         """Uninitialised bytes: pinned, or past the limit, ordinary."""
@@ -29,25 +30,32 @@ class PinnedPool:
         try:
             piece = free.pop()
         except IndexError:
-            if self._pinned + size > _LIMIT:
+            if size > _LIMIT // 4 or not self._make_room(size):
                 return np.empty(nbytes, np.uint8)
             piece = self._pin(size)
-        return np.asarray(_Loan(piece, free))[:nbytes]
+        return np.asarray(_Loan(piece, free, nbytes))
+
+    def _make_room(self, size: int) -> bool:
+        """Let go of idle pieces of other sizes, until one of this size fits."""
+        for free in list(self._free.values()):
+            while free and self.size + size > _LIMIT:
+                self.size -= free.pop().size
+        return self.size + size <= _LIMIT
 
     def _pin(self, size: int) -> Array:
         buffer = cl.Buffer(self._queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        piece: Array = cl.enqueue_map_buffer(self._queue, buffer, access, 0, size, np.uint8)[0]
-        self._pinned += size
+        access, byte = cl.map_flags.WRITE, np.dtype(np.uint8)
+        piece: Array = cl.enqueue_map_buffer(self._queue, buffer, access, 0, (size,), byte)[0]
+        self.size += size
         return piece
 
 
 class _Loan:
     """The base of every array on a piece."""
 
-    def __init__(self, piece: Array, home: list[Array]):
+    def __init__(self, piece: Array, home: list[Array], nbytes: int):
         self._piece, self._home = piece, home
-        self.__array_interface__ = piece.__array_interface__
+        self.__array_struct__ = piece[:nbytes].__array_struct__
 
     def __del__(self) -> None:
         self._home.append(self._piece)

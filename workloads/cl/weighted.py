@@ -84,8 +84,8 @@ class WeightedWorkload(FormulaWorkload[D]):
         A bias, or a scale for each channel, runs over the groups and then the columns.
         """
         output, image, sweep = View.of(output), View.of(image), sweep or Sweep()
-        *groups, depth, columns = arrange(View.of(weights)).shape
-        grouping = len(groups) - len(sweep.kernel)
+        *leading, depth, columns = arrange(View.of(weights)).shape
+        grouping = len(leading) - len(sweep.kernel)
         groups, positions = output.shape[:grouping], output.shape[grouping:-1]
         rows, terms = math.prod(positions), sweep.taps * depth
         count = math.prod(groups)

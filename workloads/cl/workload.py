@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-import pyopencl as cl
 
-from workloads.cl.device import ClError, choose_device, driver_errors, open_device
+from workloads.cl.device import choose_device, driver_errors, open_device
 from workloads.cl.launch import Launch
 from workloads.errors import InvalidArgumentError, require
 from workloads.profiling import current_event
@@ -36,10 +35,12 @@ class ClWorkload(Workload[D]):
         self.device = open_device()
         self._launches: list[Launch] = []
         self._runs_once = False
+        self._copies: dict[Tensor, Tensor] = {}
         self._guards: list[tuple[Tensor, str]] = []
         if any(info.size for info in self.output_infos):
-            with driver_errors():
+            with driver_errors:
                 self.plan()
+        self._copies.clear()
         bound = {tensor for launch in self._launches for tensor in launch.tensors}
         self._uploads = [tensor for tensor in self.inputs if tensor and tensor in bound]
 
@@ -115,18 +116,20 @@ class ClWorkload(Workload[D]):
         if not tensor.constant:
             yield tensor
             return
-        copy, first = Tensor(tensor.info), len(self._launches)
-        copy.data = tensor.data
-        self.device.upload(copy)
+        if tensor not in self._copies:
+            self._copies[tensor] = copy = Tensor(tensor.info)
+            copy.data = tensor.data
+            self.device.upload(copy)
+        first = len(self._launches)
         self._runs_once = True  # which does not pay for programs of their own
-        yield copy
+        yield self._copies[tensor]
         self._runs_once = False
         for launch in self._launches[first:]:
             launch.enqueue()
         del self._launches[first:]
 
     def run(self) -> None:
-        try:  # not `driver_errors`, which takes half as long as a launch
+        with driver_errors:
             for tensor in self._uploads:
                 if not tensor.on_device:
                     self.device.upload(tensor)
@@ -139,8 +142,6 @@ class ClWorkload(Workload[D]):
                 tensor.written_on_device()
             for guard, message in self._guards:
                 self._check_guard(guard, message)
-        except cl.Error as error:
-            raise ClError(error) from error
 
     def _check_guard(self, guard: Tensor, message: str) -> None:
         guard.written_on_device()

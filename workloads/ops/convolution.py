@@ -12,6 +12,8 @@ from workloads.ops.operator import operator, require_rank
 from workloads.ops.window import Window, Window3d
 from workloads.tensor import Domain, Shape, TensorInfo
 
+_MOST_PHASES = 64 * 64
+
 
 @dataclass(frozen=True)
 class Convolution2dDescriptor(Window, Fusable):
@@ -100,6 +102,7 @@ def transpose_convolution2d(
     """Weights are as for Convolution2d, with O the channels of this operator's output."""
     batch, space, kernel = _dimensions(d, input, weights)
     d.check(space, kernel)
+    require(math.prod(d.stride) <= _MOST_PHASES, f"stride {d.stride} is over the limit of 64 by 64")
     require(
         len(d.output_padding) == 2 and min(d.output_padding) >= 0,
         f"output_padding needs 2 entries, none negative, got {d.output_padding}",

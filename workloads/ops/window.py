@@ -10,6 +10,8 @@ from workloads.tensor import Array, Shape
 #: For each axis, the elements added before and after.
 Padding = tuple[tuple[int, int], ...]
 
+_LARGEST = 2**24  # stride, dilation, size or padding: kernels add them up in 32 bits
+
 
 class DataLayout(StrEnum):
     """Whether channels come last or right after the batch, at any number of spatial axes."""
@@ -52,6 +54,8 @@ class Window(Descriptor):
             f"stride {self.stride}, dilation {self.dilation} and window {kernel} must be positive",
         )
         require(min(map(min, self.padding)) >= 0, f"padding {self.padding} is negative")
+        largest = max(*self.stride, *self.dilation, *kernel, *map(max, self.padding))
+        require(largest <= _LARGEST, f"a window's {largest:,} is over the limit of {_LARGEST:,}")
 
     def positions(self, space: Shape, kernel: Shape, *, ceiling: bool = False) -> Shape:
         """How often the window fits along each axis.

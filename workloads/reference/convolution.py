@@ -74,18 +74,21 @@ class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescri
         image = np.ascontiguousarray(np.pad(layout.channels_last(x), margins))
         for (down, across), panels in zip(self._phases, self._pack(weights, bias), strict=True):
             part = layout.channels_last(result)[:, down.outputs, across.outputs]
-            by_group = products(image, *self._offsets(image, part, down, across), panels)
+            rows, terms = self._offsets(image, part, down, across)
+            by_group = products(image, rows, terms, panels)
             part[...] = by_group.swapaxes(0, 1).reshape(part.shape)
         return result
 
-    def _offsets(self, image: Array, part: Array, down: Phase, across: Phase) -> list[Array]:
+    def _offsets(
+        self, image: Array, part: Array, down: Phase, across: Phase
+    ) -> tuple[Array, Array]:
         _, height, width, pixel = image.shape
         row, groups = width * pixel, self.descriptor.groups
         depth = pixel // groups
         start = (down.start + self._margins[0]) * row + (across.start + self._margins[1]) * pixel
         rows = offsets((groups, depth), *zip(part.shape, (height * row, row, pixel), strict=False))
         taps = (down.count, down.step * row), (across.count, across.step * pixel)
-        return [start + rows.reshape(groups, -1), offsets(*taps, (depth, 1))]
+        return start + rows.reshape(groups, -1), offsets(*taps, (depth, 1))
 
 
 class RefDepthwiseConvolution2dWorkload(RefWorkload[DepthwiseConvolution2dDescriptor]):

@@ -1,7 +1,8 @@
-// The matrix product on a CPU. A work-item unfolds ROWS windows, CHUNK terms at a time, and passes up
-// to PANELS panels of 16 columns over them, with the running sums in vector registers.
+// The matrix product on a CPU. A work-item unfolds ROWS windows, CHUNK terms at a time, and passes
+// up to PANELS panels of 16 columns over them, with the running sums in vector registers.
 //
-// 8-bit factors are multiplied as floats, which is fastest and, for no more than CHUNK terms, exact.
+// 8-bit factors are multiplied as floats, which is fastest and, for no more than CHUNK terms,
+// exact.
 
 #include "product.cl"
 

@@ -20,8 +20,8 @@ INLINE void sum_any_window(sum *totals, int count, View image, int start, Window
 }
 
 // With no padding to look for, and the number of taps known, a CPU keeps the sums in registers.
-INLINE void sum_interior(sum *totals, int count, View image, int start, const int *offsets, int taps,
-                         global const factor *factors, int channels) {
+INLINE void sum_interior(sum *totals, int count, View image, int start, const int *offsets,
+                         int taps, global const factor *factors, int channels) {
     VECTORISED for (int n = 0; n < count; n++) {
         sum total = 0;
         UNROLLED for (int tap = 0; tap < taps; tap++) {
@@ -43,7 +43,9 @@ KERNEL depthwise(View output, View image, View weights, Window window, Epilogue 
     global const factor *factors = &ELEMENT(factor, weights.tensor, index_of(weights, place));
     int offsets[MOST_TAPS], listed = 0;
     if (few_taps) {
-        FOR_EACH_TAP(window, z, y, x) offsets[listed++] = tap_offset(image, tap_at(window, z, y, x));
+        FOR_EACH_TAP(window, z, y, x) {
+            offsets[listed++] = tap_offset(image, tap_at(window, z, y, x));
+        }
     }
 
     for (int position = 0; position < extent.x; position++) {

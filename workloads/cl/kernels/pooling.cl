@@ -7,7 +7,8 @@ enum { MAX, AVERAGE, L2 };
 // Pools `count` channels, from `place` on.
 INLINE void pool(View output, View image, Window window, Window counted, int algorithm, Axes place,
                  int count) {
-    const Axes corner = window_corner(window, place), counted_corner = window_corner(counted, place);
+    const Axes corner = window_corner(window, place);
+    const Axes counted_corner = window_corner(counted, place);
     const int start = index_of(image, corner), stride = innermost_stride(image);
     float totals[RUN];
     for (int n = 0; n < count; n++) totals[n] = algorithm == MAX ? -FLT_MAX : 0;

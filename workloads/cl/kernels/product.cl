@@ -1,8 +1,9 @@
 // The matrix product of an image's windows and weights. It has a kernel for CPUs and one for GPUs.
 //
-// Each of `groups` is a product of its own. Its rows are the `positions` of the window, and its terms
-// run over the taps and, for each tap, over `depth` channels. The weights are packed as factors:
-// [group][panel of columns][term][column], with zeros after the last term and the last column.
+// Each of `groups` is a product of its own. Its rows are the `positions` of the window, and its
+// terms run over the taps and, for each tap, over `depth` channels. The weights are packed as
+// factors: [group][panel of columns][term][column], with zeros after the last term and the last
+// column.
 
 #include "weighted.cl"
 #include "window.cl"

@@ -4,12 +4,12 @@
 
 #define INDEX(view) (index_of(view, corner) + column * innermost_stride(view))
 
-#define TAKE(value, at)          \
-    {                            \
+#define TAKE(value, at)            \
+    {                              \
         const number term = value; \
-        const int index = at;    \
-        if (WINS) place = index; \
-        total = STEP;            \
+        const int index = at;      \
+        if (WINS) place = index;   \
+        total = STEP;              \
     }
 
 // The folded axes are the innermost of each view: the last has `columns`, and the others make up
@@ -35,7 +35,8 @@ KERNEL reduction(View output, View operands[], Shape kept, Shape rows, int row_c
             places[lane] = place;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (receives && lane + distance < LANES) TAKE(totals[lane + distance], places[lane + distance])
+        const int other = lane + distance;
+        if (receives && other < LANES) TAKE(totals[other], places[other])
     }
 #endif
     if (lane == 0) STORE(output.tensor, index_of(output, result), RESULT);

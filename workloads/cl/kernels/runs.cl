@@ -1,4 +1,5 @@
-// Moves RUN neighbouring elements of an aligned view 16 bytes at a time, as a GPU's memory is fastest.
+// Moves RUN neighbouring elements of an aligned view 16 bytes at a time, as a GPU's memory is
+// fastest.
 
 INLINE bool holds_bytes(View view) {
     return RUN == 16 && view.dense && (view.tensor.type == UINT8 || view.tensor.type == INT8);
@@ -10,7 +11,7 @@ INLINE void load_run(View view, Axes place, float values[RUN]) {
     if (view.dense && tensor.type == FLOAT32) {
         UNROLLED for (int n = 0; n < RUN; n += 4) {
             const float4 quad = ELEMENT(float4, tensor, (uint)(index + n) / 4);
-            values[n] = quad.x, values[n + 1] = quad.y, values[n + 2] = quad.z, values[n + 3] = quad.w;
+            vstore4(quad, 0, values + n);
         }
     } else if (holds_bytes(view)) {
         const uint4 quad = ELEMENT(uint4, tensor, (uint)index / 16);
@@ -30,7 +31,7 @@ INLINE void store_run(View view, Axes place, const float values[RUN]) {
     const Tensor tensor = view.tensor;
     const int index = index_of(view, place);
     if (tensor.type == FLOAT32) {
-        ELEMENT(float4, tensor, (uint)index / 4) = (float4)(values[0], values[1], values[2], values[3]);
+        ELEMENT(float4, tensor, (uint)index / 4) = vload4(0, values);
     } else if (holds_bytes(view)) {
         uint words[4] = {0};
         UNROLLED for (int n = 0; n < RUN; n++) {

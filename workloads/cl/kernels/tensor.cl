@@ -5,7 +5,7 @@
 // parameter, or field of a struct, is a constant in builds for one shape, unless marked:
 #define FIXED    // a constant in every build
 #define TYPED    // a constant in builds for one combination of data types, too
-#define VARYING  // never a constant, as floats never are: layers that differ only so share a program
+#define VARYING  // a constant only if 0 or 1, as floats are, so that more layers share a program
 
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL INLINE void
@@ -89,8 +89,8 @@ INLINE int round_within(float value, float low, float high) {
     return as_int(value + 0x1.8p23f) - as_int(0x1.8p23f);
 }
 
-// Integers saturate, and take NaN as 0. Plain ones truncate. Quantized ones round ties to even after
-// the offset is added, as the Compute Library does.
+// Integers saturate, and take NaN as 0. Plain ones truncate. Quantized ones round ties to even
+// after the offset is added, as the Compute Library does.
 INLINE long to_integer(Tensor tensor, float value) {
     value = value == value ? value : 0;
     value = tensor.quantized ? value * tensor.inverse_scale + tensor.offset : trunc(value);

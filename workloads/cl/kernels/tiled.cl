@@ -1,7 +1,8 @@
-// The matrix product on a GPU. A work-group computes a tile of HEIGHT rows and WIDTH columns, taking
-// DEPTH terms at a time through local memory, while the next are on their way to registers. Each
-// work-item sums ROWS rows by COLUMNS columns, over one of SLICES shares of the terms: several slices
-// keep a GPU busy on a product with few outputs. All moves four factors at a time, as a quad.
+// The matrix product on a GPU. A work-group computes a tile of HEIGHT rows and WIDTH columns,
+// taking DEPTH terms at a time through local memory, while the next are on their way to registers.
+// Each work-item sums ROWS rows by COLUMNS columns, over one of SLICES shares of the terms: several
+// slices keep a GPU busy on a product with few outputs. All moves four factors at a time, as a
+// quad.
 
 #include "product.cl"
 
@@ -15,6 +16,8 @@ typedef VECTOR(FACTOR, 4) quad;
 #define STAGE (HEIGHT * PITCH + QUADS * WIDTH)
 #define IMAGE_LOADS DIVIDE_UP(HEIGHT * QUADS, ITEMS)
 #define WEIGHT_LOADS DIVIDE_UP(QUADS * WIDTH, ITEMS)
+
+INLINE factor part(quad q, int n) { return n == 0 ? q.x : n == 1 ? q.y : n == 2 ? q.z : q.w; }
 
 INLINE factor load_term(View image, Window window, Product product, Axes corner, int term) {
     const Axes tap = place_of_term(product, window, term);
@@ -39,6 +42,22 @@ INLINE quad load_terms(View image, Window window, Product product, Axes corner, 
                   load_term(image, window, product, corner, term + 3));
 }
 
+// A stage holds the image's quads, row by row, and then the weights', term by term.
+INLINE void fill_stage(local quad *stage, uint item, const quad *terms, const quad *factors) {
+    UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
+        const uint at = item + n * ITEMS;
+        if (HEIGHT * QUADS % ITEMS == 0 || at < HEIGHT * QUADS) {
+            stage[at / QUADS * PITCH + at % QUADS] = terms[n];
+        }
+    }
+    UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
+        const uint at = item + n * ITEMS;
+        if (QUADS * WIDTH % ITEMS == 0 || at < QUADS * WIDTH) {
+            stage[HEIGHT * PITCH + at] = factors[n];
+        }
+    }
+}
+
 // Adds this work-item's share of the terms in one stage of local memory.
 INLINE void accumulate(quad totals[ROWS][COLUMNS / 4], local const quad *stage, int x, int y,
                        int slice) {
@@ -53,8 +72,7 @@ INLINE void accumulate(quad totals[ROWS][COLUMNS / 4], local const quad *stage, 
             UNROLLED for (int column = 0; column < COLUMNS / 4; column++) {
                 const quad factors = weights[(4 * at + n) * (WIDTH / 4) + column * ACROSS];
                 UNROLLED for (int row = 0; row < ROWS; row++) {
-                    const quad t = terms[row];
-                    totals[row][column] += (n == 0 ? t.x : n == 1 ? t.y : n == 2 ? t.z : t.w) * factors;
+                    totals[row][column] += part(terms[row], n) * factors;
                 }
             }
         }
@@ -68,9 +86,11 @@ INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes gr
     place.s7 = column;
     const int index = index_of(output, place), channel = channel_at(epilogue, place);
     if (!IS_EXACT && output.aligned && output.tensor.type == FLOAT32) {
-        *(global float4 *)&ELEMENT(float, output.tensor, index) = (float4)(
-            real_result(epilogue, totals.x, channel), real_result(epilogue, totals.y, channel + 1),
-            real_result(epilogue, totals.z, channel + 2), real_result(epilogue, totals.w, channel + 3));
+        *(global float4 *)&ELEMENT(float, output.tensor, index) =
+            (float4)(real_result(epilogue, totals.x, channel),
+                     real_result(epilogue, totals.y, channel + 1),
+                     real_result(epilogue, totals.z, channel + 2),
+                     real_result(epilogue, totals.w, channel + 3));
     } else {
         const sum run[] = {totals.x, totals.y, totals.z, totals.w};
         finish_run(epilogue, output, index, channel, run, min(4, product.columns - column));
@@ -86,8 +106,8 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     const int panel = peel(&tile, DIVIDE_UP(product.columns, WIDTH));
     const int top = HEIGHT * peel(&tile, DIVIDE_UP(product.rows, HEIGHT)), left = WIDTH * panel;
     const Axes group = unravel(tile, product.groups);
-    global const quad *factors =
-        &ELEMENT(quad, weights.tensor, (index_of(weights, group) + panel * product.panel_stride) / 4);
+    const int first_factor = index_of(weights, group) + panel * product.panel_stride;
+    global const quad *factors = &ELEMENT(quad, weights.tensor, first_factor / 4);
 
     Axes corners[IMAGE_LOADS];
     UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
@@ -98,33 +118,21 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) totals[n % ROWS][n / ROWS] = 0;
 
     const int steps = DIVIDE_UP(product.terms, DEPTH);
-    quad next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
-#define FETCH(step)                                                                             \
-    UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {                                            \
-        const int term = (step) * DEPTH + item % QUADS * 4;                                     \
-        next_terms[n] = load_terms(image, window, product, corners[n], term);                   \
-    }                                                                                           \
-    UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {                                           \
-        next_factors[n] = factors[(step) * QUADS * WIDTH + (item + n * ITEMS) % (QUADS * WIDTH)]; \
-    }
-    if (steps) { FETCH(0) }
-    ROLLED for (int step = 0; step < steps; step++) {
-        local quad *stage = shared + step % 2 * STAGE;
-        UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
-            const uint at = item + n * ITEMS;
-            if (HEIGHT * QUADS % ITEMS == 0 || at < HEIGHT * QUADS) {
-                stage[at / QUADS * PITCH + at % QUADS] = next_terms[n];
+    ROLLED for (int step = 0; step <= steps; step++) {
+        quad next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
+        if (step < steps) {
+            const int term = step * DEPTH + item % QUADS * 4;
+            UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
+                next_terms[n] = load_terms(image, window, product, corners[n], term);
+            }
+            UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
+                const uint at = (item + n * ITEMS) % (QUADS * WIDTH);
+                next_factors[n] = factors[step * QUADS * WIDTH + at];
             }
         }
-        UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
-            const uint at = item + n * ITEMS;
-            if (QUADS * WIDTH % ITEMS == 0 || at < QUADS * WIDTH) {
-                stage[HEIGHT * PITCH + at] = next_factors[n];
-            }
-        }
+        if (step > 0) accumulate(totals, shared + (step - 1) % 2 * STAGE, x, y, slice);
+        if (step < steps) fill_stage(shared + step % 2 * STAGE, item, next_terms, next_factors);
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (step + 1 < steps) { FETCH(step + 1) }
-        accumulate(totals, stage, x, y, slice);
     }
 
 #if SLICES == 1
@@ -134,7 +142,6 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
                     totals[n % ROWS][n / ROWS]);
     }
 #else
-    barrier(CLK_LOCAL_MEM_FENCE);
     UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) {
         const int row = slice * HEIGHT + y + n % ROWS * DOWN;
         shared[row * (WIDTH / 4) + x + n / ROWS * ACROSS] = totals[n % ROWS][n / ROWS];

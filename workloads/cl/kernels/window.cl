@@ -44,8 +44,8 @@ INLINE bool is_interior(Window window, Axes corner) {
         for (int y = 0; y < (window).taps.s5; y++)   \
             for (int x = 0; x < (window).taps.s6; x++)
 
-// For kernels that treat each channel alone: a work-item takes up to SPAN neighbouring positions, and
-// up to RUN channels of each.
+// For kernels that treat each channel alone: a work-item takes up to SPAN neighbouring positions,
+// and up to RUN channels of each.
 typedef struct {
     Shape counts;  // the output's shape, in work-items
     int2 size;     // of the output's two innermost axes
