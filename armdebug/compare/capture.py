@@ -1,7 +1,7 @@
 """A dump beside its model: whether it is of that model at all, and in what precision it ran."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -101,7 +101,8 @@ class Capture:
         raise self.refusal(reason + more)
 
     def _require_same_types(self) -> None:
-        misfits = [(witness[0], _is_other_type(*witness)) for witness in self._witnesses(True)]
+        slots = (slot for slot in self.directory.slots if slot.layer.operator is not CONSTANT)
+        misfits = [(witness[0], _is_other_type(*witness)) for witness in self._witnesses(slots)]
         wrong = [slot for slot, is_other in misfits if is_other]
         if any(slot.layer.operator is INPUT for slot in wrong) or 2 * len(wrong) > len(misfits) > 1:
             reason = f"layer {wrong[0].layer.name!r} does not hold {wrong[0].info.dtype} values"
@@ -114,8 +115,11 @@ class Capture:
             for record in self._records[0]
         ):
             return True
-        floats = []
-        for _, record, values in self._witnesses(False):
+        floats, slots = [], self.directory.slots
+        results = [s for s in slots if s.layer.operator.family and s.info.dtype is DataType.FLOAT32]
+        # What a layer only moves may be an input that happens to be made of float16 values.
+        results.sort(key=lambda slot: slot.layer.operator.kind is Kind.MOVE)
+        for _, record, values in self._witnesses(results):
             floats.append(values)
             # A few outputs of one inference may all be round numbers.
             for other in self.dump.named(record.name)[1:_WITNESSES] * (values.size < _FEW):
@@ -123,15 +127,12 @@ class Capture:
                     floats += [read_stored(other)] * (other.shape == record.shape)
         return all(map(fits_float16, floats)) and any(map(signs_of_float16, floats))
 
-    def _witnesses(self, of_any_type: bool) -> list[tuple[Slot, Record, Array]]:
-        """The first few tensors that tell something: any but constants, or float32 results."""
+    def _witnesses(self, slots: Iterable[Slot]) -> list[tuple[Slot, Record, Array]]:
+        """The first few of these tensors that the dump holds."""
 
         def readable() -> Iterator[tuple[Slot, Record, Array]]:
-            for slot in self.directory.slots:
-                record, operator = self._first.records.get(slot), slot.layer.operator
-                is_result = operator.family and operator.kind is not Kind.MOVE
-                is_float = is_result and slot.info.dtype is DataType.FLOAT32
-                if record and (operator is not CONSTANT if of_any_type else is_float):
+            for slot in slots:
+                if record := self._first.records.get(slot):
                     with suppress(DamagedRecordError):
                         yield slot, record, read_stored(record)
 

@@ -12,7 +12,8 @@ from armdebug.compare.capture import Capture
 from armdebug.compare.directory import Directory
 from armdebug.compare.drift import Drift
 from armdebug.compare.judgement import Finding
-from armdebug.compare.ledger import Ledger, blank_row, close_walk
+from armdebug.compare.ledger import Ledger, blank_row
+from armdebug.compare.remarks import Extremes, close_capture, close_walk
 from armdebug.compare.report import Metrics, Report, Status
 from armdebug.compare.sources import (
     DumpSource,
@@ -23,10 +24,10 @@ from armdebug.compare.sources import (
     quietly,
 )
 from armdebug.compare.stretch import read_actual, read_expected
-from armdebug.compare.walk import Visit, Walk
-from armdebug.compare.wording import NothingComparedError, compose, listed
+from armdebug.compare.walk import UNCHECKED, Visit, Walk
+from armdebug.compare.wording import compose, listed
 from armdebug.executor import Inputs, bind_inputs
-from armdebug.graph.network import CONSTANT, INPUT, Layer, Network
+from armdebug.graph.network import CONSTANT, Layer, Network
 from armdebug.inputs import read_inputs
 from workloads.tensor import Array, Shape
 
@@ -58,7 +59,7 @@ def check(
     capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger()
     _walk(capture, ledger, progress)
     outcome = ledger.conclude()
-    finish(capture, ledger)
+    close_capture(capture, ledger.rows)
     detail = ""
     if ledger.differing_inputs:
         detail = f" from those given, in {listed([row.name for row in ledger.differing_inputs])}"
@@ -75,7 +76,7 @@ def weight(item: tuple[int, Layer]) -> int:
 
 def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
     network = capture.directory.network
-    walk = drift = None
+    extremes, walk, drift = Extremes(), None, None
     items = list(product(range(capture.inferences), network.layers))
     for inference, layer in progress(items, weight):
         if walk is None or drift is None or walk.inference != inference:
@@ -85,12 +86,13 @@ def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
         findings = [visit.judge() for visit in visits]
         ledger.enter(layer)
         for visit, own, total in zip(visits, findings, drift.follow(visits, findings), strict=True):
-            ledger.watch(visit)
+            extremes.watch(visit)
             if visit.place.record or layer.operator is not CONSTANT:
                 _add_row(ledger, visit, own, total)
         if layer is network.layers[-1]:
             close_walk(walk)
             ledger.end_inference()
+    ledger.warnings += extremes.remarks()
 
 
 def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics | None) -> None:
@@ -103,31 +105,9 @@ def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics |
         if is_off and not own.is_fault and ledger.is_tainted(place.slot):
             row.status = Status.INHERITED
     elif visit.dumped and not row.note:
-        row.note = "unchecked: what the dump tells of its inputs and scales fixes no result"
+        row.note = f"{UNCHECKED}what the dump tells of its inputs and scales fixes no result"
     if own and own.metrics:
         row.read_actual, row.read_expected = (
             partial(f, place) for f in (read_actual, read_expected)
         )
     ledger.add(row, place, own, total)
-
-
-def finish(capture: Capture, ledger: Ledger) -> None:
-    """Say what went unchecked, and refuse to pass if that is all."""
-    network, provenance = capture.directory.network, capture.dump.provenance
-    if unchecked := [row.name for row in ledger.rows if row.note.startswith("unchecked")]:
-        capture.warnings.append(
-            f"Unchecked, as they cannot be replayed (--all says why): {listed(unchecked, 200)}."
-        )
-    if capture.is_float16:
-        capture.warnings.append(f"{capture.dump.path} ran in float16, so its tolerances are wider.")
-    hashes = {provenance and provenance.model_sha256, network.model and network.model.sha256}
-    if provenance and None not in hashes and len(hashes) > 1:
-        capture.warnings.append(
-            f"{capture.dump.path} was made from another file, {provenance.model_path}."
-        )
-    computed = (
-        row for row in ledger.rows if row.layer and row.layer.operator not in (INPUT, CONSTANT)
-    )
-    if all(row.status is Status.MISSING for row in computed) and not ledger.differing_inputs:
-        reason = capture.problems[0] if capture.problems else "it holds no layer with its inputs"
-        raise NothingComparedError(f"no layer of {capture.dump.path} could be compared: {reason}")

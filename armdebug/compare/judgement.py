@@ -72,7 +72,9 @@ def compare(
         return Finding(Status.IDENTICAL, metrics, 0.0, tolerance)
     error = metrics.max_abs_error
     if step is not None and step.size == 1:
-        error = float(np.abs(actual - saturated(result.values, info)).max())
+        places = np.flatnonzero(expected != actual)  # the others are within half a step
+        unrounded = saturated(result.values.take(places), info).ravel()
+        error = float(np.abs(actual.take(places) - unrounded).max())
         if error <= tolerance:
             return Finding(Status.ROUNDING, metrics, error, tolerance)
     return Finding(Status.DIFFERENT, metrics, error, tolerance)

@@ -1,4 +1,4 @@
-"""What `check` and `diff` keep as they walk a model: rows, faults, and what is worth a remark."""
+"""What `check` and `diff` keep as they walk a model: the rows, and the faults among them."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -6,18 +6,13 @@ from statistics import median
 from armdebug.compare import names
 from armdebug.compare.capture import Capture
 from armdebug.compare.explanation import explain
-from armdebug.compare.judgement import Finding, peak
-from armdebug.compare.precision import FLOAT16_MAX, is_finite
+from armdebug.compare.judgement import Finding
+from armdebug.compare.remarks import Spread
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Status, Verdict
-from armdebug.compare.walk import Place, Visit, Walk
-from armdebug.compare.where import locate_non_finite, spelled
-from armdebug.compare.wording import listed
+from armdebug.compare.walk import Place, Visit
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
 from workloads.ops import Kind
-from workloads.tensor import DataType
 
-#: A layer amplifies if its error is this many times its inputs', and large enough to matter.
-_GAIN, _STEPS, _SHARE = 8, 8, 0.01
 #: In decibels: below this, a tensor has little to do with its replay.
 _UNRELATED = 6
 
@@ -31,45 +26,29 @@ class _Fault:
     is_downstream: bool
 
 
-@dataclass(frozen=True)
-class _Error:
-    """The total error that a tensor passes on, and the layer where most of it began."""
-
-    origin: str
-    metrics: Metrics
-
-
 class Ledger:
     def __init__(self) -> None:
         self.rows: list[LayerReport] = []
         self.warnings: list[str] = []
         #: The inputs that are not the same on both sides.
         self.differing_inputs: list[LayerReport] = []
-        self._amplification: tuple[float, str] = (0, "")
+        self.spread = Spread()
         self._faults: list[_Fault] = []
         self._tainted: set[Slot] = set()
-        self._errors: dict[Slot, _Error] = {}
-        self._overflows: dict[str, float] = {}
-        self._has_non_finite = False
 
     def enter(self, layer: Layer) -> None:
         """Pass on what the layer inherits, whether it was dumped or not."""
         sources = [slot for slot in layer.inputs if slot]
         if any(slot in self._tainted for slot in sources):
             self._tainted.update(layer.outputs)
-        if errors := [self._errors[slot] for slot in sources if slot in self._errors]:
-            worst = max(errors, key=lambda error: error.metrics.relative_error)
-            self._errors |= dict.fromkeys(layer.outputs, worst)
+        self.spread.enter(sources, layer.outputs)
 
     def end_inference(self) -> None:
         self._tainted = {slot for slot in self._tainted if slot.layer.operator.stateful}
-        self._errors.clear()
+        self.spread.end_inference()
 
     def is_tainted(self, slot: Slot) -> bool:
         return slot in self._tainted
-
-    def inherits_error(self, slot: Slot) -> bool:
-        return slot in self._errors
 
     def add(
         self, row: LayerReport, place: Place, own: Finding | None, total: Metrics | None
@@ -82,33 +61,13 @@ class Ledger:
                 self._faults.append(_Fault(place, own, row, self.is_tainted(place.slot)))
             self._tainted.add(place.slot)
         if total and not place.is_copy:
-            self._follow_rounding(row, place.slot, total)
-
-    def watch(self, visit: Visit) -> None:
-        """Note the first NaN or Inf that comes from outside, and what float16 could not hold."""
-        slot, walk = visit.place.slot, visit.place.walk
-        known = visit.dumped or walk.values.get(slot)
-        if known is None or slot.info.dtype is not DataType.FLOAT32 or visit.place.is_copy:
-            return
-        if not walk.capture.is_float16 and (size := peak(known.values)) > FLOAT16_MAX:
-            self._overflows[slot.layer.name] = max(size, self._overflows.get(slot.layer.name, 0))
-        if (
-            slot.layer.operator is INPUT
-            and not self._has_non_finite
-            and not is_finite(known.values)
-        ):
-            self._has_non_finite = True
-            where, _ = locate_non_finite(known.values, walk.inference)
-            self.warnings.append(f"Input {slot.layer.name} already holds NaN or Inf. {where}")
+            self.spread.add(row, place.slot, total)
 
     def conclude(self) -> tuple[Verdict, Culprit | None]:
-        if self._overflows:
-            sizes = [f"{name} ({spelled(size)})" for name, size in self._overflows.items()]
-            self.warnings.append(f"In float16 these layers would overflow: {listed(sizes, 200)}.")
         if self.differing_inputs:
             return Verdict.INPUTS_DIFFER, None
         if not self._faults:
-            self.warnings += filter(None, [self._amplification[1]])
+            self.warnings += self.spread.remarks()
             is_same = all(row.status in (Status.IDENTICAL, Status.MISSING) for row in self.rows)
             return Verdict.IDENTICAL if is_same else Verdict.ROUNDING, None
         fault = self._chosen()
@@ -117,8 +76,8 @@ class Ledger:
             self._require_same_weights(fault.place.walk.capture)
         return Verdict.NON_FINITE if fault.finding.is_non_finite else Verdict.DIFFERENT, culprit
 
-    def side_of_fault(self) -> Capture:
-        return self._chosen().place.walk.capture
+    def place_of_fault(self) -> Place:
+        return self._chosen().place
 
     def _chosen(self) -> _Fault:
         """The first NaN or Inf, unless a correct layer made it of what an earlier fault gave it."""
@@ -129,27 +88,6 @@ class Ledger:
         for fault in non_finite[:1]:
             self.warnings.append(f"Further on, {fault.row.name} makes NaN or Inf of its input.")
         return self._faults[0]
-
-    def _follow_rounding(self, row: LayerReport, slot: Slot, total: Metrics) -> None:
-        inherited = self._errors.pop(slot, None)
-        if not total.max_abs_error:
-            return
-        is_new = inherited is None or (row.own_error or 0) * 2 > total.max_abs_error
-        origin = row.name if is_new or inherited is None else inherited.origin
-        self._errors[slot] = _Error(origin, total)
-        if inherited is None or is_new:
-            return
-        before = inherited.metrics
-        if total.steps and before.steps:
-            gain, is_large = total.steps / before.steps, total.steps >= _STEPS
-            sizes = f"{before.steps:g} to {total.steps:g} steps"
-        else:
-            gain = total.relative_error / before.relative_error
-            is_large = total.relative_error >= _SHARE
-            sizes = f"{before.relative_error:.2%} to {total.relative_error:.2%} of the range"
-        if is_large and gain >= max(_GAIN, self._amplification[0]):
-            sentence = f"Rounding in {origin} is amplified by {row.name}, from {sizes}."
-            self._amplification = gain, sentence
 
     def _require_same_weights(self, capture: Capture) -> None:
         """A model of the same shape with other weights is wrong everywhere, not in one place."""
@@ -199,25 +137,3 @@ def blank_row(visit: Visit) -> LayerReport:
         layer=layer,
         tensor=slot,
     )
-
-
-def close_walk(walk: Walk) -> None:
-    """Say what this inference lacks for no good reason, and what it holds for none."""
-    capture, path = walk.capture, walk.capture.dump.path
-    during = f" in inference {walk.inference}" * (capture.inferences > 1)
-    inputs = [slot.layer.name for slot in walk.unexplained if slot.layer.operator is INPUT]
-    others = [slot.layer.name for slot in walk.unexplained if slot.layer.operator is not INPUT]
-    if inputs:
-        capture.problems.append(
-            f"{path} lacks the input {listed(inputs)}{during}: give it with -d."
-        )
-    if others:
-        capture.problems.append(f"{path} has a gap: it lacks {listed(others)}{during}.")
-    strays = [r.name for r in walk.alignment.strays if not names.is_constant(r.name)]
-    if unknown := [name for name in strays if names.PARSER.fullmatch(name)]:
-        capture.problems.append(
-            f"{path} holds {listed(unknown)}, which the model has no place for."
-        )
-    if others := [name for name in strays if name not in unknown]:
-        capture.warnings.append(f"Not in the model, and so not compared: {listed(others)}.")
-    walk.values.clear()

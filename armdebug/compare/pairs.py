@@ -7,7 +7,14 @@ import numpy as np
 from armdebug.compare.absences import is_armnn_folder
 from armdebug.compare.estimate import Estimate
 from armdebug.compare.metrics import measure, no_error
-from armdebug.compare.precision import fits_float16, is_whole, print_error, signs_of_float16
+from armdebug.compare.precision import (
+    alike,
+    fits_float16,
+    is_text_of,
+    is_whole,
+    piecewise,
+    signs_of_float16,
+)
 from armdebug.compare.report import Metrics
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record, checksum
@@ -60,21 +67,26 @@ def difference(
     return Difference(metrics, not metrics.mismatches and _checksums_differ(*records))
 
 
-def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> tuple[Array, float]:
-    """The elements that differ by more than rounding, and how large the worst error could be."""
-    with np.errstate(all="ignore"):
-        errors = np.subtract(actual, expected, dtype=np.result_type(expected, actual, np.float32))
-        if step is not None:
-            tolerance = step * np.float32(1.001)
-        elif expected.dtype.kind != "f" and actual.dtype.kind != "f":
-            return np.asarray(expected != actual), 0.0
-        else:
-            tolerance = _float_tolerance(expected, actual)
-        is_right = (np.abs(errors) <= tolerance) & np.isfinite(errors) | (expected == actual)
-        is_right |= (expected != expected) & (actual != actual)
-        sizes = np.nan_to_num(np.abs(errors), posinf=0)
-        ratio = float(np.nan_to_num(sizes / tolerance, posinf=0).max())
-    return np.asarray(~is_right), float(sizes.max()) / ratio if ratio else 0.0
+def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> Array:
+    """Each element's error over what one layer's rounding could give. Above 1, it is more."""
+    if step is None and expected.dtype.kind != "f" and actual.dtype.kind != "f":
+        return np.where(expected == actual, np.float32(0), np.float32(np.inf))
+    share, least = _float_tolerance(expected, actual) if step is None else (0, step.max() * 1.001)
+
+    def ratios(expected: Array, actual: Array) -> Array:
+        errors = np.abs(np.subtract(actual, expected, dtype=np.float64))
+        ratios = np.nan_to_num(
+            errors / (np.abs(expected, dtype=np.float64) * share + least), nan=np.inf
+        )
+        return np.where(alike(expected, actual), 0, ratios).astype(np.float32)
+
+    return piecewise(ratios, expected, actual)
+
+
+def tolerance_of(error: float, ratios: Array) -> float:
+    """How large the error could be, in this pattern, and still be rounding."""
+    ratio = float(ratios.max())
+    return error / ratio if ratio else error
 
 
 def looks_quantized(expected: Array, actual: Array) -> bool:
@@ -85,23 +97,23 @@ def looks_quantized(expected: Array, actual: Array) -> bool:
     return low >= -(2**15) and high < 2**15 and (high - low >= _FEWEST_STEPS or abs(low) > 100)
 
 
-def _float_tolerance(expected: Array, actual: Array) -> Array:
-    sizes = np.abs(expected.astype(np.result_type(expected, np.float32), copy=False))
-    sample = sizes.flat[:: max(sizes.size // _SAMPLE, 1) | 1]
+def _float_tolerance(expected: Array, actual: Array) -> tuple[float, float]:
+    """A share of each value, and that share of the usual value, which no outlier sways."""
+    sample = np.abs(expected.flat[:: max(expected.size // _SAMPLE, 1) | 1], dtype=np.float64)
     sample = sample[(sample > 0) & (sample < np.inf)]
     is_half = any(
         x.dtype == np.float32 and fits_float16(x) and signs_of_float16(x) > 1
         for x in (expected, actual)
     )
-    usual = np.median(sample) if sample.size else 0
-    return np.asarray((sizes + usual) * (_FLOAT16_SHARE if is_half else _FLOAT32_SHARE))
+    share = _FLOAT16_SHARE if is_half else _FLOAT32_SHARE
+    return share, share * float(np.median(sample)) if sample.size else 0.0
 
 
 def _snapped(printed: Estimate, exact: Estimate) -> Array:
     """The printed values, with the exact ones in place of those that are their text."""
-    with np.errstate(invalid="ignore"):
-        errors = np.abs(np.subtract(printed.values, exact.values, dtype=np.float64))
-    return np.where(errors <= print_error(printed.values), exact.values, printed.values)
+    return piecewise(
+        lambda x, text: np.where(is_text_of(x, text), x, text), exact.values, printed.values
+    )
 
 
 def _checksums_differ(a: Record, b: Record) -> bool:

@@ -52,6 +52,7 @@ class Planner:
         return (
             (is_fusable or (is_one_operator and slot.tensor is None))
             and layer.operator.name != "Activation"
+            and not (layer.operator.name == "Division" and slot.info.dtype.is_float)  # may hide NaN
             and reader.output_infos == [slot.info]
             and (slot.info.quantization is None or reader.descriptor.function in _CLAMPS)
         )

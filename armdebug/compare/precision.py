@@ -1,5 +1,8 @@
 """What six printed digits and float16 do to a value, and how to tell that they did."""
 
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
+
 import numpy as np
 
 from armdebug.dumps.record import Record
@@ -11,7 +14,7 @@ PRINTED = 5.2e-6
 #: The most that one rounding loses, as a share of the value.
 UNIT = {DataType.FLOAT32: 2.0**-24, DataType.FLOAT16: 2.0**-11, DataType.BFLOAT16: 2.0**-8}
 FLOAT16_MAX = 65504.0
-_SAMPLE = 256
+_SAMPLE, _PIECE = 256, 1 << 16
 
 
 def print_error(printed: Array) -> Array:
@@ -24,13 +27,37 @@ def print_error(printed: Array) -> Array:
 
 def prints_as(exact: Array, printed: Array) -> bool:
     """Whether `printed` can be the text of `exact`."""
+    return _everywhere(is_text_of, exact, printed)
 
-    def holds(exact: Array, printed: Array) -> bool:
+
+def is_text_of(exact: Array, printed: Array) -> Array:
+    near = np.abs(np.subtract(exact, printed, dtype=np.float64)) <= print_error(printed)
+    return np.asarray(near | alike(exact, printed))
+
+
+def piecewise(function: Callable[..., Array], *arrays: Array) -> Array:
+    """An elementwise function of arrays of one shape, whose temporaries stay small."""
+    pieces = _pieces(function, arrays)
+    first = next(pieces)
+    result = np.empty(arrays[0].size, first.dtype)
+    start = 0
+    for piece in chain([first], pieces):
+        result[start : start + piece.size] = piece
+        start += piece.size
+    return result.reshape(arrays[0].shape)
+
+
+def _everywhere(test: Callable[..., Array], *arrays: Array) -> bool:
+    return all(piece.all() for piece in _pieces(test, arrays))
+
+
+def _pieces(function: Callable[..., Array], arrays: Sequence[Array]) -> Iterator[Array]:
+    """The first piece is short, as most tests that fail do so at once."""
+    flat = [array.reshape(-1) for array in arrays]
+    for start, stop in pairwise([0, *range(_SAMPLE, flat[0].size, _PIECE), flat[0].size]):
         with np.errstate(all="ignore"):
-            near = np.abs(np.subtract(exact, printed, dtype=np.float64)) <= print_error(printed)
-        return bool((near | alike(exact, printed)).all())
-
-    return holds(exact.flat[:_SAMPLE], printed.flat[:_SAMPLE]) and holds(exact, printed)
+            piece = function(*(array[start:stop] for array in flat))
+        yield piece
 
 
 def alike(a: Array, b: Array) -> Array:
@@ -46,7 +73,7 @@ def to_float16(values: Array) -> Array:
 
 def fits_float16(values: Array) -> bool:
     """Whether these are float16 values, or their text."""
-    return all(prints_as(to_float16(part), part) for part in (values.flat[:_SAMPLE], values))
+    return _everywhere(lambda part: is_text_of(to_float16(part), part), values)
 
 
 def signs_of_float16(values: Array) -> int:
@@ -59,9 +86,7 @@ def signs_of_float16(values: Array) -> int:
 
 
 def is_whole(values: Array) -> bool:
-    if values.dtype.kind != "f":
-        return True
-    return all(np.array_equal(np.rint(part), part) for part in (values.flat[:_SAMPLE], values))
+    return values.dtype.kind != "f" or _everywhere(lambda part: np.rint(part) == part, values)
 
 
 def is_finite(values: Array) -> bool:

@@ -17,6 +17,7 @@ from armdebug.compare.pairs import (
     difference,
     looks_quantized,
     paired_inferences,
+    tolerance_of,
 )
 from armdebug.compare.precision import is_printed, is_whole, read_stored, real, step_of
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status, Verdict
@@ -138,8 +139,9 @@ def _fill(row: LayerReport, pair: Pair, warnings: list[str]) -> None:
 def _is_rounding(row: LayerReport, tensors: _Tensors, metrics: Metrics) -> bool:
     expected, actual = tensors.expected.values, tensors.actual.values
     if metrics.steps is None:
-        wrong, row.tolerance = beyond_rounding(expected, actual, None)
-        return not wrong.any()
+        ratios = beyond_rounding(expected, actual, None)
+        row.tolerance = tolerance_of(metrics.max_abs_error, ratios)
+        return bool(ratios.max() <= 1)
     if metrics.steps > 1 or metrics.nan_mismatches or metrics.inf_mismatches:
         return False
     is_many = not tensors.is_mixed and metrics.mismatches > max(16, _BIASED * metrics.size)
@@ -221,9 +223,8 @@ def _culprit(pair: Pair, row: LayerReport) -> Culprit:
     if row.metrics:
         tensors = _read(pair)
         expected, actual = tensors.expected.values, tensors.actual.values
-        wrong, _ = beyond_rounding(expected, actual, tensors.step)
+        wrong = beyond_rounding(expected, actual, tensors.step) > 1
         wrong = wrong if wrong.any() else np.asarray(expected != actual)
         info = None if tensors.is_mixed or not row.info else replace(row.info, shape=row.shape)
-        where, index = locate(wrong, expected, actual, info, DataLayout.NHWC)
-        where = where.replace("are wrong", "differ").replace("is wrong", "differs")
+        where, index = locate(wrong, expected, actual, info, DataLayout.NHWC, "off")
     return Culprit(pair.parts.base, row.slot, row.inference, None, where, (), row, index, False)

@@ -5,26 +5,29 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
+from armdebug.compare.absences import is_armnn_folder
 from armdebug.compare.capture import Capture
-from armdebug.compare.checking import finish, weight
+from armdebug.compare.checking import weight
 from armdebug.compare.directory import Directory
 from armdebug.compare.judgement import Finding, nominal
-from armdebug.compare.ledger import Ledger, blank_row, close_walk
+from armdebug.compare.ledger import Ledger, blank_row
 from armdebug.compare.pairs import (
     BEYOND_DIGITS,
     Difference,
     beyond_rounding,
     difference,
     paired_inferences,
+    tolerance_of,
 )
 from armdebug.compare.precision import step_of
+from armdebug.compare.remarks import close_capture, close_walk
 from armdebug.compare.report import LayerReport, Report, Status, Verdict
 from armdebug.compare.sources import Progress
-from armdebug.compare.stretch import read_actual
-from armdebug.compare.walk import Visit, Walk
+from armdebug.compare.stretch import Stretch, is_replayed, read_actual
+from armdebug.compare.walk import Place, Visit, Walk
 from armdebug.compare.wording import compose, listed
 from armdebug.dumps.dump import Dump
-from armdebug.graph.network import CONSTANT, INPUT, Layer, Network
+from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 
 
 def diff_by_model(
@@ -44,17 +47,22 @@ def diff_by_model(
             _add_row(ledger, visits, number)
         if layer is network.layers[-1]:
             for walk in filter(None, walks):
+                walk.unexplained = [
+                    slot for slot in walk.unexplained if not _was_dropped(walk, slot)
+                ]
                 close_walk(walk)
             ledger.end_inference()
     verdict, culprit = ledger.conclude()
     for capture in captures:
-        finish(capture, ledger)
+        close_capture(capture, ledger.rows)
     first = next((row.name for row in ledger.rows if row.status is Status.ROUNDING), "")
     detail = f", from {first} on"
     if verdict is Verdict.INPUTS_DIFFER:
         detail = f", in {listed([row.name for row in ledger.differing_inputs])}"
+    elif culprit and _rests_on_unseen_inputs(ledger.place_of_fault()):
+        culprit, detail = replace(culprit, certain=False, cause=None), culprit.name
     elif culprit:
-        detail = f" in {ledger.side_of_fault().dump.path}"
+        detail = f" in {ledger.place_of_fault().walk.capture.dump.path}"
     problems = [problem for capture in captures for problem in capture.problems] + problems
     warnings = [warning for capture in captures for warning in capture.warnings] + ledger.warnings
     sources, outcome = (str(a.path), str(b.path)), (verdict, culprit)
@@ -67,10 +75,26 @@ def _share_inputs(walks: list[Walk]) -> None:
         for slot in walk.capture.directory.network.inputs.values():
             if slot not in walk.alignment.records and (lent := other.recall(slot)):
                 walk.supplied[slot] = lent
+                is_excused = _was_dropped(walk, slot) or walk.capture.absences.excuse(slot)
+                walk.unexplained += [slot] * (not is_excused)
                 walk.capture.warnings.append(
                     f"{walk.capture.dump.path} lacks the input {slot.layer.name}, and is taken "
                     "to have had the same one as the other run."
                 )
+
+
+def _was_dropped(walk: Walk, slot: Slot) -> bool:
+    """Whether this is an input that a dump of its form cannot hold."""
+    dump = walk.capture.dump
+    cannot = dump.outputs_only or (is_armnn_folder(dump) and "/" in slot.layer.name)
+    return cannot and slot.layer.operator is INPUT
+
+
+def _rests_on_unseen_inputs(place: Place) -> bool:
+    """Whether the runs may simply have been given other inputs."""
+    if not is_replayed(place):
+        return bool(place.slot.layer.operator.family) and not place.is_copy
+    return any(slot in place.walk.supplied for slot in Stretch(place).known)
 
 
 def _paired_visits(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Visit]]:
@@ -169,10 +193,11 @@ def _unreplayed(
     """With no replay, a difference is the layer's own only if its inputs had none."""
     slot, (a, b) = visits[0].place.slot, (visit.dumped for visit in visits)
     assert a and b
-    wrong, row.tolerance = beyond_rounding(a.values, b.values, step_of(slot.info))
-    if not wrong.any():
+    ratios = beyond_rounding(a.values, b.values, step_of(slot.info))
+    row.tolerance = tolerance_of(found.metrics.max_abs_error, ratios)
+    if ratios.max() <= 1:
         row.status = Status.ROUNDING
-    elif ledger.inherits_error(slot):
+    elif ledger.spread.reaches(slot):
         row.status = Status.INHERITED
         problem = f"{row.name} differs, and cannot be replayed to tell whether that is inherited."
         visits[0].place.walk.capture.problems += [problem] * (not ledger.is_tainted(slot))

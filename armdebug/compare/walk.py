@@ -24,6 +24,9 @@ from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from workloads.errors import Error
 from workloads.tensor import DataType
 
+#: Starts the note on a tensor that is in the dump, but that no replay can vouch for.
+UNCHECKED = "unchecked: "
+
 
 @dataclass(frozen=True)
 class Place:
@@ -94,7 +97,8 @@ class Walk:
         dumped = self._read(slot)
         if slot.layer.data is not None:
             return self._trusted(slot, dumped)[0]
-        return dumped or self.declared(slot)
+        copies = () if slot in self.steps else self.alignment.copies.get(slot, ())
+        return dumped or self.declared(slot) or next((self.read(slot, r) for r in copies), None)
 
     def declared(self, slot: Slot) -> Estimate | None:
         """A constant as the model has it, or an input as it was given."""
@@ -150,7 +154,7 @@ class Walk:
         sources = [self.values.get(source) for source in slot.layer.inputs if source]
         if not is_finite(dumped.values) and all(x and is_finite(x.values) for x in sources):
             return Visit(self._place(slot), dumped, lambda: _NON_FINITE)
-        return Visit(self._place(slot), dumped, note="unchecked: its operator is not supported")
+        return Visit(self._place(slot), dumped, note=f"{UNCHECKED}its operator is not supported")
 
     def _computed(self, step: Step, dumped: list[Estimate | None]) -> list[Visit]:
         inputs = step.gather(self.values)
@@ -170,7 +174,7 @@ class Walk:
             if step.outputs[index] in self.values:
                 self.state[step.outputs[index]] = self.values[step.outputs[index]]
         if inputs is None:
-            note = "unchecked: the dump lacks its input"
+            note = f"{UNCHECKED}the dump lacks its input"
             return [replace(visit, note=note) if visit.dumped else visit for visit in visits]
         return visits
 
@@ -200,6 +204,8 @@ class Walk:
 
     def _absent(self, slot: Slot) -> Visit:
         place = self._place(slot)
+        if place.record and slot.layer.operator is STAND_IN:  # its shape is only the file's guess
+            return Visit(place, note=f"{UNCHECKED}its operator is not supported")
         if place.record and math.prod(place.record.shape) != slot.info.size:
             return Visit(place, judge=lambda: _MISSHAPEN, note="its shape is wrong")
         if place.record:
@@ -217,7 +223,7 @@ class Walk:
             return Visit(place, note="its record is damaged")
         if source is None:
             self.values[slot] = dumped
-            return Visit(place, dumped, note="unchecked: the dump lacks its input")
+            return Visit(place, dumped, note=f"{UNCHECKED}the dump lacks its input")
         finding = judge_copy(source, dumped, slot.info, self.planner.copy_precision(record, slot))
         if finding.is_fault:  # it is what later layers were given
             self.values[slot] = dumped

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from armdebug.compare.metrics import index_of
-from armdebug.compare.precision import step_of
+from armdebug.compare.precision import piecewise, step_of
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -19,21 +19,24 @@ _MOST_LISTED = 4
 
 
 def locate(
-    wrong: Array, expected: Array, actual: Array, info: TensorInfo | None, layout: DataLayout
+    wrong: Array,
+    expected: Array,
+    actual: Array,
+    info: TensorInfo | None,
+    layout: DataLayout,
+    word: str = "wrong",
 ) -> tuple[str, Shape]:
     """A sentence on the elements marked `wrong`, and the index of the worst."""
-    with np.errstate(invalid="ignore"):
-        errors = np.nan_to_num(np.abs(np.subtract(actual, expected, dtype=float)), nan=np.inf)
-    index = index_of(np.where(wrong, errors, -1).argmax(), wrong.shape)
+    index = index_of(piecewise(_errors, wrong, expected, actual).argmax(), wrong.shape)
     worst = f"{list(index)} is {_shown(actual, index, info)}, not {_shown(expected, index, info)}"
     count = int(np.count_nonzero(wrong))
     if count == 1:
-        return f"One element of {wrong.size:,} is wrong: {worst}.", index
+        return f"One element of {wrong.size:,} is {word}: {worst}.", index
     share = "All" if count == wrong.size else f"{count:,} of"
     pattern = _pattern(wrong, count, layout) if count < wrong.size else ""
     if actual.min() == actual.max():
         pattern = f": the whole tensor is {_shown(actual, index, info)}"
-    return f"{share} {wrong.size:,} elements are wrong{pattern}. At worst, {worst}.", index
+    return f"{share} {wrong.size:,} elements are {word}{pattern}. At worst, {worst}.", index
 
 
 def locate_non_finite(values: Array, inference: int) -> tuple[str, Shape]:
@@ -47,6 +50,11 @@ def spelled(value: float) -> str:
     if math.isfinite(value):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.6g}"
     return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+
+
+def _errors(wrong: Array, expected: Array, actual: Array) -> Array:
+    errors = np.nan_to_num(np.abs(np.subtract(actual, expected, dtype=float)), nan=np.inf)
+    return np.where(wrong, errors, -1).astype(np.float32)
 
 
 def _shown(values: Array, index: Shape, info: TensorInfo | None) -> str:
@@ -66,14 +74,16 @@ def _pattern(wrong: Array, count: int, layout: DataLayout) -> str:
     names = _NAMES[layout] if wrong.ndim == 4 else ("row", "channel") if wrong.ndim == 2 else ()
     places = []
     for axis, size in enumerate(wrong.shape):
-        hit = np.flatnonzero(np.moveaxis(wrong, axis, 0).reshape(size, -1).any(axis=1))
+        hit = np.flatnonzero(
+            wrong.any(tuple(other for other in range(wrong.ndim) if other != axis))
+        )
         name = names[axis] if names else "channel" if axis == wrong.ndim - 1 else ""
         if _is_telling(len(hit) / size, count, size) and (place := _place(hit, size, name, axis)):
             places.append(place)
     if wrong.ndim == 4 and (border := _border(wrong, count, layout)):
         is_sided = any("row" in place or "column" in place for place in places)
         places += [] if is_sided else [border]
-    return f", all in {' and '.join(places)}" if places else ", all over the tensor"
+    return f", all in {' and '.join(places)}" if places else ", scattered"
 
 
 def _is_telling(share: float, count: int, choices: int) -> bool:

@@ -99,6 +99,8 @@ def _advice(command: str, verdict: Verdict, culprit: Culprit | None, is_lost: bo
         return "Capture the dump again, whole: nothing can pass without it." if is_lost else None
     if culprit.row.tensor is None:
         return _ASK_FOR_MODEL
+    if not culprit.certain:
+        return "A dump lacks its input, which may be what differs: use `armdebug check -d` on it."
     if has_gap(culprit):
         return "The dump has a gap here: dump every layer of the span to narrow it to one."
     if culprit.cause and culprit.cause.endswith("the kernel is right."):

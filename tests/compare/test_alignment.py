@@ -203,6 +203,10 @@ def test_armnn_folder_without_its_input(tmp_path, cli):
     ours = recorded(armdebug.Runtime, network, [0 * inputs], [inputs])
     assert armdebug.diff(ours, folder).passed
     assert armdebug.diff(ours, folder, network).passed
+    assert armdebug.diff(folder, folder, network).passed
+    other = write_folder(tmp_path / "other", simulate(network, [2 * inputs]))
+    for a in (ours, folder):
+        assert not armdebug.diff(a, other, network).culprit.certain
 
 
 @pytest.mark.parametrize("lost", ["Add:0:2", "Softmax:0:6", "Conv2D:0:0:RELU"])
