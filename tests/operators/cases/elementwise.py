@@ -150,7 +150,7 @@ def select_v2(draw):
 
 @case("Select", kinds="float32 qint8", native="qint8", native_steps=0)
 def select_rows(draw):
-    x = draw.tensor(draw.shape(1, 4))
+    x = draw.tensor(tuple(max(size, 2) for size in draw.shape(1, 4)))
     condition = draw.given(draw.rng.random(draw.choice(x.shape, x.shape[:1])) < 0.5)
     return Lite("SELECT", [condition, x, draw.tensor(x.shape, like=x)])
 

@@ -66,7 +66,7 @@ def gather_elements(draw):
     )
 
 
-@case("ScatterNd", kinds="float32 int8 int32 int64 bool", whole="int32")
+@case("ScatterNd", kinds="float32 int8 int32 int64 bool")
 def scatter_nd(draw):
     shape = draw.shape(1, 4)
     indices = draw.given(int32(_nd_indices(draw, shape).stored))
