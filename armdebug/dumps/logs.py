@@ -3,13 +3,14 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from armdebug.dumps.collector import Collector
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.headers import Header, find_headers
+from armdebug.dumps.order import start_of_inference
 from armdebug.dumps.parsing import parse_values
 from armdebug.dumps.problems import DumpError, Problem
 from armdebug.dumps.source import Source
@@ -30,7 +31,7 @@ def read_log(source: Source, path: Path) -> Dump:
                 found.lose(where, fields, header.damage)
             else:
                 found.add(where, fields, partial(_read, source, header))
-    problems = [*source.problems, *found.problems, *_early_end(source.label, inferences)]
+    problems = [*source.problems, *found.problems, *_short_inferences(source.label, inferences)]
     return Dump(found.records, path, problems=problems)
 
 
@@ -51,20 +52,47 @@ def _read(source: Source, header: Header) -> Array:
     return parse_values(source.descriptor, header.data, math.prod(header.shape))
 
 
+def _key(header: Header) -> Hashable:
+    return header.guid, header.name, header.slot
+
+
 def _split_inferences(headers: list[Header]) -> list[list[Header]]:
     """Names repeat within an inference, but a guid and slot come again only in the next one."""
     has_guids = len({header.guid for header in headers if header.name is not None}) > 1
     inferences: list[list[Header]] = [[]]
     seen: set[Hashable] = set()
     for header in headers:
-        key = header.guid, header.name, header.slot
+        key = _key(header)
         if key in seen and header.name is not None:
             inferences.append([])
             seen.clear()
         if has_guids or not seen:  # with no guids to go by, only the first record marks a start
             seen.add(key)
         inferences[-1].append(header)
+    if has_guids and len(inferences) > 1:
+        inferences = _regroup(inferences)
     return [part for members in inferences for part in _split_reloads(members)]
+
+
+def _regroup(inferences: list[list[Header]]) -> list[list[Header]]:
+    """An inference that lost its first records has taken those of the next: give them back.
+
+    Otherwise its layers would be judged on another inference's input.
+    """
+    fullest = [header for header in max(inferences, key=len) if header.name is not None]
+    is_shifted = len(inferences[-1]) < len(fullest)
+    start = start_of_inference([header.name or "" for header in fullest]) if is_shifted else 0
+    places = {_key(header): (i - start) % len(fullest) for i, header in enumerate(fullest)}
+    regrouped: list[list[Header]] = [[]]
+    last = -1
+    for header in chain.from_iterable(inferences):
+        if (place := places.get(_key(header))) is not None:
+            if place <= last:
+                regrouped.append([])
+            last = place
+        regrouped[-1].append(header)
+    # Another count means that the layers keep no one order, which then tells nothing.
+    return regrouped if len(regrouped) == len(inferences) else inferences
 
 
 def _split_reloads(headers: list[Header]) -> list[list[Header]]:
@@ -87,11 +115,14 @@ def _period(keys: Sequence[Hashable]) -> int:
     return len(keys) - borders[-1]
 
 
-def _early_end(label: str, inferences: list[list[Header]]) -> list[Problem]:
-    """A log that is cut between two lines shows it only beside an earlier inference."""
-    last = len(inferences) - 1
-    held, usual = len(inferences[last]), len(inferences[max(last - 1, 0)])
-    if held >= usual:
-        return []
-    message = f"{label}: the log is incomplete: inference {last} has {held} of {usual} records"
-    return [Problem(message, inference=last)]
+def _short_inferences(label: str, inferences: list[list[Header]]) -> list[Problem]:
+    """A log that has lost whole lines shows it only beside a fuller inference."""
+    usual = max(map(len, inferences))
+    return [
+        Problem(
+            f"{label}: the log is incomplete: inference {number} has {held} of {usual} records",
+            inference=number,
+        )
+        for number, held in enumerate(map(len, inferences))
+        if held < usual
+    ]

@@ -15,6 +15,7 @@ _DELEGATE_INDEX = re.compile(r"(?:^|-|_for:)[A-Z][A-Za-z0-9]*:(\d{1,9})(?!\d)")
 #: Layers that share their operator's index: those that run before it, and those that run after.
 _BEFORE = re.compile(r"Reshape_for:|Reshape:\d+$|convert_fp16_to_fp32-|Constant")
 _ACTIVATION = re.compile(r":(RELU6?|TANH)$|^(BoundedReLu|ReLu|TanH|Sigmoid):|^Floor:")
+_HELPER = re.compile(r"^(Constant:|convert_|reduce_layer_)")
 
 Rank = tuple[int, float, int, list[str | int], int]
 
@@ -40,6 +41,15 @@ def in_execution_order(records: Iterable[Record], network: "Network | None") -> 
         return record.inference, place, stage, _natural(name), record.slot
 
     return sorted(records, key=rank)
+
+
+def start_of_inference(names: Iterable[str]) -> int:
+    """Where the inputs come among names that may begin in mid-inference; 0 if none tells."""
+    return next((place for place, name in enumerate(names) if _is_input(name)), 0)
+
+
+def _is_input(name: str) -> bool:
+    return not any(pattern.search(name) for pattern in (_PARSER_INDEX, _DELEGATE_INDEX, _HELPER))
 
 
 def _stage(name: str) -> int:

@@ -184,3 +184,15 @@ def test_arm_nns_special_values():
     assert (len(dump), dump.inferences) == (8, 2)
     expected = np.load(shared("inputs", "special_nan_first.npy"))
     assert dump["a", 0, 1].data[0].tobytes() == expected[0].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("lost", "short"), [([0], 0), ([0, 1, 2], 0), ([4], 1), ([4, 5], 1), ([6], 1), ([8], 2)]
+)
+def test_an_inference_that_lost_lines_takes_none_of_the_next(tmp_path, lost, short):
+    names = ["image", "Constant:w", "Conv2D:0:0", "Softmax:0:1"]
+    kept = [divmod(place, 4) for place in range(12) if place not in lost]
+    text = "".join(line(names[layer], guid=layer) for _, layer in kept)
+    dump = armdebug.load(saved(tmp_path, text))
+    assert [(record.inference, record.guid) for record in dump] == kept
+    assert [problem.inference for problem in dump.problems] == [short]
