@@ -57,6 +57,13 @@ def test_all_files_at_once(cli, dumped):
     assert [row["name"] for row in rows] == [record.name for record in armdebug.load("folder")]
 
 
+def test_a_flag_that_lost_its_file_does_not_take_the_dump(cli, dumped):
+    before = Path("device.txt").read_bytes()
+    result = cli("check", "-m", "model.tflite", "--html", "device.txt")
+    assert (result.status, Path("device.txt").read_bytes()) == (2, before)
+    assert "looks like a dump" in result.err
+
+
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
