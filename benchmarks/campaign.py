@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -134,9 +135,9 @@ def edit(model, operator, kind, rng):
     return True
 
 
-def edited(networks, rng, path):
+def edited(networks, kind, rng, path):
     """An edited model at `path`, with its kind, model, layer and inputs; or None, as above."""
-    kind, name = rng.choice(list(EDIT_CAUSES)), rng.choice([n for n in networks if n in SMALL])
+    name = rng.choice([n for n in networks if n in SMALL])
     network = networks[name]
     weighted = [x for x in network.layers if "weights" in x.operator.input_names(2)]
     layer = weighted[rng.integers(len(weighted))]
@@ -159,9 +160,11 @@ def edited(networks, rng, path):
 
 
 def on_armnn(networks, rng, folder, count):
-    drawn = []
+    drawn, kinds = [], cycle(EDIT_CAUSES)
     while len(drawn) < count:
-        drawn += filter(None, [edited(networks, rng, folder / f"{len(drawn)}.tflite")])
+        kind, path = next(kinds), folder / f"{len(drawn)}.tflite"
+        attempts = (edited(networks, kind, rng, path) for _ in range(20))
+        drawn += islice(filter(None, attempts), 1)
     jobs = [(folder / f"{number}.tflite", job[-1]) for number, job in enumerate(drawn)]
     for (kind, name, layer, _), log in zip(drawn, armnn_dumps(jobs, folder), strict=True):
         if isinstance(log, ArmNNRefusal):

@@ -17,6 +17,7 @@ from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain
 
 _ITERATIONS = 8
+_SHIFTS = (-16, -4, -1, 1, 4, 16)
 _FACTORS = (0.125, 0.25, 0.5, 2, 4)
 _LEAST_GAIN = 1e-3  # a smaller one says no more than that the output is gone
 
@@ -59,7 +60,8 @@ def families(step: Step, spread: float) -> Iterator[Family]:
         if source is None or source.domain not in Domain.REAL:
             continue
         if (size := step_of(source)) is not None and input_names(step)[index] != "bias":
-            yield Family(partial(_input_zero_point, step, index, size), 0, 2, is_integer=True)
+            make = partial(_input_zero_point, step, index, size)
+            yield Family(make, 0, 1, is_integer=True, others=_SHIFTS)
         if (index, step.operator.kind) != (1, Kind.SUM):  # a gain on weights is one on the input
             yield Family(partial(_input_gain, step, index), 1, 1 / 16)
 

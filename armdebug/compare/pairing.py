@@ -99,12 +99,15 @@ def _partners(
     if all(dump.outputs_only for dump in dumps) and {r.name for r in a} != {r.name for r in b}:
         return dict(zip(a, b, strict=False))
     schemes = [any(names.PARSER.fullmatch(record.name) for record in side) for side in (a, b)]
-    has_unnamed = any(not record.name for record in (*a, *b))
+    shared = {record.name for record in a} & {record.name for record in b}
+    spare = [[r for r in side if r in inputs and r.name not in shared] for side in (a, b)]
+    is_renamed = [r.shape for r in spare[0]] == [r.shape for r in spare[1]]
+    renamed = {record for side in spare for record in side if is_renamed}
 
     def key(record: Record) -> Hashable:
         output = names.unfold(record.name).output
-        if has_unnamed and record in inputs:
-            return "", record.slot
+        if record in renamed:
+            return "", record.slot  # delegates leave inputs unnamed, and converters rename them
         if schemes[0] != schemes[1] and (node := _node(output)) is not None:
             return node, _is_activation(output), record.slot
         return output, record.slot

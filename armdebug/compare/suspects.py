@@ -34,6 +34,7 @@ from workloads.tensor import Array, TensorInfo
 _JUMP = 18
 #: Rounding moves few values, and both ways. More than this share, all one way, is a bias.
 _BIASED = 0.3
+_MIXED = "compared in real values"
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,18 @@ def _fill(row: LayerReport, pair: Pair, warnings: list[str]) -> None:
     )
     row.status = Status.ROUNDING if is_rounding else Status.DIFFERENT
     if tensors.is_mixed:
-        warnings.append("The two runs store their values differently: real values are compared.")
+        row.note = _MIXED
+        warnings.append(
+            "The runs store their values differently, so real values are compared, and the error "
+            "of quantization counts. To find a fault, check each run against its own model."
+        )
+    elif not pair.is_input and _is_bytes(tensors.expected) != _is_bytes(tensors.actual):
+        warnings.append("One run looks quantized: give its model with -m, to compare real values.")
+
+
+def _is_bytes(tensor: Estimate) -> bool:
+    values = tensor.values
+    return tensor.printed and looks_quantized(values, values) and bool(np.ptp(values) < 256)
 
 
 def _is_rounding(row: LayerReport, tensors: _Tensors, metrics: Metrics) -> bool:
@@ -196,7 +208,11 @@ def _conclude(
         return (Verdict.IDENTICAL, None), ""
     if not differing:
         return (Verdict.ROUNDING, None), f", from {first.name} on"
-    pair, row = _suspect(compared)
+    # Before its activation, a quantized tensor saturates at what that would cut off.
+    bases = {row.name.rpartition(":")[0] for _, row in compared if row.note == _MIXED}
+    telling = [(pair, row) for pair, row in compared if row.name not in bases]
+    has_suspect = any(row.status is Status.DIFFERENT for _, row in telling)
+    pair, row = _suspect(telling if has_suspect else compared)
     return (Verdict.DIFFERENT, _culprit(pair, row)), first.name
 
 

@@ -18,6 +18,7 @@ from armdebug.compare.precision import prints_as
 from armdebug.testing import assert_dump_is_correct, assert_dumps_match
 from tests.compare.device import record, recorded, simulate, tampered
 from tests.compare.test_scenarios import normal, single
+from tests.support import shared, shared_model
 from tests.support.oracles import random_inputs
 
 FAULT = {"Add:0:2": tampered(lambda y: y[:, ::-1])}
@@ -228,3 +229,16 @@ def test_memory_does_not_grow_with_the_dump(tmp_path):
         report, peak = compare(), tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert (report.compared, peak < 15e6) == (61, True)
+
+
+def test_the_shared_float_and_quantized_resnets(tmp_path):
+    stored = np.load(shared("inputs", "resnet_int8.npy"))
+    runs = {"pretrainedResnet": np.float32(stored) + 128, "pretrainedResnet_quant": stored}
+    a, b = (
+        dumped(armdebug.load_network(shared_model(n)), tmp_path / n, [x]) for n, x in runs.items()
+    )
+    report = armdebug.diff(a, b)
+    rows = {row.name: row for row in report.layers}
+    assert (report.problems, rows["input_1"].max_abs_error) == ([], 0)
+    assert rows["Add:0:11:RELU"].metrics.cosine > 0.95
+    assert not report.culprit.certain
