@@ -21,9 +21,8 @@ class Requantize(FormulaWorkload[Descriptor]):
         else:
             operands += self.quantization(output.info)
             # Unlike plain integers, steps of 1 are stored with no slow `trunc`.
-            steps = replace(
-                View.of(output), info=replace(output.info, quantization=Quantization(1))
-            )
+            whole_steps = replace(output.info, quantization=Quantization(1))
+            steps = replace(View.of(output), info=whole_steps)
             self.compute(steps, "rint(((a == a ? a : c) - c) * b / d) + e", *operands)
 
 
