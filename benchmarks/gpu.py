@@ -72,15 +72,17 @@ def seeded_model(name):
     return model.eval()
 
 
-def add_module(network, module, x):
+def add_module(network, module, x, layout):
     def window():
         padding = [(size, size) for size in np.broadcast_to(module.padding, 2).tolist()]
-        return {"stride": np.broadcast_to(module.stride, 2).tolist(), "padding": padding}
+        stride = np.broadcast_to(module.stride, 2).tolist()
+        return {"stride": stride, "padding": padding, "layout": layout}
 
     parameters = [parameter.cpu().numpy() for parameter in module.parameters()]
     match module:
         case nn.Conv2d():
-            weights, bias = np.moveaxis(parameters[0], 1, -1), parameters[1]
+            weights, bias = parameters
+            weights = np.moveaxis(weights, 1, -1) if layout == "NHWC" else weights
             return network.add("Convolution2d", x, weights, bias, groups=module.groups, **window())
         case nn.Linear():
             return network.add("FullyConnected", x, *parameters)
@@ -90,39 +92,40 @@ def add_module(network, module, x):
         case nn.MaxPool2d():
             return network.add("Pooling2d", x, size=(module.kernel_size,) * 2, **window())
         case nn.AdaptiveAvgPool2d():
-            return network.add("Mean", x, axes=(1, 2))
+            return network.add("Mean", x, axes=(1, 2) if layout == "NHWC" else (2, 3))
         case nn.Dropout():
             return x
     raise TypeError(module)
 
 
-def network_of(folded, shape):
-    """The traced modules as a network in NHWC, after a Transpose of the input."""
+def network_of(folded, shape, layout):
+    """The traced modules as a network. In NHWC, it starts with a Transpose."""
     network, slots = armdebug.Network(), {}
     for node in folded.graph.nodes:
         inputs = [slots[source] for source in node.all_input_nodes]
         if node.op == "placeholder":
-            slots[node] = network.add("Transpose", network.input("x", shape), axes=(0, 2, 3, 1))
+            x = network.input("x", shape)
+            slots[node] = network.add("Transpose", x, axes=(0, 2, 3, 1)) if layout == "NHWC" else x
         elif node.op == "output":
             network.output("y", inputs[0])
         elif node.op == "call_module":
-            slots[node] = add_module(network, folded.get_submodule(node.target), inputs[0])
+            slots[node] = add_module(network, folded.get_submodule(node.target), inputs[0], layout)
         elif node.target is operator.add:
             slots[node] = network.add("Addition", *inputs)
         elif node.target is torch.flatten:
             slots[node] = inputs[0]
         else:
-            slots[node] = add_module(network, nn.AdaptiveAvgPool2d(1), inputs[0])
+            slots[node] = add_module(network, nn.AdaptiveAvgPool2d(1), inputs[0], layout)
     return network
 
 
-def inference(job, name, batch, every_tensor=False):
+def inference(job, name, batch, every_tensor=False, layout="NHWC"):
     eager = seeded_model(name)
     folded = fuse(eager)
     x = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
     kept = []
     debug = (lambda record: kept.append(record.data)) if every_tensor else None
-    runtime = armdebug.Runtime(network_of(folded, x.shape), ["GpuAcc"], debug)
+    runtime = armdebug.Runtime(network_of(folded, x.shape, layout), ["GpuAcc"], debug)
     for module in (*eager.modules(), *folded.modules()):
         if every_tensor and not list(module.children()):
             module.register_forward_hook(lambda _, __, output: kept.append(output.cpu()))
@@ -161,6 +164,9 @@ def main():
     inference("MobileNetV2, batch 1", "mobilenet_v2", 1)
     inference("ResNet-50, batch 32", "resnet50", 32)
     inference("ResNet-50, batch 1, every tensor", "resnet50", 1, every_tensor=True)
+    inference("ResNet-50, batch 1, in NCHW", "resnet50", 1, layout="NCHW")
+    inference("MobileNetV2, batch 1, in NCHW", "mobilenet_v2", 1, layout="NCHW")
+    inference("ResNet-50, batch 32, in NCHW", "resnet50", 32, layout="NCHW")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ from tests.cl.variants import VARIANTS, variant
 from workloads import DataType, Error
 from workloads.cl import program, tiling
 from workloads.cl.device import open_device
+from workloads.ops.window import DataLayout
+
+TRIED_ON_A_CPU = (("NHWC", tiling.TILES[-1]), ("NCHW", tiling.TILES[0]))
 
 
 @pytest.mark.parametrize("name", VARIANTS[1::2])
@@ -26,16 +29,17 @@ def test_specialised_builds(rng, name):
 
 
 @pytest.mark.parametrize("tile", tiling.TILES, ids=str)
-def test_tile(rng, tile):
+@pytest.mark.parametrize("layout", DataLayout)
+def test_tile(rng, layout, tile):
     """Rows, columns and terms each spill just over a tile."""
     if tile.items > open_device().largest_group or 16 * tile.quads > open_device().local_memory:
         pytest.skip("too large for this device")
-    if open_device().is_cpu and tile not in (tiling.TILES[0], tiling.TILES[-1]):
+    if open_device().is_cpu and (layout, tile) not in TRIED_ON_A_CPU:
         pytest.skip("a CPU takes seconds to build each")
-    x = random_tensor(rng, (tile.height + 1, tile.depth + 4), "float32")
-    weights = random_tensor(rng, (tile.width + 4, tile.depth + 4), "float32", True)
+    x = random_tensor(rng, layout.shape(1, (1, tile.height + 1), tile.depth + 4), "float32")
+    weights = random_tensor(rng, layout.shape(tile.width + 4, (1, 1), tile.depth + 4), "float32")
     with variant("gpu-shaped"), mock.patch.object(tiling, "choose_tile", lambda *_: tile):
-        assert_backends_agree("FullyConnected", [x, weights])
+        assert_backends_agree("Convolution2d", [x, weights], layout=layout)
 
 
 @pytest.mark.parametrize("items", [16, 64, 1024])
@@ -43,7 +47,7 @@ def test_tile(rng, tile):
 def test_tiles_respect_a_device_s_limits(rng, items, factor):
     device = mock.Mock(units=4, largest_group=items, local_memory=16384, has_local_memory=True)
     for rows, columns, terms in (2 ** rng.integers(0, 13, (50, 3))).tolist():
-        tile = tiling.choose_tile(device, 1, rows, columns, terms, factor)
+        tile = tiling.choose_tile(device, tiling.Product((), (rows,), columns, 1, terms), factor)
         assert tile.items <= items
         assert tile.quads * 4 * factor.numpy.itemsize <= 16384
 
@@ -51,7 +55,7 @@ def test_tiles_respect_a_device_s_limits(rng, items, factor):
 def test_a_device_too_small_for_any_tile_is_refused():
     device = mock.Mock(units=1, largest_group=4, local_memory=16384)
     with pytest.raises(Error, match="too small"):
-        tiling.choose_tile(device, 1, 8, 8, 8, DataType.FLOAT32)
+        tiling.choose_tile(device, tiling.Product((), (8,), 8, 1, 8), DataType.FLOAT32)
 
 
 def test_small_tensors_of_any_type_and_shape_share_a_program(rng):
@@ -76,4 +80,4 @@ def test_kernels_are_clean_under_oclgrind(name):
 
 
 def test_a_tile_with_one_slice_is_clean_under_oclgrind():
-    assert_clean_under_oclgrind("gpu-generic", f"{__file__}::test_tile[{tiling.TILES[1]}]")
+    assert_clean_under_oclgrind("gpu-generic", f"{__file__}::test_tile[NCHW-{tiling.TILES[1]}]")

@@ -1,17 +1,70 @@
 """How a matrix product is cut up for a device, from the device's properties and the shape alone."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from workloads.cl.arguments import Local
 from workloads.cl.device import Device
+from workloads.cl.window import Sweep
 from workloads.errors import require
-from workloads.tensor import DataType
+from workloads.tensor import DataType, Shape, Tensor
 
 CHUNK = 256  # so many products of 8-bit steps fit in a float's 24 bits
 _ROWS = 6  # their sums fill twelve of AVX2's sixteen registers
 _PANELS = 12
+_SHALLOW = 8  # channels: fewer do not fill a CPU's vector
 _SMALL_PRODUCT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Product:
+    """The sizes that `product.cl` describes."""
+
+    groups: Shape
+    positions: Shape
+    columns: int
+    taps: int
+    depth: int
+
+    @classmethod
+    def of(cls, output: Shape, weights: Shape, sweep: Sweep) -> "Product":
+        *leading, depth, columns = weights
+        grouping = len(leading) - len(sweep.kernel)
+        return cls(output[:grouping], output[grouping:-1], columns, sweep.taps, depth)
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.groups)
+
+    @property
+    def rows(self) -> int:
+        return math.prod(self.positions)
+
+    @property
+    def terms(self) -> int:
+        return self.taps * self.depth
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.terms > 0 and self.depth < _SHALLOW
+
+    @property
+    def channel_strides(self) -> Shape:
+        """Channels run over the groups, and then the columns."""
+        after = (math.prod(self.groups[axis + 1 :]) for axis in range(len(self.groups)))
+        return (*(count * self.columns for count in after), *(0 for _ in self.positions), 1)
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {
+            "groups": (*self.groups, *(1 for _ in self.positions), 1),
+            "positions": (*self.positions, 1),
+            "rows": self.rows,
+            "columns": self.columns,
+            "terms": self.terms,
+            "depth": max(self.depth, 1),
+        }
 
 
 @dataclass(frozen=True)
@@ -48,17 +101,17 @@ class Tile:
         stage = self.height * (self.depth // 4 + 1) + self.depth * self.width // 4
         return max(2 * stage, (self.slices > 1) * self.slices * self.height * self.width // 4)
 
-    def cost(self, units: int, groups: int, rows: int, columns: int, terms: int) -> float:
+    def cost(self, units: int, product: Product) -> float:
         """The time of the busiest compute unit, in products. The weights are a fit to an H100."""
-        rounds, steps = -(-self.count(groups, rows, columns) // units), -(-terms // self.depth)
+        rounds, steps = -(-self.count(product) // units), -(-product.terms // self.depth)
         area = self.height * self.width
         local_reads = area * (1 / self.rows + 1 / self.columns)
         per_term = area + 1.6 * local_reads + 11.5 * (self.height + self.width)
         joining, waiting = 12 * area * self.slices, 44_000 * steps
         return rounds * (steps * self.depth * per_term + joining) + waiting
 
-    def count(self, groups: int, rows: int, columns: int) -> int:
-        return groups * -(-rows // self.height) * -(-columns // self.width)
+    def count(self, product: Product) -> int:
+        return product.count * -(-product.rows // self.height) * -(-product.columns // self.width)
 
 
 #: Small products take the first that fits the device, and so share a program.
@@ -77,34 +130,29 @@ TILES = (
 )
 
 
-def plan(
-    device: Device, groups: int, rows: int, columns: int, terms: int, factor: DataType
-) -> Plan:
-    if device.is_cpu:
-        return _blocked(device, groups * -(-rows // _ROWS), -(-columns // 16))
-    tile = choose_tile(device, groups, rows, columns, terms, factor)
-    tiles = tile.count(groups, rows, columns)
-    defines: dict[str, object] = {name.upper(): size for name, size in vars(tile).items()}
-    arguments = {"shared": Local(tile.quads)}
-    return Plan("tiled", tiles * tile.items, tile.items, defines, arguments, tile.width, tile.depth)
-
-
-def _blocked(device: Device, blocks: int, panels: int) -> Plan:
+def plan_blocks(device: Device, product: Product, offsets: Tensor | None) -> Plan:
     """Columns are shared out evenly, and more finely where rows alone would leave a core idle."""
+    blocks, panels = product.count * -(-product.rows // _ROWS), -(-product.columns // 16)
     shares = min(max(-(-panels // _PANELS), -(-4 * device.units // blocks)), panels)
     each = -(-panels // shares)
     defines: dict[str, object] = {"ROWS": _ROWS, "PANELS": _PANELS, "CHUNK": CHUNK}
-    return Plan("blocked", blocks * -(-panels // each), None, defines, {"panels": each}, 16, 1)
+    arguments = {"panels": each, "offsets": offsets}
+    return Plan("blocked", blocks * -(-panels // each), None, defines, arguments, 16, 1)
 
 
-def choose_tile(
-    device: Device, groups: int, rows: int, columns: int, terms: int, factor: DataType
-) -> Tile:
+def plan_tiles(device: Device, product: Product, factor: DataType) -> Plan:
+    tile = choose_tile(device, product, factor)
+    defines: dict[str, object] = {name.upper(): size for name, size in vars(tile).items()}
+    items, arguments = tile.count(product) * tile.items, {"shared": Local(tile.quads)}
+    return Plan("tiled", items, tile.items, defines, arguments, tile.width, tile.depth)
+
+
+def choose_tile(device: Device, product: Product, factor: DataType) -> Tile:
     # Where local memory is only cache, as on Mali, large work-groups gain little and may not fit.
     items = min(device.largest_group, 256 if device.has_local_memory else 64)
     quads = device.local_memory // (4 * factor.numpy.itemsize)
     tiles = [tile for tile in TILES if tile.items <= items and tile.quads < quads]
     require(tiles, f"the device's work-groups of {items} are too small for a matrix product")
-    if groups * rows * columns * terms < _SMALL_PRODUCT:
+    if product.count * product.rows * product.columns * product.terms < _SMALL_PRODUCT:
         return tiles[0]
-    return min(tiles, key=lambda tile: tile.cost(device.units, groups, rows, columns, terms))
+    return min(tiles, key=lambda tile: tile.cost(device.units, product))

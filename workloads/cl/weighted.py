@@ -19,7 +19,6 @@ Arrange = Callable[[View], View]
 
 _C_TYPES = {DataType.FLOAT32: "float", DataType.INT32: "int", DataType.INT64: "long"}
 _MOST_UNROLLED_TAPS = 25
-_SHALLOW = 8  # channels: fewer do not fill a CPU's vector
 _PRODUCTS_PER_ELEMENT = 8  # about as many take as long as an element of any other kernel
 
 
@@ -84,48 +83,34 @@ class WeightedWorkload(FormulaWorkload[D]):
         A bias, or a scale for each channel, runs over the groups and then the columns.
         """
         output, image, sweep = View.of(output), View.of(image), sweep or Sweep()
-        *leading, depth, columns = arrange(View.of(weights)).shape
-        grouping = len(leading) - len(sweep.kernel)
-        groups, positions = output.shape[:grouping], output.shape[grouping:-1]
-        rows, terms = math.prod(positions), sweep.taps * depth
-        count = math.prod(groups)
-        if not rows:
+        product = tiling.Product.of(output.shape, arrange(View.of(weights)).shape, sweep)
+        if not product.rows:
             return
-
-        chunk = tiling.CHUNK if self.device.is_cpu else 0
-        arithmetic = Arithmetic.of(image.info, weights.info, output.info, terms, chunk)
-        plan = tiling.plan(self.device, count, rows, columns, terms, arithmetic.factor)
-        panels = self._pack(weights, arrange, grouping, plan, arithmetic.factor)
-        ones = (1,) * len(positions)
-        channel_strides = (*_dense(groups, columns), *(0 for _ in positions), 1)
         infos = image.info, weights.info, output.info
-        epilogue = plan_epilogue(self, infos, count * columns, bias, activation, arithmetic.largest)
-        arguments = plan.arguments
+        arithmetic = Arithmetic.of(*infos, product.terms, tiling.CHUNK * self.device.is_cpu)
         if self.device.is_cpu:
-            shallow = terms > 0 and depth < _SHALLOW
-            offsets = self.table(sweep.offsets(image), DataType.INT32) if shallow else None
-            arguments = arguments | {"offsets": offsets}
+            offsets = (
+                self.table(sweep.offsets(image), DataType.INT32) if product.is_shallow else None
+            )
+            plan = tiling.plan_blocks(self.device, product, offsets)
+        else:
+            plan = tiling.plan_tiles(self.device, product, arithmetic.factor)
+        grouping, channels = len(product.groups), product.count * product.columns
+        panels = self._pack(weights, arrange, grouping, plan, arithmetic.factor)
+        epilogue = plan_epilogue(self, infos, channels, bias, activation, arithmetic.largest)
         self.launch(
             plan.kernel,
             plan.items,
-            work=count * rows * columns * (1 + terms // _PRODUCTS_PER_ELEMENT),
+            work=product.rows * channels * (1 + product.terms // _PRODUCTS_PER_ELEMENT),
             group=plan.group,
             defines=arithmetic.defines | plan.defines,
             output=output,
             image=image,
             weights=_first_elements(panels, grouping, output.shape),
             window=sweep.over(image.shape),
-            product={
-                "groups": (*groups, *ones, 1),
-                "positions": (*positions, 1),
-                "rows": rows,
-                "columns": columns,
-                "terms": terms,
-                "depth": max(depth, 1),
-                "panel_stride": panels.strides[grouping],
-            },
-            epilogue=epilogue | {"channel_strides": channel_strides},
-            **arguments,
+            product=product.fields | {"panel_stride": panels.strides[grouping]},
+            epilogue=epilogue | {"channel_strides": product.channel_strides},
+            **plan.arguments,
         )
 
     def multiply_depthwise(
@@ -201,10 +186,6 @@ class WeightedWorkload(FormulaWorkload[D]):
                 offsets = self.table(info.quantization.arrays(info.rank)[1], DataType.INT32)
                 stored = View.of(source).stored(), View.of(offsets).broadcast_to(info.shape)
                 yield "a - b", [arrange(view) for view in stored]
-
-
-def _dense(shape: Shape, innermost: int) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) * innermost for axis in range(len(shape)))
 
 
 def _first_elements(panels: View, grouping: int, shape: Shape) -> View:

@@ -57,10 +57,11 @@ def channels_last(tensor: Tensor, layout: DataLayout) -> View:
     return View.of(tensor).through(layout.channels_last)
 
 
-def share_out(device: Device, output: View) -> tuple[int, dict[str, object], dict[str, Shape]]:
+def share_out(device: Device, output: View) -> tuple[int, dict[str, object], dict[str, object]]:
     """For a kernel that treats each channel alone: its items, its defines and its `Shares`."""
     *outer, width, channels = output.shape
     span, run = (_CPU_SPAN, _CPU_RUN) if device.is_cpu else (1, 1)
     counts = (*outer, -(-width // span), -(-channels // run))
-    shares = {"counts": counts, "size": (width, channels)}
+    planar = output.strides[-1] > output.strides[-2]
+    shares = {"counts": counts, "size": (width, channels), "planar": planar}
     return math.prod(counts), {"SPAN": span, "RUN": run}, shares

@@ -19,35 +19,45 @@ typedef VECTOR(FACTOR, 4) quad;
 
 INLINE factor part(quad q, int n) { return n == 0 ? q.x : n == 1 ? q.y : n == 2 ? q.z : q.w; }
 
-INLINE factor load_term(View image, Window window, Product product, Axes corner, int term) {
+// The row and the column of the `n`th of a block's elements, which are counted in the order that
+// lets neighbouring work-items touch neighbouring memory in `view`.
+INLINE int2 place_in_block(View view, uint n, uint height, uint width) {
+    if (view.dense) return (int2)(n / width % height, n % width);
+    return (int2)(n % height, n / height % width);
+}
+
+// The index of a term in the image's tensor, or -1 for padding.
+INLINE int find_term(View image, Window window, Product product, Axes corner, int term) {
     const Axes tap = place_of_term(product, window, term);
-    if (term >= product.terms || !in_image(window, corner, tap)) return 0;
+    const bool exists = product.terms % DEPTH == 0 || term < product.terms;
     const int offset = tap_offset(image, tap) + tap.s7 * innermost_stride(image);
-    return load_factor(image.tensor, index_of(image, corner) + offset);
+    return exists & in_image(window, corner, tap) ? index_of(image, corner) + offset : -1;
 }
 
 INLINE quad load_terms(View image, Window window, Product product, Axes corner, int term) {
+    const int first = find_term(image, window, product, corner, term);
 #if !IS_EXACT
     if (image.aligned && image.tensor.type == FLOAT32) {
-        const Axes tap = place_of_term(product, window, term);
-        const bool present = product.terms % DEPTH == 0 || term < product.terms;
-        if (!(present & in_image(window, corner, tap))) return 0;
-        const int index = index_of(image, corner) + tap_offset(image, tap) + tap.s7;
-        return *(global const float4 *)&ELEMENT(float, image.tensor, index);
+        return first < 0 ? 0 : *(global const float4 *)&ELEMENT(float, image.tensor, first);
     }
 #endif
-    return (quad)(load_term(image, window, product, corner, term),
-                  load_term(image, window, product, corner, term + 1),
-                  load_term(image, window, product, corner, term + 2),
-                  load_term(image, window, product, corner, term + 3));
+    factor terms[4];
+    UNROLLED for (int n = 0; n < 4; n++) {
+        int index = first < 0 ? -1 : first + n * innermost_stride(image);
+        if (product.depth % 4) index = find_term(image, window, product, corner, term + n);
+        terms[n] = index < 0 ? 0 : load_factor(image.tensor, index);
+    }
+    return (quad)(terms[0], terms[1], terms[2], terms[3]);
 }
 
 // A stage holds the image's quads, row by row, and then the weights', term by term.
-INLINE void fill_stage(local quad *stage, uint item, const quad *terms, const quad *factors) {
+INLINE void fill_stage(local quad *stage, View image, uint item, const quad *terms,
+                       const quad *factors) {
     UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
         const uint at = item + n * ITEMS;
         if (HEIGHT * QUADS % ITEMS == 0 || at < HEIGHT * QUADS) {
-            stage[at / QUADS * PITCH + at % QUADS] = terms[n];
+            const int2 place = place_in_block(image, at, HEIGHT, QUADS);
+            stage[place.x * PITCH + place.y] = terms[n];
         }
     }
     UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
@@ -93,7 +103,8 @@ INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes gr
                      real_result(epilogue, totals.w, channel + 3));
     } else {
         const sum run[] = {totals.x, totals.y, totals.z, totals.w};
-        finish_run(epilogue, output, index, channel, run, min(4, product.columns - column));
+        const int count = product.columns % 4 ? min(4, product.columns - column) : 4;
+        finish_run(epilogue, output, index, channel, run, count);
     }
 }
 
@@ -101,7 +112,8 @@ INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes gr
 KERNEL tiled(View output, View image, View weights, Window window, Product product,
              Epilogue epilogue, local quad *shared) {
     const uint item = get_local_id(0);
-    const int x = item % ACROSS, y = item / ACROSS % DOWN, slice = item / (ACROSS * DOWN) % SLICES;
+    const int2 share = place_in_block(output, item, DOWN, ACROSS);
+    const int y = share.x, x = share.y, slice = item / (ACROSS * DOWN) % SLICES;
     int tile = get_group_id(0);
     const int panel = peel(&tile, DIVIDE_UP(product.columns, WIDTH));
     const int top = HEIGHT * peel(&tile, DIVIDE_UP(product.rows, HEIGHT)), left = WIDTH * panel;
@@ -111,7 +123,7 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
 
     Axes corners[IMAGE_LOADS];
     UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
-        const int row = top + (item + n * ITEMS) / QUADS;
+        const int row = top + place_in_block(image, item + n * ITEMS, HEIGHT, QUADS).x;
         corners[n] = window_corner(window, place_of_row(product, group, row));
     }
     quad totals[ROWS][COLUMNS / 4];
@@ -121,8 +133,9 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     ROLLED for (int step = 0; step <= steps; step++) {
         quad next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
         if (step < steps) {
-            const int term = step * DEPTH + item % QUADS * 4;
             UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
+                const int2 place = place_in_block(image, item + n * ITEMS, HEIGHT, QUADS);
+                const int term = step * DEPTH + 4 * place.y;
                 next_terms[n] = load_terms(image, window, product, corners[n], term);
             }
             UNROLLED for (int n = 0; n < WEIGHT_LOADS; n++) {
@@ -131,7 +144,9 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
             }
         }
         if (step > 0) accumulate(totals, shared + (step - 1) % 2 * STAGE, x, y, slice);
-        if (step < steps) fill_stage(shared + step % 2 * STAGE, item, next_terms, next_factors);
+        if (step < steps) {
+            fill_stage(shared + step % 2 * STAGE, image, item, next_terms, next_factors);
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
@@ -148,10 +163,12 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint at = item; at < HEIGHT * WIDTH / 4; at += ITEMS) {
+        const int2 place = place_in_block(output, at, HEIGHT, WIDTH / 4);
         quad total = 0;
-        UNROLLED for (int n = 0; n < SLICES; n++) total += shared[n * HEIGHT * WIDTH / 4 + at];
-        const int row = at / (WIDTH / 4), column = at % (WIDTH / 4) * 4;
-        finish_quad(epilogue, output, product, group, top + row, left + column, total);
+        UNROLLED for (int n = 0; n < SLICES; n++) {
+            total += shared[(n * HEIGHT + place.x) * (WIDTH / 4) + place.y];
+        }
+        finish_quad(epilogue, output, product, group, top + place.x, left + 4 * place.y, total);
     }
 #endif
 }

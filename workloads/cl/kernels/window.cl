@@ -47,13 +47,15 @@ INLINE bool is_interior(Window window, Axes corner) {
 // For kernels that treat each channel alone: a work-item takes up to SPAN neighbouring positions,
 // and up to RUN channels of each.
 typedef struct {
-    Shape counts;  // the output's shape, in work-items
-    int2 size;     // of the output's two innermost axes
+    Shape counts;       // the output's shape, in work-items
+    int2 size;          // of the output's two innermost axes
+    TYPED bool planar;  // the channels are outside the rows in memory, and so among work-items
 } Shares;
 
 // The first place of this work-item, and in `extent` its positions and its channels.
 INLINE Axes take_share(Shares shares, int span, int run, int2 *extent) {
-    Axes place = unravel(get_global_id(0), shares.counts);
+    Axes place = unravel(get_global_id(0), shares.planar ? shares.counts.s01234756 : shares.counts);
+    if (shares.planar) place = place.s01234675;
     place.s67 *= (int2)(span, run);
     *extent = span * run == 1 ? 1 : min((int2)(span, run), shares.size - place.s67);
     return place;
