@@ -18,6 +18,8 @@ from armdebug.dumps.record import Provenance, Record
 from armdebug.dumps.sinks import FolderSink, text_pieces
 
 LOG_SUFFIXES = (".log", ".txt", ".gz")
+#: Whoever names one of these expects a file, and not a folder.
+_OTHER_FILES = (".npy", ".numpy", ".json", ".csv", ".zip")
 
 
 class Conversion:
@@ -37,8 +39,12 @@ class Conversion:
         """The target's name gives its form. `format` is that of the files in a folder."""
         if target == Path("-"):
             self._to_log(sys.stdout.buffer)
-        elif target.is_dir() or target.suffix not in (".npz", *LOG_SUFFIXES):
+        elif target.is_dir() or target.suffix not in (".npz", *LOG_SUFFIXES, *_OTHER_FILES):
             self._to_folder(target, format)
+        elif target.suffix in _OTHER_FILES:
+            raise DumpError(
+                f"{target}: name an .npz, a log ({', '.join(LOG_SUFFIXES)}) or a folder"
+            )
         else:
             with _new_file(target) as file:
                 if target.suffix == ".npz":

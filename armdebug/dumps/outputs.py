@@ -21,10 +21,13 @@ _TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
     "QSymmS16": DataType.INT16,
 }
 _LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
+#: Values with no label, as `numpy.savetxt` and a bug report's `actual.txt` have them.
+_NUMBERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[-\d.]|nan|inf)([-+\d.,\seEnaif]++)")
+_HEAD = 4096
 
 
 def is_output(source: Source) -> bool:
-    return source.starts_with(npy.MAGIC) or _label(source) is not None
+    return source.starts_with(npy.MAGIC) or bool(_label(source) or _numbers(source))
 
 
 def read_outputs(sources: list[Source], path: Path) -> Dump:
@@ -44,8 +47,12 @@ def read_outputs(sources: list[Source], path: Path) -> Dump:
 
 
 def _label(source: Source) -> re.Match[bytes] | None:
-    match = _LABEL.match(os.pread(source.descriptor, 4096, 0))
+    match = _LABEL.match(os.pread(source.descriptor, _HEAD, 0))
     return None if source.starts_with(npy.MAGIC) or not match or b"{" in match[1] else match
+
+
+def _numbers(source: Source) -> re.Match[bytes] | None:
+    return _NUMBERS.fullmatch(os.pread(source.descriptor, _HEAD, 0))
 
 
 def _add_output(found: Collector, source: Source, place: dict[str, object]) -> None:
@@ -57,6 +64,9 @@ def _add_output(found: Collector, source: Source, place: dict[str, object]) -> N
             not dtype.is_float and bool(np.all(abs(values) < 1e6))
         )
         fields = {"shape": values.shape, "info": TensorInfo(values.shape, dtype), "exact": exact}
+    elif numbers := _numbers(source):
+        values = parse_values(source.descriptor, range(numbers.start(1), source.size))
+        fields = {"shape": values.shape, "exact": False}
     elif source.starts_with(npy.MAGIC):
         with source.reader() as file:
             values = npy.read_array(file, source.size)

@@ -167,6 +167,12 @@ def test_convert_replaces_no_file(cli, tmp_path):
     assert "exists" in err
 
 
+def test_convert_makes_no_folder_where_a_file_is_meant(cli, tmp_path):
+    status, _, err = cli("convert", saved(tmp_path, LOG), tmp_path / "out.npy")
+    assert (status, (tmp_path / "out.npy").exists()) == (2, False)
+    assert ".npz" in err
+
+
 def test_colour_and_progress_are_for_terminals(monkeypatch, capsys):
     monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
