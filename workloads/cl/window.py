@@ -14,6 +14,7 @@ from workloads.tensor import Array, Shape, Tensor
 
 _CPU_SPAN = 64  # positions for a work-item: enough to bury the cost of finding their place
 _CPU_RUN = 256  # channels for a work-item: their sums stay in the nearest cache
+_CPU_PLANES = 16  # the same in NCHW, where more would push each other out of it
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ def channels_last(tensor: Tensor, layout: DataLayout) -> View:
 def share_out(device: Device, output: View) -> tuple[int, dict[str, object], dict[str, object]]:
     """For a kernel that treats each channel alone: its items, its defines and its `Shares`."""
     *outer, width, channels = output.shape
-    span, run = (_CPU_SPAN, _CPU_RUN) if device.is_cpu else (1, 1)
-    counts = (*outer, -(-width // span), -(-channels // run))
     planar = output.strides[-1] > output.strides[-2]
-    shares = {"counts": counts, "size": (width, channels), "planar": planar}
-    return math.prod(counts), {"SPAN": span, "RUN": run}, shares
+    span, run = (_CPU_SPAN, _CPU_PLANES if planar else _CPU_RUN) if device.is_cpu else (1, 1)
+    counts = (*outer, -(-width // span), -(-channels // run))
+    shares = {"counts": counts, "size": (width, channels), "share": (span, run), "planar": planar}
+    return math.prod(counts), {"RUN": _CPU_RUN if device.is_cpu else 1}, shares

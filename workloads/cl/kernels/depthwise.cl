@@ -36,7 +36,7 @@ INLINE void sum_interior(sum *totals, int count, View image, int start, const in
 KERNEL depthwise(View output, View image, View weights, Window window, Epilogue epilogue,
                  Shares shares, TYPED int few_taps) {
     int2 extent;
-    const Axes place = take_share(shares, SPAN, RUN, &extent);
+    const Axes place = take_share(shares, &extent);
     Axes corner = window_corner(window, place);
     int start = index_of(image, corner), index = index_of(output, place);
     const int channel = channel_at(epilogue, place), channels = shares.size.y;

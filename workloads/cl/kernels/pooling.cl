@@ -39,7 +39,7 @@ INLINE void pool(View output, View image, Window window, Window counted, int alg
 KERNEL pooling(View output, View image, Window window, Window counted, TYPED int algorithm,
                Shares shares) {
     int2 extent;
-    Axes place = take_share(shares, SPAN, RUN, &extent);
+    Axes place = take_share(shares, &extent);
     for (int position = 0; position < extent.x; position++, place.s6++) {
         pool(output, image, window, counted, algorithm, place, extent.y);
     }

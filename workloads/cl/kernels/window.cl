@@ -44,19 +44,20 @@ INLINE bool is_interior(Window window, Axes corner) {
         for (int y = 0; y < (window).taps.s5; y++)   \
             for (int x = 0; x < (window).taps.s6; x++)
 
-// For kernels that treat each channel alone: a work-item takes up to SPAN neighbouring positions,
-// and up to RUN channels of each.
+// For kernels that treat each channel alone: a work-item takes some neighbouring positions, and up
+// to RUN channels of each.
 typedef struct {
     Shape counts;       // the output's shape, in work-items
     int2 size;          // of the output's two innermost axes
+    int2 share;         // how much of them a work-item takes
     TYPED bool planar;  // the channels are outside the rows in memory, and so among work-items
 } Shares;
 
 // The first place of this work-item, and in `extent` its positions and its channels.
-INLINE Axes take_share(Shares shares, int span, int run, int2 *extent) {
+INLINE Axes take_share(Shares shares, int2 *extent) {
     Axes place = unravel(get_global_id(0), shares.planar ? shares.counts.s01234756 : shares.counts);
     if (shares.planar) place = place.s01234675;
-    place.s67 *= (int2)(span, run);
-    *extent = span * run == 1 ? 1 : min((int2)(span, run), shares.size - place.s67);
+    place.s67 *= shares.share;
+    *extent = shares.share.x == 1 ? 1 : min(shares.share, shares.size - place.s67);
     return place;
 }
