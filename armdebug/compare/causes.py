@@ -10,16 +10,19 @@ from armdebug.compare.estimate import Estimate, rounded, saturated
 from armdebug.compare.fitting import families, fit
 from armdebug.compare.hypotheses import ROUNDING, SATURATION, Hypothesis, hypotheses
 from armdebug.compare.judgement import excess, forgiven
-from armdebug.compare.precision import PRINTED, UNIT, step_of
+from armdebug.compare.precision import PRINTED, UNIT, is_finite, step_of
 from armdebug.compare.step import Step
 from armdebug.compare.stretch import Stretch
 from workloads.errors import Error
+from workloads.ops import Kind
 from workloads.tensor import Array, Domain
 
 #: Across a longer gap, too many faults would look alike.
 _MOST_STEPS = 8
 #: Among dozens of hypotheses, one that predicts fewer bits of the errors may be right by chance.
 _LEAST_BITS = 7
+#: Across a gap it takes more bits, and the squared error must shrink this many times.
+_GAP_BITS, _GAP_FIT = 32, 100
 #: If more faults than this give the same values, the dump does not tell the cause.
 _MOST_CAUSES = 3
 #: What a nonsensical descriptor can make a kernel raise.
@@ -48,6 +51,7 @@ class Inquiry:
         self._stretch, self._info, self._index = stretch, stretch.slot.info, stretch.slot.index
         self._precision = stretch.last.precision
         trial = stretch.trial(bounded=True)
+        self._is_finite = trial.has_finite_inputs and is_finite(trial.results[self._index].values)
         right = trial.bounded[self._index]
         self.expected = rounded(right.values, self._info, self._precision)
         self._dumped = forgiven(trial, self._index, dumped, self.expected)
@@ -102,17 +106,33 @@ class Inquiry:
     def _reproduces(self, step: Step, hypothesis: Hypothesis) -> float | None:
         """It must take away most of the error, and leave every element within rounding."""
         swap, wrong = (step, hypothesis.step), self.wrong.ravel()
-        values = self._stretch.trial(swap=swap).results[self._index].values
+        trial = self._stretch.trial(swap=swap)
+        values = trial.results[self._index].values
         before, after = self._errors[wrong], self._residual(values)[wrong]
         if 4 * (after @ after) > before @ before:
             return None
-        left = self._residual(rounded(values, self._info, self._precision))
+        # A NaN leaves no residual, and loosens the bounds after it, but explains nothing.
+        if self._is_finite and not (trial.has_finite_inputs and is_finite(values)):
+            return None
+        stored = rounded(values, self._info, self._precision)
+        left = float(np.square(self._residual(stored)).sum())
         is_chance = hypothesis.family != ROUNDING and self._bits(after) < _LEAST_BITS
-        if is_chance or left @ left > self._squared_error:
+        if is_chance or left > self._squared_error or not self._holds_in_gap(swap, left, after):
             return None
         bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
         ratios = excess(bounded, self._dumped, self._info, self._precision)
-        return float(left @ left) if ratios.max() <= 1 else None
+        return left if ratios.max() <= 1 else None
+
+    def _holds_in_gap(self, swap: tuple[Step, Step], left: float, after: Array) -> bool:
+        """A gap's wide tolerance proves little, and an unseen layer may just have given nothing."""
+        if all(step.operator.kind is Kind.MOVE for step in self._stretch.steps[:-1]):
+            return True
+        if _GAP_FIT * left > self._squared_error or self._bits(after) < _GAP_BITS:
+            return False
+        step = swap[0]
+        result = self._stretch.trial(step, swap).results[0].values
+        held = rounded(result, step.outputs[0].info, step.precision)
+        return bool(held.size and held.min() < held.max())
 
     def _bits(self, left: Array) -> float:
         """How many bits of the wrong elements' errors are predicted, if this much is left."""
@@ -127,7 +147,7 @@ class Inquiry:
     def _residual(self, values: Array) -> Array:
         with np.errstate(invalid="ignore"):
             errors = np.subtract(self._dumped.values, saturated(values, self._info), dtype=float)
-        return np.nan_to_num(errors.ravel(), posinf=0, neginf=0)
+        return np.nan_to_num(errors.ravel(), posinf=0, neginf=0, copy=False)
 
     def _can_fit(self) -> bool:
         """Any one error is some gain or offset. The others are the test of it."""

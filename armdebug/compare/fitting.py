@@ -19,7 +19,7 @@ from workloads.tensor import Array, Domain
 _ITERATIONS = 8
 _SHIFTS = (-16, -4, -1, 1, 4, 16)
 _FACTORS = (0.125, 0.25, 0.5, 2, 4)
-_LEAST_GAIN = 1e-3  # a smaller one says no more than that the output is gone
+_LEAST_GAIN = 1 / 64  # a smaller one says no more than that the output is gone
 
 
 @dataclass(frozen=True)

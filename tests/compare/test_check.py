@@ -239,3 +239,12 @@ def test_a_tensor_of_the_wrong_size_is_a_fault(convnet):
         "AveragePool2D:0:3",
         "Its shape is [1, 1, 2, 8], not [1, 2, 2, 8].",
     )
+
+
+@pytest.mark.parametrize("kind", ["noise", "never_written", "shifted"])
+def test_a_gap_makes_up_no_cause(convnet, kind):
+    layer = next(layer for layer in convnet.layers if layer.name == "Conv2D:0:0:RELU")
+    fault = {layer.name: faults.PLANTERS[kind](layer, np.random.default_rng(0))}
+    records = simulate(convnet, random_inputs(convnet), faults=fault)
+    culprit = armdebug.check(convnet, [records[0], records[5]], layers=["Add*"]).culprit
+    assert (culprit.cause, layer.name in culprit.span) == (None, True)
