@@ -26,7 +26,8 @@ def kinds(case):
 
 
 def test_cases_pass_or_are_refused_by_name(backend):
-    cases = node_cases()
+    # Expanded functions only repeat the other cases' kernels. The benchmark runs them on GpuAcc.
+    cases = [c for c in node_cases() if backend == "CpuRef" or "_expanded" not in c.name]
     outcomes = [(c, outcome(c, backend)) for c in cases if not UNREACHABLE.match(c.name)]
     assert not [(case.name, why) for case, (status, why) in outcomes if status == "wrong"]
     for case, (status, why) in outcomes:

@@ -43,6 +43,7 @@ EXACT = [
     case("a, y = Split <axis = 2, split = [2, 3]> (x)", IMAGE, 11),
     case("a = Unsqueeze <axes = [-1, 0]> (x)  y = Squeeze <axes = [0]> (a)", IMAGE, 11),
     case("y, a = TopK <k = 2> (x)", IMAGE, 9),
+    case("y = Cast <to = 2> (x)", f32([0, 0.9, 7.5, 255]), gives="uint8"),
     case("y = Hardmax (x)", IMAGE, 11),
     case("y = Upsample <scales = [1.0, 1.0, 2.0, 3.0]> (x)", IMAGE, 7),
     case("y = Resize (x, scales)", IMAGE, 10, scales=f32([1, 1, 0.6, 0.45])),

@@ -72,4 +72,4 @@ def _truncate(start: int, stop: int, x: Array, integers: Array, low: int, high: 
     for i in range(len(source)):
         value = source[i] if source[i] == source[i] else np.float32(0)
         is_inside = np.float32(low) < value < np.float32(high)
-        target[i] = int(value) if is_inside else low if value < 0 else high
+        target[i] = int(value) if is_inside else low if value <= 0 else high
