@@ -23,6 +23,7 @@ _MOST_STEPS = 8
 _LEAST_BITS = 7
 #: Across a gap it takes more bits, and the squared error must shrink this many times.
 _GAP_BITS, _GAP_FIT = 32, 100
+_MOSTLY = 0.9
 #: If more faults than this give the same values, the dump does not tell the cause.
 _MOST_CAUSES = 3
 #: What a nonsensical descriptor can make a kernel raise.
@@ -67,8 +68,9 @@ class Inquiry:
         if len(steps) > _MOST_STEPS:
             return None
         matches = [m for step in steps for m in self._matches(step, self._plain(step))]
-        if not matches and self._can_fit():
-            matches = [m for step in steps for m in self._matches(step, self._fitted(step))]
+        # Rounding down is nearly an offset of half a step, so one that is not exact has rivals.
+        if all(m.hypothesis.family == ROUNDING and m.left for m in matches) and self._can_fit():
+            matches += [m for step in steps for m in self._matches(step, self._fitted(step))]
         if not matches:
             return None
         best = min(match.left for match in matches)
@@ -132,7 +134,7 @@ class Inquiry:
         step = swap[0]
         result = self._stretch.trial(step, swap).results[0].values
         held = rounded(result, step.outputs[0].info, step.precision)
-        return bool(held.size and held.min() < held.max())
+        return bool(held.size and (held == held.min()).mean() < _MOSTLY)
 
     def _bits(self, left: Array) -> float:
         """How many bits of the wrong elements' errors are predicted, if this much is left."""

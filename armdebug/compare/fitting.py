@@ -16,7 +16,8 @@ from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain
 
-_ITERATIONS = 8
+_ITERATIONS, _LEAST_PROGRESS = 10, 1e-3
+_DAMPING = np.array([1, 1 / 2, 1 / 8])
 _SHIFTS = (-16, -4, -1, 1, 4, 16)
 _FACTORS = (0.125, 0.25, 0.5, 2, 4)
 _LEAST_GAIN = 1 / 64  # a smaller one says no more than that the output is gone
@@ -53,6 +54,8 @@ def families(step: Step, spread: float) -> Iterator[Family]:
     if size is not None and size.size == 1:
         for is_stored in (False, True):
             yield Family(partial(_zero_point, step, size.item(), is_stored), 0, 2, is_integer=True)
+        if step.activation:
+            yield Family(partial(_zero_point_and_clamp, step, size.item()), 0, 2, is_integer=True)
     for is_stored in (False, True):
         yield Family(partial(_offset, step, is_stored), 0, spread)
         yield Family(partial(_gain, step, is_stored), 1, 1 / 16)
@@ -80,12 +83,20 @@ def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
         moved = at(value + stride)
         if left is None or moved is None or not (slope := left - moved).any():
             break
-        change = stride * float(slope @ left) / float(slope @ slope)
-        improved = at(value + change)
-        if improved is None or not improved @ improved < 0.99 * (left @ left):
+        share = float(slope @ left) / float(slope @ slope)
+        if share * float(slope @ left) < _LEAST_PROGRESS * float(left @ left):
             break
-        # Looking back along the way taken keeps clear of the plateau that a clamp makes.
-        value, left, stride = value + change, improved, np.copysign(stride, -change)
+        # A clamp bends the line, so a whole step may go too far.
+        steps = ((change, at(value + change)) for change in stride * share * _DAMPING)
+        better = next((x for x in steps if x[1] is not None and x[1] @ x[1] < left @ left), None)
+        if better is None:
+            break
+        # Looking back along the way taken keeps clear of a clamp's plateau.
+        change, left = better
+        value, stride = (
+            value + change,
+            np.copysign(np.clip(abs(change), abs(stride) / 4, abs(stride)), -change),
+        )
     value = round(value) if family.is_integer else value
     return None if value == family.start else family.make(float(value))
 
@@ -118,13 +129,14 @@ def _offset(step: Step, is_stored: bool, offset: float) -> Hypothesis:
 
 
 def _zero_point(step: Step, size: float, is_stored: bool, steps: float) -> Hypothesis:
-    def shift(y: Array) -> Array:
-        return y + steps * size
-
     sentence = f"the zero point of its output is wrong: a constant offset of {steps:+g} steps"
-    if is_stored or not step.activation:
-        return Hypothesis("offset", sentence, _changed(step, shift, is_stored))
-    return Hypothesis("offset", sentence, replace(step, last=lambda estimate: estimate.map(shift)))
+    return Hypothesis("offset", sentence, _changed(step, lambda y: y + steps * size, is_stored))
+
+
+def _zero_point_and_clamp(step: Step, size: float, steps: float) -> Hypothesis:
+    """The bounds of a fused activation may move with the zero point."""
+    moved = replace(step, last=lambda estimate: estimate.map(lambda y: y + steps * size))
+    return replace(_zero_point(step, size, False, steps), step=moved)
 
 
 def _input_zero_point(step: Step, index: int, size: Array, steps: float) -> Hypothesis:
