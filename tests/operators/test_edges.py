@@ -161,7 +161,7 @@ def test_bad_arguments_are_refused_with_a_reason(operator, inputs, options, reas
 def test_long_rows_give_the_same_special_values(operator, opencl):
     """On a CPU, GpuAcc takes these eight at a time, from another part of the driver's library."""
     values = f32(NAN, INF, -INF, 0, -0.0, 1, -1, 0.5, -2.5, 3, 30)
-    a, b = (x.ravel() for x in np.meshgrid(values, values[3:10]))
+    a, b = (np.tile(x.ravel(), 55) for x in np.meshgrid(values, values[3:10]))
     inputs = [a, b] if operator in ("Power", "FloorMod", "Atan2") else [a]
     name, options = (
         (operator, {}) if operator in OPERATORS else ("Activation", {"function": operator})

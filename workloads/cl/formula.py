@@ -24,7 +24,7 @@ Operand = Tensor | View | float | int
 _CPU_TILE = 4096  # elements for a work-item: enough to bury the cost of finding their place
 _CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
 _GPU_RUNS_FROM = 1 << 16  # elements: with fewer, a GPU has work-items to spare
-_WIDE_ROW = 32  # columns: shorter rows would leave too many lanes idle
+_WIDE_ROW = 32
 _LANES = 64  # work-items that share a long reduction on a GPU
 
 
@@ -69,7 +69,7 @@ class FormulaWorkload(ClWorkload[D]):
         defines = _defines(formula, views[1:], real=any(map(_is_real, views)))
         if not self.device.is_cpu and width > 1:
             defines |= {"RUN": width, "COUNT": len(operands)}
-        elif wide and self.device.is_cpu and all(map(_is_real, views)) and columns >= _WIDE_ROW:
+        elif wide and self.device.is_cpu and _pays_to_widen(views):
             defines |= {"WIDE": 1}
         self.launch(
             "elementwise",
@@ -161,6 +161,12 @@ def _gpu_run(views: Sequence[View], columns: int) -> int:
     if math.prod(views[0].shape) < _GPU_RUNS_FROM or columns % run or not all(map(_is_real, views)):
         return 1
     return run if all(view.is_aligned(run) or not view.strides[-1] for view in views) else 1
+
+
+def _pays_to_widen(views: Sequence[View]) -> bool:
+    """A wide program is slow to compile, and short rows would leave most of its lanes idle."""
+    shape = views[0].shape
+    return all(map(_is_real, views)) and math.prod(shape) >= _CPU_TILE and shape[-1] >= _WIDE_ROW
 
 
 def _shape(operands: Sequence[Operand]) -> Shape:
