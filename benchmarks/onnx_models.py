@@ -42,7 +42,8 @@ def count_cases(backend):
     counts = Counter()
     for case in node_cases():
         status = outcome(case, backend).status
-        counts["unreachable" if status == "wrong" and UNREACHABLE.match(case.name) else status] += 1
+        is_known = status == "wrong" and UNREACHABLE.match(case.name)
+        counts["off by rounding" if is_known else status] += 1
     print(f"{backend}: of {counts.total()} node cases, {dict(counts)}")
 
 
