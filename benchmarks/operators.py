@@ -42,6 +42,8 @@ def ours(sample, backend):
 
     def run():
         for workload in workloads:
+            for output in workload.outputs:  # as a runtime has done by the next inference
+                output.release()
             workload.execute()
         if backend == "GpuAcc":
             open_device().queue.finish()
