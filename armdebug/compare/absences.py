@@ -47,6 +47,11 @@ class Absences:
         is_fusable = reader and reader.operator.name == "Activation"
         return not self.excuse(slot) and (slot.layer.operator is INPUT or not is_fusable)
 
+    def may_be_optimized(self, layer: Layer) -> bool:
+        """Whether Arm NN's optimizer can be why the dump lacks this layer."""
+        is_foreign = self._dump.provenance is None and layer not in self._damaged
+        return is_foreign and not left_out(self._dump, layer.name, self._globs)
+
     def excuse(self, slot: Slot) -> str | None:
         """What explains that the dump lacks it, apart from fusion."""
         layer, name = slot.layer, slot.layer.name

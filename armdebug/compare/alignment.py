@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,7 +52,7 @@ def align(directory: Directory, absences: Absences, records: Sequence[Record]) -
     meanings = {key: directory.meaning(*key[:2]) for key in groups}
     for key in sorted(groups, key=lambda key: meanings[key].is_anonymous):
         _place(alignment, absences, groups[key], meanings[key])
-    _undo_hoisting(alignment, directory)
+    _undo_hoisting(alignment, directory, absences)
     return alignment
 
 
@@ -97,30 +97,31 @@ def _place(alignment: Alignment, absences: Absences, group: list[Record], meanin
         alignment.strays += group
 
 
-def _undo_hoisting(alignment: Alignment, directory: Directory) -> None:
+def _undo_hoisting(alignment: Alignment, directory: Directory, absences: Absences) -> None:
     """Pointwise layers that a transpose was moved up over are dumped transposed."""
-    for layer in directory.network.layers:
-        if layer.operator.name not in TRANSPOSES or layer.outputs[0] in alignment.records:
-            continue
+
+    def is_gone(layer: Layer) -> bool:
+        is_held = layer.operator.name not in TRANSPOSES or layer.outputs[0] in alignment.records
+        return not is_held and absences.may_be_optimized(layer)
+
+    for layer in filter(is_gone, directory.network.layers):
+        moved = [r for r in alignment.strays if names.hoisted(r.name) == layer.name]
+        passed, shape = directory.hoisted_over(layer), layer.outputs[0].info.shape
+        # It leaves no trace where it met its inverse, or was done to a constant.
+        is_moved = moved or any(is_gone(s.layer) for x in passed for s in x.inputs if s)
+        if moved:
+            alignment.absorbed.add(layer)
+            alignment.strays = [record for record in alignment.strays if record not in moved]
         descriptor: Any = layer.descriptor
-        order = np.argsort(descriptor.axes) if layer.operator.name == "Transpose" else None
-        undo = _transposer(tuple(descriptor.axes if order is None else order))
-        passed, shape, depth = directory.hoisted_over(layer), layer.outputs[0].info.shape, 0
-        for record in [r for r in alignment.strays if r.name.startswith(names.MOVED_UP)]:
-            moves = record.name.count(names.MOVED_UP)
-            if record.name == names.MOVED_UP * moves + layer.name and moves < len(passed):
-                alignment.strays.remove(record)
-                alignment.absorbed.add(layer)
-                depth = max(depth, moves)
-        for distance, slot in enumerate(passed[:-1]):
+        axes = (
+            np.argsort(descriptor.axes) if layer.operator.name == "Transpose" else descriptor.axes
+        )
+        for slot in (each.outputs[0] for each in passed):
             held = alignment.records.get(slot)
-            if held and held.shape == shape and (distance < depth or shape != slot.info.shape):
-                alignment.records[slot] = undo(held)
+            if held and held.shape == shape and (is_moved or shape != slot.info.shape):
+                alignment.records[slot] = _transposed(held, tuple(axes))
 
 
-def _transposer(axes: Shape) -> Callable[[Record], Record]:
-    def transposed(record: Record) -> Record:
-        shape = tuple(record.shape[axis] for axis in axes)
-        return replace(record, shape=shape, read=lambda: record.read().transpose(axes))
-
-    return transposed
+def _transposed(record: Record, axes: Shape) -> Record:
+    shape = tuple(record.shape[axis] for axis in axes)
+    return replace(record, shape=shape, read=lambda: record.read().transpose(axes))

@@ -26,6 +26,7 @@ _PLAIN = frozenset(
         *("Addition", "Subtraction", "Multiplication", "Maximum", "Minimum", "Abs", "Neg", "Sign"),
         *("Floor", "Ceil", "Round", "Cast", "ConvertFp32ToFp16", "ConvertFp16ToFp32"),
         *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu", "Clip"),
+        *("LeakyReLu", "Prelu"),
     )
 )
 _GENTLE = frozenset(("Addition", "Subtraction", "Maximum", "Minimum", "Abs", "Neg"))
@@ -59,6 +60,13 @@ def chooses(step: Step) -> bool:
     return step.operator.kind is Kind.OTHER and is_ranking
 
 
+def passes_nan(step: Step) -> bool:
+    """Whether no correct kernel can turn a NaN into a number, as one that compares values can."""
+    is_product = step.operator.kind is Kind.SUM and len(step.layer.inputs) > 1
+    is_arithmetic = step.operator.name in ("Addition", "Subtraction", "Multiplication", "Division")
+    return (is_product or is_arithmetic) and step.activation is None
+
+
 def is_undefined(step: Step) -> bool:
     """Whether the scales call for a multiplier that no 32-bit fixed-point kernel can hold."""
     target = step_of(step.outputs[0].info)
@@ -85,8 +93,9 @@ def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | fl
         return np.inf
     is_wide = info.dtype is DataType.INT16
     if not is_approximated(step):
+        is_weighted = is_wide and step.operator.kind is Kind.SUM and len(step.layer.inputs) > 1
         # In 16x8 kernels, the multiplier has 16 bits.
-        return size * DOUBLE_ROUNDING + (np.abs(result) * 2.0**-14 if is_wide else 0)
+        return size * DOUBLE_ROUNDING + (np.abs(result) * 2.0**-15 if is_weighted else 0)
     steps = NEXT_STEP
     if is_wide and step.operator.stateful:  # a cell gathers the errors of gates made from 8 bits
         steps = 2**8
@@ -94,7 +103,7 @@ def integer_allowance(step: Step, info: TensorInfo, result: Array) -> Array | fl
         steps = 2**6  # half an interval of a table of 512 entries
     # A result that is out of range is approximated too, and may fall short of the limit.
     beyond = np.nan_to_num(np.abs(result - saturated(result, info)), posinf=0)
-    return np.asarray(size * steps + beyond + np.abs(result) * (2.0**-14 * is_wide))
+    return np.asarray(size * steps + beyond)
 
 
 def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -> Array | float:
@@ -109,7 +118,7 @@ def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -
     if isinstance(step.descriptor, ActivationDescriptor):
         return activation_allowance(step, step.descriptor, result)
     if step.operator.kind is Kind.POINTWISE:
-        return size * _function_share(step)
+        return size * _function_share(step) + _period_allowance(step, inputs)
     share = _function_share(step) + 2 * unit * math.sqrt(_row_length(step))
     share += 2 * PRINTED * any(given and given.printed for given in inputs)
     return (size + math.sqrt(_finite_mean(np.square(size, dtype=np.float64)))) * share
@@ -120,6 +129,12 @@ def activation_allowance(
 ) -> Array | float:
     """Smooth activations subtract from 1 on the way, so small results have that number's error."""
     return 0.0 if activation.function in _PLAIN else (np.abs(result) + 0.5) * _function_share(step)
+
+
+def _period_allowance(step: Step, inputs: Inputs) -> Array | float:
+    """A wave's extremes need not lie at the ends of an interval, but it bends only so fast."""
+    bounds = inputs[0].interval() if step.operator.name in ("Sin", "Cos") and inputs[0] else None
+    return np.fmin((bounds[1] - bounds[0]) ** 2, 2) if bounds else 0.0
 
 
 def _function_share(step: Step) -> float:
@@ -149,7 +164,8 @@ def _sum_allowance(step: Step, kernel: Kernel, inputs: Inputs, size: Array) -> A
     drift = 2 * unit * math.sqrt(terms + 2) * partial + unit * terms / 3 * one_sided
     allowance: Array = np.fmin(drift, partial * _STALLED)
     allowance += magnitude * (2 * PRINTED * any(given and given.printed for given in inputs))
-    allowance += 2.0**-18 * _finite_mean(magnitude)  # Winograd and FFT mix neighbours' errors
+    if step.outputs[0].info.dtype.is_float:  # Winograd and FFT mix neighbours' errors
+        allowance += 2.0**-18 * _finite_mean(magnitude)
     if step.precision is DataType.FLOAT16:
         allowance += 2.0**-24 * math.sqrt(terms)  # products below the normal range
     return allowance + _input_allowance(step, kernel, inputs)
@@ -178,16 +194,19 @@ def summed_error(kernel: Kernel, inputs: Inputs, moved: Array, is_bound: bool = 
 
 
 def _coordinate_allowance(step: Step, kernel: Kernel, x: Array) -> Array | float:
-    """Where an output lies in the input is rounded too: to 10 bits, by integer kernels."""
+    """Where an output lies in the input is rounded too: to 10 bits, by signed kernels."""
     descriptor, info = step.descriptor, step.layer.input_infos[0]
     assert info
     allowance: Array | float = 0.0
     for axis, count in zip(descriptor.axes_of(info), descriptor.sizes, strict=True):
-        drift = 4 * UNIT[DataType.FLOAT32] * x.shape[axis]
-        if info.quantization:
+        drift: Array | float = 4 * UNIT[DataType.FLOAT32] * x.shape[axis]
+        if info.quantization and info.dtype is not DataType.UINT8:
             ends = descriptor.coordinates is Coordinates.ALIGN_CORNERS and count > 1
             stride = 1024 * (x.shape[axis] - ends) / (count - ends)
-            drift += (abs(stride - round(stride)) * count + round(stride) % 2 / 2) / 1024
+            places = np.arange(1, count + 1, dtype=np.float32).reshape(
+                -1, *[1] * (x.ndim - axis - 1)
+            )
+            drift += (abs(stride - round(stride)) * places + round(stride) % 2 / 2) / 1024
         before, after = (x.take([end], axis) for end in (0, -1))
         rises = np.diff(x, axis=axis, prepend=before), np.diff(x, axis=axis, append=after)
         slope = np.maximum(*map(np.abs, rises))

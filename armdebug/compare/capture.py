@@ -52,6 +52,15 @@ class Capture:
         self._records: list[list[Record]] = [[] for _ in range(max(dump.inferences, 1))]
         for record in dump:
             self._records[record.inference].append(record)
+        count = len(directory.network.outputs)
+        if (
+            dump.outputs_only
+            and dump.inferences == 1
+            and len(dump) > count
+            and not len(dump) % count
+        ):
+            # `-w` goes round the outputs, and `.npy` files do not name them.
+            self._records = [list(dump.records[n : n + count]) for n in range(0, len(dump), count)]
         self.inferences = len(self._records)
         self._first = self._align(0)
         self._require_same_layers()

@@ -8,7 +8,14 @@ import numpy as np
 
 from armdebug.compare.estimate import Estimate, rounded, saturated
 from armdebug.compare.fitting import families, fit
-from armdebug.compare.hypotheses import ROUNDING, SATURATION, Hypothesis, hypotheses
+from armdebug.compare.hypotheses import (
+    BIAS,
+    ROUNDING,
+    SATURATION,
+    ZERO_POINT,
+    Hypothesis,
+    hypotheses,
+)
 from armdebug.compare.judgement import excess, forgiven
 from armdebug.compare.precision import PRINTED, UNIT, is_finite, step_of
 from armdebug.compare.step import Step
@@ -68,8 +75,9 @@ class Inquiry:
         if len(steps) > _MOST_STEPS:
             return None
         matches = [m for step in steps for m in self._matches(step, self._plain(step))]
-        # Rounding down is nearly an offset of half a step, so one that is not exact has rivals.
-        if all(m.hypothesis.family == ROUNDING and m.left for m in matches) and self._can_fit():
+        # An ignored zero point is nearly an offset, so one that is not exact has rivals.
+        has_rivals = (match.hypothesis.family.startswith(ZERO_POINT) for match in matches)
+        if all(has_rivals) and all(match.left for match in matches) and self._can_fit():
             matches += [m for step in steps for m in self._matches(step, self._fitted(step))]
         if not matches:
             return None
@@ -86,8 +94,10 @@ class Inquiry:
         return Cause(sentence, places.pop() if len(places) == 1 else None)
 
     def _plain(self, step: Step) -> Iterator[Hypothesis]:
-        every = hypotheses(step, self._stretch.trial(step).inputs)
-        return (h for h in every if h.family == SATURATION or not self._is_dead())
+        inputs, is_dead = self._stretch.trial(step).inputs, self._is_dead()
+        is_idle = any(given and not given.values.any() for given in inputs[:1])
+        telling = (SATURATION, BIAS) if is_idle else (SATURATION,)  # zeros in leave only the bias
+        return (h for h in hypotheses(step, inputs) if h.family in telling or not is_dead)
 
     def _fitted(self, step: Step) -> Iterator[Hypothesis]:
         def residual(changed: Step) -> Array:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from armdebug.compare import names
 from armdebug.graph.network import CONSTANT, Layer, Network, Slot
-from workloads.ops import Kind
 from workloads.ops.reduction import ReduceDescriptor
 
 TRANSPOSES = ("Transpose", "Permute")
+_HOISTED = ("Activation", "Addition", "Multiplication", "Floor", "FakeQuantization")
 _CONSTANT_INPUTS = {"ConstantFilter": slice(1, 2), "ConstantBias": slice(2, 3)}
 
 
@@ -80,14 +80,16 @@ class Directory:
     def is_read(self, slot: Slot) -> bool:
         return slot in self._outputs or bool(self.readers.get(slot))
 
-    def hoisted_over(self, transpose: Layer) -> list[Slot]:
-        """The tensors, nearest first, that moving a transpose up would leave transposed."""
-        passed, slot = [], transpose.inputs[0]
-        while slot:
-            passed.append(slot)
-            is_passable = slot.layer.operator.kind is Kind.POINTWISE and self.sole_reader(slot)
-            slot = slot.layer.inputs[0] if is_passable else None
-        return passed
+    def hoisted_over(self, transpose: Layer) -> list[Layer]:
+        """The layers that Arm NN moves a transpose up over: it goes on while nothing else reads."""
+        passed, pending = [transpose], [transpose]
+        while pending:
+            for slot in filter(None, pending.pop().inputs):
+                is_free = slot not in self._outputs and set(self.readers[slot]) <= set(passed)
+                if is_free and slot.layer.operator.name in _HOISTED and slot.layer not in passed:
+                    passed.append(slot.layer)
+                    pending.append(slot.layer)
+        return passed[1:]
 
     def _from_parser(self, base: str, index: int, activation: str | None) -> list[Layer]:
         """Names that differ between releases."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from armdebug.compare.allowances import DOUBLE_ROUNDING
 from armdebug.compare.estimate import Estimate, widened
-from armdebug.compare.hypotheses import Hypothesis, input_names, with_input, with_result
+from armdebug.compare.hypotheses import ZERO_POINT, Hypothesis, input_names, with_input, with_result
 from armdebug.compare.precision import PRINTED, step_of
 from armdebug.compare.step import Step
 from armdebug.compare.variations import describe
@@ -141,7 +141,9 @@ def _zero_point_and_clamp(step: Step, size: float, steps: float) -> Hypothesis:
 
 def _input_zero_point(step: Step, index: int, size: Array, steps: float) -> Hypothesis:
     sentence = f"the zero point of its {input_names(step)[index]} is wrong by {steps:+g}"
-    return Hypothesis("zero point", sentence, with_input(step, {index: lambda x: x - steps * size}))
+    return Hypothesis(
+        f"{ZERO_POINT} {index}", sentence, with_input(step, {index: lambda x: x - steps * size})
+    )
 
 
 def _input_gain(step: Step, index: int, gain: float) -> Hypothesis | None:

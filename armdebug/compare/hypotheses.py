@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, final
 
 import numpy as np
@@ -20,7 +21,7 @@ from workloads.tensor import Array, DataType, Domain, Shape, TensorInfo
 
 Change = Callable[[Array], Array]
 
-ROUNDING, SATURATION = "rounding", "saturation"
+BIAS, ROUNDING, SATURATION, ZERO_POINT = "bias", "rounding", "saturation", "zero point"
 _CLAMPS = {
     "no activation": None,
     "ReLU": ActivationDescriptor("ReLu"),
@@ -80,7 +81,7 @@ def _activations(step: Step) -> Iterator[Hypothesis]:
         for name, wrong in list(_CLAMPS.items())[1:]:
             sentence = f"the activation is wrong: the layer applies {name}"
             yield Hypothesis("activation", sentence, replace(step, descriptor=wrong))
-    elif hasattr(step.descriptor, "activation"):
+    elif hasattr(step.descriptor, "activation") or step.operator.kind is Kind.SUM:
         for name, wrong in list(_CLAMPS.items())[1:]:
             sentence = f"it applies {name}, a fused activation that the model does not have"
             yield Hypothesis("activation", sentence, replace(step, activation=wrong))
@@ -114,11 +115,11 @@ def _operands(step: Step) -> Iterator[Hypothesis]:
     for index, name in enumerate(names):
         if infos[index] and (name.endswith("bias") or name == "beta"):
             zeroed, doubled = ({index: change} for change in (np.zeros_like, lambda x: 2 * x))
-            yield Hypothesis("bias", f"the {name} is missing", with_input(step, zeroed))
-            yield Hypothesis("bias", f"the {name} is added twice", with_input(step, doubled))
+            yield Hypothesis(BIAS, f"the {name} is missing", with_input(step, zeroed))
+            yield Hypothesis(BIAS, f"the {name} is added twice", with_input(step, doubled))
         elif infos[index] and name.startswith("offset"):  # a zero point that comes as a tensor
             sentence = f"the zero point in its input {name} is ignored"
-            yield Hypothesis("zero point", sentence, with_input(step, {index: np.zeros_like}))
+            yield Hypothesis(ZERO_POINT, sentence, with_input(step, {index: np.zeros_like}))
     if len(infos) == 2 and "weights" not in names:
         swapped = replace(step, before=lambda inputs: inputs[::-1])
         yield Hypothesis("operands", "its two inputs are swapped", swapped)
@@ -144,7 +145,9 @@ def _quantization(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
     for index, info in infos.items():
         if (zero := stored_zero(info)).any():
             sentence = f"the zero point of its {input_names(step)[index]} is ignored"
-            yield Hypothesis("zero point", sentence, with_input(step, {index: _plus(-zero)}))
+            yield Hypothesis(
+                f"{ZERO_POINT} {index}", sentence, with_input(step, {index: _plus(-zero)})
+            )
             if index == 0:
                 yield from _padded_with(step, float(zero.flat[0]))
 
@@ -199,7 +202,8 @@ def _storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
         f"it rounds up (ceiling) {nearest}": np.ceil,
     }
     for sentence, rule in rules.items():
-        yield Hypothesis(ROUNDING, sentence, replace(step, last=in_steps(rule)))
+        for variant in (rule, partial(_from_whole, rule)):
+            yield Hypothesis(ROUNDING, sentence, replace(step, last=in_steps(variant)))
     overflows: dict[str, Change] = {
         "out of range wrap around": lambda q: (np.rint(q) - low) % (high - low + 1) + low,
         "above its range wrap around": lambda q: (
@@ -215,7 +219,12 @@ def _storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
             yield Hypothesis(SATURATION, sentence, replace(step, after=in_steps(overflow, 0.5)))
     if offset.any():
         shifted = replace(step, last=in_steps(lambda q: q - offset))
-        yield Hypothesis("zero point", "the zero point of its output is ignored", shifted)
+        yield Hypothesis("offset", "the zero point of its output is ignored", shifted)
+
+
+def _from_whole(rule: Change, steps: Array) -> Array:
+    """An integer kernel gets a whole number exactly, where float32 may fall just short of it."""
+    return rule(np.where(np.abs(steps - np.rint(steps)) < 1e-3, np.rint(steps), steps))
 
 
 def _layouts(step: Step) -> Iterator[Hypothesis]:

@@ -12,13 +12,16 @@ from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.precision import PRINTED, UNIT, alike, is_finite, prints_as, step_of
 from armdebug.compare.report import Metrics, Status
 from armdebug.compare.trial import Trial
+from workloads.ops import Kind
 from workloads.ops.reduction import ArgMinMaxDescriptor, TopKDescriptor
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
 #: In steps from the unrounded result: ties either way, and fixed point's two roundings.
 ROUNDING = 0.5 + DOUBLE_ROUNDING
 #: So many values that only rounding down explains are no accident of an approximation.
-_TRUNCATIONS = 16
+_TRUNCATIONS = 4
+#: From this many values on, a gain or offset that leaves this share of the error is no rounding.
+_FITTED, _UNEXPLAINED = 16, 1 / 25
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,12 @@ def judge(trial: Trial, index: int, dumped: Estimate) -> Finding | None:
             finding = _within(finding, estimate, dumped, info, precision, trial.has_finite_inputs)
     if finding.status is Status.DIFFERENT and can_wrap(trial.step) and _lost_digits(trial):
         return None
-    if finding.status is Status.ROUNDING and _truncates(trial, result, dumped, info):
-        finding = replace(finding, status=Status.DIFFERENT, tolerance=nominal(info, expected))
+    if finding.status is Status.ROUNDING and (
+        _truncates(trial, result, dumped, info) or _is_skewed(trial, expected, dumped.values)
+    ):
+        finding = replace(
+            finding, status=Status.DIFFERENT, tolerance=nominal(info, expected, precision)
+        )
     if not is_finite(dumped.values) and trial.has_finite_inputs:
         return replace(finding, is_non_finite=True)
     return finding
@@ -182,7 +189,7 @@ def _within(
 
 
 def _truncates(trial: Trial, result: Estimate, dumped: Estimate, info: TensorInfo) -> bool:
-    """The wider allowance of an approximation must not hide a kernel that always rounds down."""
+    """The wider allowance of an approximation must not hide a kernel that always rounds one way."""
     step = step_of(info)
     if step is None or not is_approximated(trial.step) or any(x and x.bounds for x in trial.inputs):
         return False
@@ -192,5 +199,22 @@ def _truncates(trial: Trial, result: Estimate, dumped: Estimate, info: TensorInf
         return False
     return any(
         bool(((lost > -0.05) & (lost < 1.05)).all())
-        for lost in (exact - actual, np.abs(exact) - np.abs(actual))
+        for lost in (exact - actual, actual - exact, np.abs(exact) - np.abs(actual))
     )
+
+
+def _is_skewed(trial: Trial, expected: Array, actual: Array) -> bool:
+    """Nor must the wide allowance of float16 or hybrid sums hide a constant gain or offset."""
+    step = trial.step
+    is_wide = step.precision is DataType.FLOAT16 or step.is_hybrid
+    if not (is_wide and step.operator.kind is Kind.SUM and step.outputs[0].info.dtype.is_float):
+        return False
+    if any(x and x.bounds for x in trial.inputs) or not (is_finite(expected) and is_finite(actual)):
+        return False
+    # Each value counts once, as a flat input repeats its rounding errors.
+    values, places = np.unique(expected.astype(np.float64), return_index=True)
+    errors = actual.flat[places] - values
+    if len(values) < _FITTED or np.abs(errors).max() < 4 * UNIT[DataType.FLOAT16] * peak(values):
+        return False
+    lefts = (errors - errors.mean(), errors - values * (errors @ values) / (values @ values))
+    return any(left @ left < _UNEXPLAINED * (errors @ errors) for left in lefts)

@@ -9,6 +9,7 @@ from armdebug.compare.explanation import explain
 from armdebug.compare.judgement import Finding
 from armdebug.compare.remarks import Spread
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Status, Verdict
+from armdebug.compare.stretch import read_actual
 from armdebug.compare.walk import Place, Visit
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
 from workloads.ops import Kind
@@ -72,7 +73,11 @@ class Ledger:
             return Verdict.IDENTICAL if is_same else Verdict.ROUNDING, None
         fault = self._chosen()
         culprit = explain(fault.place, fault.finding, fault.row)
-        if culprit.cause is None:
+        if fault is not self._faults[0]:
+            self.warnings.append(f"Before that, {self._faults[0].row.name} is wrong too.")
+        values = read_actual(fault.place) if fault.finding.metrics else None
+        # No weights give a tensor that holds one value all over.
+        if culprit.cause is None and values is not None and values.min() < values.max():
             self._require_same_weights(fault.place.walk.capture)
         return Verdict.NON_FINITE if fault.finding.is_non_finite else Verdict.DIFFERENT, culprit
 
@@ -102,7 +107,7 @@ class Ledger:
             likeness = median(row.metrics.sqnr for row in weighted if row.metrics)
             if likeness < _UNRELATED:
                 raise capture.refusal(
-                    f"none of its {len(weighted)} weighted layers fits the weights"
+                    f"all {len(weighted)} weighted layers are far off, as other weights make them"
                 )
 
 

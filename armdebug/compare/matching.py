@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import permutations
 
 from armdebug.compare import names
 from armdebug.compare.absences import Absences
@@ -22,6 +23,7 @@ from workloads.tensor import Array, DataType
 _WINDOW = 64
 #: In decibels: what rounding leaves of the likeness of two tensors, at the least.
 _CLOSE = 20
+_MOST_PERMUTED = 4
 
 
 def settle(
@@ -32,22 +34,49 @@ def settle(
     for pool in alignment.pools:
         for slot in pool.slots:
             pools[slot].append(pool)
+    for slot, expected in _replays(network, alignment.records, supplied):
+        for pool in sorted(pools.get(slot, ()), key=lambda pool: pool.meaning.is_copy):
+            _choose(alignment, pool, slot, expected, absences.is_needed)
+            expected = _dumped(alignment.records.get(slot), slot, expected)
+        if not any(pool.records for pool in alignment.pools):
+            break
+    _bind_rest(alignment)
+    _order_inputs(alignment, network, supplied)
+
+
+def _replays(
+    network: Network, records: dict[Slot, Record], supplied: dict[Slot, Estimate]
+) -> Iterator[tuple[Slot, Array | None]]:
+    """Each tensor's replay from the records so far. The caller may bind it before going on."""
     values: dict[Slot, Estimate] = {}
     readers = network.readers()
     for layer in network.layers:
-        if not any(pool.records for pool in alignment.pools):
-            break
         for slot, expected in zip(layer.outputs, _replayed(layer, values, supplied), strict=True):
-            for pool in sorted(pools.get(slot, ()), key=lambda pool: pool.meaning.is_copy):
-                _choose(alignment, pool, slot, expected, absences.is_needed)
-                expected = _dumped(alignment.records.get(slot), slot, expected)
-            if (known := _dumped(alignment.records.get(slot), slot, expected)) is not None:
+            yield slot, expected
+            if (known := _dumped(records.get(slot), slot, expected)) is not None:
                 values[slot] = Estimate(known)
         for slot in filter(None, layer.inputs):
             readers[slot] -= 1
             if not readers[slot]:
                 values.pop(slot, None)
-    _bind_rest(alignment)
+
+
+def _order_inputs(alignment: Alignment, network: Network, supplied: dict[Slot, Estimate]) -> None:
+    """Unnamed inputs of one shape keep their order, unless another fits the layers better."""
+    records, groups = alignment.records, defaultdict(list)
+    for slot in network.inputs.values():
+        if slot in records and not records[slot].name:
+            groups[slot.info.shape].append(slot)
+
+    def likeness(choice: dict[Slot, Record]) -> float:
+        replays = _replays(network, records | choice, supplied)
+        pairs = ((slot, x) for slot, x in replays if slot in records and x is not None)
+        scores = (nearest([choice.get(slot, records[slot])], slot, x)[1] for slot, x in pairs)
+        return sum(min(max(score, 0), _CLOSE) for score in scores)
+
+    for slots in (group for group in groups.values() if 1 < len(group) <= _MOST_PERMUTED):
+        orders = permutations([records[slot] for slot in slots])
+        records |= max((dict(zip(slots, order, strict=True)) for order in orders), key=likeness)
 
 
 def nearest(records: list[Record], slot: Slot | None, expected: Array) -> tuple[Record, float]:

@@ -32,7 +32,7 @@ BEFORE = (
 )
 #: One stage of a reduction over several axes, which has lost its name.
 REDUCE_STAGE = re.compile(r"reduce_layer_\d+")
-MOVED_UP = "moved_up-"
+_MOVED_UP = re.compile(r"(?:moved_up-)+(.*)", re.DOTALL)
 
 _JOINTS = re.compile(r"(?:^|(?<=-))(?:fused|folded|merged)-|-(?:into|with)(?=-)")
 _CLAMP = re.compile(r"replaced-(.*?:\d+|[^-]*)-(.*)-with-BoundedRelu", re.DOTALL)
@@ -76,10 +76,16 @@ def _halves(name: str) -> tuple[str, str] | None:
     return None
 
 
+def hoisted(name: str) -> str | None:
+    """The transpose that a layer of this name stands for, further up."""
+    moved = _MOVED_UP.fullmatch(name)
+    return moved[1] if moved else None
+
+
 def is_helper(name: str) -> bool:
     """Whether Arm NN adds or drops such a layer by its version, its backend or its options."""
-    patterns = (AFTER, *BEFORE, REDUCE_STAGE)
-    return name.startswith(MOVED_UP) or any(pattern.fullmatch(name) for pattern in patterns)
+    patterns = (AFTER, *BEFORE, REDUCE_STAGE, _MOVED_UP)
+    return any(pattern.fullmatch(name) for pattern in patterns)
 
 
 def is_constant(name: str) -> bool:

@@ -15,7 +15,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
 from workloads.errors import Error
 
-_RESHAPES = re.compile(r"(Reshape|Squeeze|ExpandDims):[\d:]+")
+_RESHAPES = re.compile(r"(Reshape|Squeeze|ExpandDims|Transpose):[\d:]+")
 _INPUT_NAME = re.compile(r"input|^(x|in|image|data)[_:]?\d*$", re.IGNORECASE)
 
 
@@ -61,7 +61,10 @@ class Excuses:
         }
         both = [record for pair in pairs if len(pair.records) == 2 for record in pair.records]
         self._paired = {record.name for record in both}
-        self._activated = {_node(record.name) for record in both if _is_activation(record.name)}
+        self._fused_nodes = {_node(name) for name in self._fused if _is_activation(name)}
+        self._fused_nodes |= {_node(part) for part in self._fused - self._paired}
+        self._fused_nodes.discard(None)
+        self._has_stages = any(names.REDUCE_STAGE.fullmatch(pair.records[0].name) for pair in pairs)
         #: What a golden run leaves out is inside a node, and so is read by a layer that it has.
         self._read = {
             name for pair in pairs for r in pair.records if r.origin for name, _ in r.origin.inputs
@@ -71,7 +74,7 @@ class Excuses:
         name, operator = record.name, record.origin.operator if record.origin else ""
         if names.is_constant(name) or operator == "Constant":
             return "it is a constant"
-        if name in self._fused or (_node(name) is not None and _node(name) in self._activated):
+        if name in self._fused or _node(name) in self._fused_nodes:
             return "made part of another layer"
         if (
             names.is_helper(name)
@@ -79,6 +82,8 @@ class Excuses:
             or _RESHAPES.fullmatch(names.unfold(name).base)
         ):
             return "Arm NN adds and drops such layers"
+        if self._has_stages and name.startswith(("Reduce:", "Mean:")):
+            return "the Compute Library splits it into stages"
         if left_out(lacking, name, self._globs):
             return "left out by --layers"
         if any(problem.name == name for problem in lacking.problems):

@@ -30,8 +30,8 @@ from armdebug.dumps.record import Record
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, TensorInfo
 
-#: In decibels: a layer whose error is this much above all before it stands out from drift.
-_JUMP = 18
+#: In decibels: once one step differs, correct quantized layers soon drift to about this.
+_DRIFT = 40
 #: Rounding moves few values, and both ways. More than this share, all one way, is a bias.
 _BIASED = 0.3
 _MIXED = "compared in real values"
@@ -66,6 +66,9 @@ def diff_by_names(
             pairs.append(pair)
             rows.append(row)
     both = [(pair, row) for pair, row in zip(pairs, rows, strict=True) if pair.a and pair.b]
+    if min(len(lacking[a]), len(lacking[b])) > len(both) > 0:
+        reason = f"they share only {len(both)} of {len(rows)} tensors"
+        raise NothingComparedError(f"{a.path} and {b.path} are dumps of different models: {reason}")
     for pair, row in progress(both, lambda item: math.prod(item[1].shape)):
         try:
             _fill(row, pair, warnings)
@@ -139,13 +142,15 @@ def _fill(row: LayerReport, pair: Pair, warnings: list[str]) -> None:
             "The runs store their values differently, so real values are compared, and the error "
             "of quantization counts. To find a fault, check each run against its own model."
         )
-    elif not pair.is_input and _is_bytes(tensors.expected) != _is_bytes(tensors.actual):
+    elif not pair.is_input and _is_bytes(tensors):
         warnings.append("One run looks quantized: give its model with -m, to compare real values.")
 
 
-def _is_bytes(tensor: Estimate) -> bool:
-    values = tensor.values
-    return tensor.printed and looks_quantized(values, values) and bool(np.ptp(values) < 256)
+def _is_bytes(tensors: _Tensors) -> bool:
+    """Whether one side is text of quantized numbers, and the other has fractions."""
+    sides = tensors.expected, tensors.actual
+    whole = [side for side in sides if is_whole(side.values)]
+    return len(whole) == 1 and whole[0].printed and looks_quantized(*[whole[0].values] * 2)
 
 
 def _is_rounding(row: LayerReport, tensors: _Tensors, metrics: Metrics) -> bool:
@@ -217,20 +222,21 @@ def _conclude(
 
 
 def _suspect(compared: list[tuple[Pair, LayerReport]]) -> tuple[Pair, LayerReport]:
-    """The first layer whose error jumps out of what came before, else the one that jumps most."""
-    jumps: list[tuple[float, int, Pair, LayerReport]] = []
+    """The layer whose error jumps furthest out of all that came before it."""
+    jumps: list[tuple[float, Pair, LayerReport]] = []
     least, inference = math.inf, 0
     for pair, row in compared:
         if row.inference != inference:
             least, inference = math.inf, row.inference
-        is_broken = not row.metrics or row.metrics.nan_mismatches or row.metrics.inf_mismatches
-        likeness = row.metrics.sqnr if row.metrics and not is_broken else -math.inf
+        metrics = row.metrics
+        is_broken = not metrics or metrics.nan_mismatches or metrics.inf_mismatches
+        likeness = metrics.sqnr if metrics and not is_broken else -math.inf
         if row.status is Status.DIFFERENT:
-            if least - likeness >= _JUMP:
-                return pair, row
-            jumps.append((least - likeness, -len(jumps), pair, row))
+            jumps.append((least - likeness if likeness < least else -1, pair, row))
+        if metrics and metrics.steps:
+            likeness = min(likeness, _DRIFT)
         least = min(least, likeness)
-    _, _, pair, row = max(jumps, key=lambda jump: jump[:2])
+    _, pair, row = max(jumps, key=lambda jump: jump[0])
     return pair, row
 
 

@@ -14,6 +14,7 @@ from armdebug.compare.allowances import (
     float_allowance,
     integer_allowance,
     is_approximated,
+    passes_nan,
     summed_error,
     unit_of,
 )
@@ -117,8 +118,9 @@ class Trial:
             drawn = [within(widened((x, x), radius), x, self._random) for x in drawn]
             estimate = Estimate(raw, bounds=widened(bounds, radius), draws=tuple(drawn))
             if poisoned:
+                is_open = np.isfinite(raw) if passes_nan(self.step) else ~np.isinf(raw)
                 touched = [~alike(raw, run[slot]) for run in poisoned]
-                estimate = loosened(estimate, np.any(touched, axis=0) & ~np.isinf(raw))
+                estimate = loosened(estimate, np.any(touched, axis=0) & is_open)
             yield estimate
 
     def _summed_doubt(self) -> Array | float:

@@ -53,7 +53,7 @@ def diff_by_model(
                 close_walk(walk)
             ledger.end_inference()
     verdict, culprit = ledger.conclude()
-    for capture in captures:
+    for capture in sorted(captures, key=lambda capture: len(capture.dump)):
         close_capture(capture, ledger.rows)
     first = next((row.name for row in ledger.rows if row.status is Status.ROUNDING), "")
     detail = f", from {first} on"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import MISSING, fields, replace
 from enum import Enum
-from itertools import permutations
+from itertools import pairwise, permutations, product
 from typing import Any
 
 from workloads.errors import Error
@@ -26,6 +26,15 @@ def variations(descriptor: Any, rank: int) -> Iterator[tuple[str, str, Any]]:
                 with suppress(Error):
                     changed = _changed(descriptor, field.name, wrong)
                     yield field.name, describe(field.name, right, wrong, wrong == neutral), changed
+    # One flag of a model's file can set two choices, as `align_corners` does.
+    choices = [
+        f.name for f in fields(descriptor) if isinstance(f.default, Enum) and f.name != "layout"
+    ]
+    for first, second in pairwise(choices):
+        rights = getattr(descriptor, first), getattr(descriptor, second)
+        for wrongs in product(*([x for x in type(right) if x != right] for right in rights)):
+            sentence = f"{describe(first, rights[0], wrongs[0])}, and `{second}` {wrongs[1]}"
+            yield first, sentence, replace(descriptor, **{first: wrongs[0], second: wrongs[1]})
 
 
 def describe(name: str, right: Any, wrong: Any, is_ignored: bool = False) -> str:

@@ -144,6 +144,28 @@ def test_hoisted_transpose(as_log):
     ).passed
 
 
+def test_armnn_hoists_a_transpose_over_several_layers(tmp_path):
+    m, shape = ModelBuilder(), (1, 4, 4, 4)
+    x = m.input(shape)
+    y = m.operator(
+        "ADD", [m.operator("TANH", [x], [m.tensor(shape)]), x], [m.tensor(shape)], "AddOptions"
+    )
+    y = m.operator("TRANSPOSE", [y, m.constant(np.int32([0, 3, 1, 2]))], [m.tensor(shape)])
+    m.operator("RELU", [y], [m.tensor(shape)])
+    model = m.save(tmp_path / "m.tflite")
+    log = armnn_dump(model, [normal(*shape)], tmp_path)
+    assert "moved_up-" in log.read_text()
+    assert armdebug.check(model, log).passed
+
+
+def test_unnamed_inputs_in_another_order(as_log):
+    network = armdebug.Network()
+    inputs = network.input("a", (9,)), network.input("b", (9,))
+    network.output("y", network.add("Subtraction", *inputs, name="sub"))
+    a, b, y = renamed(simulate(network, [normal(9), normal(9, seed=1)]), {"a": "", "b": ""})
+    assert armdebug.check(network, as_log([b, a, y])).passed
+
+
 def test_repeated_names_are_told_apart_by_value(as_log):
     network = armdebug.Network()
     parts = network.add_layer(

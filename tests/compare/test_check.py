@@ -248,3 +248,17 @@ def test_a_gap_makes_up_no_cause(convnet, kind):
     records = simulate(convnet, random_inputs(convnet), faults=fault)
     culprit = armdebug.check(convnet, [records[0], records[5]], layers=["Add*"]).culprit
     assert (culprit.cause, layer.name in culprit.span) == (None, True)
+
+
+def test_a_gain_shows_inside_the_allowance_of_float16(as_log):
+    network = single("FullyConnected", (1, 512), "float32", None, [normal(64, 512)])
+    fault = {"layer": tampered(lambda y: y * np.float16(1.016))}
+    log = as_log(summing_in_float16(network, [normal(1, 512)], faults=fault))
+    assert "gain of 1.01" in armdebug.check(network, log).culprit.cause
+
+
+def test_an_approximated_layer_may_not_round_down(as_log):
+    network = single("Mean", (64, 7), "int8", armdebug.Quantization(0.1), axes=(1,))
+    inputs = [np.random.default_rng(0).integers(-128, 128, (64, 7), np.int8)]
+    log = as_log(simulate(network, inputs, faults={"layer": lambda _, x: x[0].sum(1) // 7}))
+    assert "truncates downward" in armdebug.check(network, log).culprit.cause
