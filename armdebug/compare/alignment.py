@@ -109,13 +109,17 @@ def _undo_hoisting(alignment: Alignment, directory: Directory, absences: Absence
         passed, shape = directory.hoisted_over(layer), layer.outputs[0].info.shape
         # It leaves no trace where it met its inverse, or was done to a constant.
         is_moved = moved or any(is_gone(s.layer) for x in passed for s in x.inputs if s)
-        if moved:
-            alignment.absorbed.add(layer)
-            alignment.strays = [record for record in alignment.strays if record not in moved]
         descriptor: Any = layer.descriptor
         axes = (
             np.argsort(descriptor.axes) if layer.operator.name == "Transpose" else descriptor.axes
         )
+        if moved and all(record.shape == shape for record in moved):
+            alignment.absorbed.add(layer)
+            alignment.strays = [record for record in alignment.strays if record not in moved]
+            sources = [s for x in passed for s in x.inputs if s and s.layer not in passed]
+            slots = [s for s in dict.fromkeys(sources) if s.info.size == math.prod(shape)]
+            copies = [_transposed(record, tuple(axes)) for record in moved]
+            alignment.pools.append(Pool(copies, slots, Meaning(is_copy=True)))
         for slot in (each.outputs[0] for each in passed):
             held = alignment.records.get(slot)
             if held and held.shape == shape and (is_moved or shape != slot.info.shape):

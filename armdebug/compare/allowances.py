@@ -163,7 +163,9 @@ def _sum_allowance(step: Step, kernel: Kernel, inputs: Inputs, size: Array) -> A
     one_sided = np.nan_to_num(size / magnitude) * size
     drift = 2 * unit * math.sqrt(terms + 2) * partial + unit * terms / 3 * one_sided
     allowance: Array = np.fmin(drift, partial * _STALLED)
-    allowance += magnitude * (2 * PRINTED * any(given and given.printed for given in inputs))
+    printed = sum(given.printed for given in inputs[:2] if given)  # the factors of each term
+    printed *= 2 if step.operator.name == "ReduceSumSquare" else 1
+    allowance += magnitude * (PRINTED * max(printed, any(x and x.printed for x in inputs)))
     if step.outputs[0].info.dtype.is_float:  # Winograd and FFT mix neighbours' errors
         allowance += 2.0**-18 * _finite_mean(magnitude)
     if step.precision is DataType.FLOAT16:

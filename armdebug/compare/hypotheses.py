@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, final
 
 import numpy as np
@@ -238,13 +239,16 @@ def _layouts(step: Step) -> Iterator[Hypothesis]:
             yield Hypothesis("layout", f"it writes its output {mistake}", written)
         if infos and infos[0] and infos[0].rank == 4:
             reading = {0: _read_as(axes)}
-            yield Hypothesis("layout", f"it reads its input {mistake}", with_input(step, reading))
+            for misread in (reading, {0: _written_as(axes)}):
+                yield Hypothesis(
+                    "layout", f"it reads its input {mistake}", with_input(step, misread)
+                )
             if written:
                 yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
     if "weights" in names and (weights := infos[index := names.index("weights")]):
-        for order in _WEIGHT_ORDERS.get(weights.rank, ()):
-            misread = with_input(step, {index: _read_as(order)})
-            yield Hypothesis("layout", "it reads its weights in the wrong layout", misread)
+        for order, mix in product(_WEIGHT_ORDERS.get(weights.rank, ()), (_read_as, _written_as)):
+            mixed = with_input(step, {index: mix(order)})
+            yield Hypothesis("layout", "it reads its weights in the wrong layout", mixed)
 
 
 def _written_as(axes: Shape) -> Change:

@@ -21,7 +21,7 @@ ROUNDING = 0.5 + DOUBLE_ROUNDING
 #: So many values that only rounding down explains are no accident of an approximation.
 _TRUNCATIONS = 4
 #: From this many values on, a gain or offset that leaves this share of the error is no rounding.
-_FITTED, _UNEXPLAINED = 16, 1 / 25
+_FITTED, _UNEXPLAINED = 10, 1 / 25
 
 
 @dataclass(frozen=True)
@@ -214,6 +214,8 @@ def _is_skewed(trial: Trial, expected: Array, actual: Array) -> bool:
     # Each value counts once, as a flat input repeats its rounding errors.
     values, places = np.unique(expected.astype(np.float64), return_index=True)
     errors = actual.flat[places] - values
+    others = np.argsort(np.abs(errors))[:-1]  # one large error alone would fit any gain
+    values, errors = values[others], errors[others]
     if len(values) < _FITTED or np.abs(errors).max() < 4 * UNIT[DataType.FLOAT16] * peak(values):
         return False
     lefts = (errors - errors.mean(), errors - values * (errors @ values) / (values @ values))

@@ -15,7 +15,7 @@ from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
 from workloads.ops import Kind
 
 #: In decibels: below this, a tensor has little to do with its replay.
-_UNRELATED = 6
+_UNRELATED = 4
 
 
 @dataclass(frozen=True)

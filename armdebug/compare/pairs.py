@@ -111,8 +111,8 @@ def _float_tolerance(expected: Array, actual: Array) -> tuple[float, float]:
 
 def _snapped(printed: Estimate, exact: Estimate) -> Array:
     """The printed values, with the exact ones in place of those that are their text."""
-    return piecewise(
-        lambda x, text: np.where(is_text_of(x, text), x, text), exact.values, printed.values
+    return np.where(
+        piecewise(is_text_of, exact.values, printed.values), exact.values, printed.values
     )
 
 

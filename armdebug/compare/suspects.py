@@ -218,7 +218,11 @@ def _conclude(
     telling = [(pair, row) for pair, row in compared if row.name not in bases]
     has_suspect = any(row.status is Status.DIFFERENT for _, row in telling)
     pair, row = _suspect(telling if has_suspect else compared)
-    return (Verdict.DIFFERENT, _culprit(pair, row)), first.name
+    culprit = _culprit(pair, row)
+    parsed = names.PARSER.fullmatch(culprit.name)
+    if parsed and all(other.name != parsed["base"] for _, other in compared):
+        culprit = replace(culprit, name=parsed["base"])  # one side fused it with its activation
+    return (Verdict.DIFFERENT, culprit), first.name
 
 
 def _suspect(compared: list[tuple[Pair, LayerReport]]) -> tuple[Pair, LayerReport]:
