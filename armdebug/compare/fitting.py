@@ -18,7 +18,7 @@ from workloads.tensor import Array, Domain
 
 _ITERATIONS, _LEAST_PROGRESS = 10, 1e-3
 _DAMPING = np.array([1, 1 / 2, 1 / 8])
-_SHIFTS = (-16, -4, -1, 1, 4, 16)
+_SHIFTS = tuple(sign * size for size in (1, 2, 3, 4, 5, 6, 8, 16) for sign in (1, -1))
 _FACTORS = (0.125, 0.25, 0.5, 2, 4)
 _LEAST_GAIN = 1 / 64  # a smaller one says no more than that the output is gone
 
