@@ -1,16 +1,15 @@
 """Writing and reading Arm NN's text, beside the fastest JSON libraries.
 
-    python benchmarks/dumps.py DUMP...
+    python -m benchmarks.dumps DUMP...
 
 Each DUMP is of a real model, such as the log of `armdebug run -m MODEL -d INPUT -p`. Every figure
 is the best of several rounds, in which we and the peer take turns.
 """
 
 import argparse
-import shutil
 import tempfile
-import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ import orjson
 import simdjson
 
 import armdebug
-from armdebug.dumps.sinks import open_sink
+from benchmarks.timing import best_of
 
 
 def narrowed(record):
@@ -51,32 +50,10 @@ def load_simdjson(_, scratch):
         return [np.frombuffer(parser.parse(line)["data"].as_buffer(of_type="d")) for line in file]
 
 
-def folder_ours(records, scratch):
-    sink = open_sink(scratch / "folder")
-    for record in records:
-        sink.write(record)
-    sink.end_inference()
-
-
-def folder_orjson(records, scratch):
-    (scratch / "folder").mkdir()
-    for number, record in enumerate(records):
-        text = orjson.dumps(record.data, option=orjson.OPT_SERIALIZE_NUMPY)
-        (scratch / "folder" / f"{number}.json").write_bytes(text)
-
-
 JOBS = {
     "format_record": (format_ours, "orjson", format_orjson),
     "load and data": (load_ours, "pysimdjson", load_simdjson),
-    "text folder": (folder_ours, "orjson", folder_orjson),
 }
-
-
-def seconds(job, records, scratch):
-    shutil.rmtree(scratch / "folder", ignore_errors=True)
-    start = time.perf_counter()
-    job(records, scratch)
-    return time.perf_counter() - start
 
 
 def measure(path, rounds, scratch):
@@ -87,8 +64,8 @@ def measure(path, rounds, scratch):
     dtype = max(records, key=lambda record: record.data.size).data.dtype
     print(f"{path.name}: {len(records)} tensors, {millions:.2f} million values, mostly {dtype}")
     for name, (ours, peer_name, peer) in JOBS.items():
-        times = [[seconds(job, records, scratch) for job in (ours, peer)] for _ in range(rounds)]
-        our_rate, peer_rate = millions / np.min(times, axis=0)
+        times = best_of(rounds, *(partial(job, records, scratch) for job in (ours, peer)))
+        our_rate, peer_rate = millions / np.array(times)
         print(
             f"  {name:14}{our_rate:5.0f} million values/s; {peer_name:11}{peer_rate:4.0f}; "
             f"{our_rate / peer_rate:.1f}x"

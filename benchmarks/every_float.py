@@ -1,6 +1,6 @@
 """Checks the text codec against the C library on every float32 bit pattern.
 
-    python benchmarks/every_float.py [--every N]
+    python -m benchmarks.every_float [--every N]
 
 The writer must give what `snprintf("%g")` gives, and the reader what `strtof` makes of that.
 All 2**32 patterns take about half an hour on one core, nearly all of it in the C library.

@@ -1,6 +1,6 @@
 """GpuAcc on an NVIDIA GPU, beside PyTorch on the same card in float32 with TF32 off.
 
-    python benchmarks/gpu.py
+    python -m benchmarks.gpu
 
 It needs `torch` and `torchvision`. Each figure is a median. A network's time runs from an NCHW
 array on the host to the scores on the host, on both sides.

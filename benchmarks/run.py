@@ -10,6 +10,8 @@ import shutil
 import sys
 import tempfile
 import time
+import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,12 +48,13 @@ def litert(model, inputs, **options):
     return interpreter, invoke
 
 
-def callback(model, _):
+def callback(backend, options, model, _):
     network, kept = armdebug.load_network(model), []
     inputs = random_inputs(network)
-    runtime = armdebug.Runtime(network, ["CpuRef"], kept.append)
-    _, invoke = litert(model, inputs, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
-    print_row(model.stem, *best_of(15, lambda: (kept.clear(), runtime.run(inputs)), invoke))
+    runtime = armdebug.Runtime(network, [backend], kept.append)
+    _, invoke = litert(model, inputs, **options)
+    times = best_of(4, lambda: (kept.clear(), runtime.run(inputs)), invoke, repeats=6)
+    print_row(model.stem, *times)
 
 
 def text_folder(model, scratch):
@@ -73,7 +76,7 @@ def text_folder(model, scratch):
         runtime = armdebug.Runtime(network, [backend], next(folders), layers="!Constant:*")
         return lambda: runtime.run(inputs)
 
-    theirs, *times = best_of(10, peer, ours("CpuRef"), ours("GpuAcc"))
+    theirs, *times = best_of(3, peer, ours("CpuRef"), ours("GpuAcc"), repeats=4)
     fastest, backend = min(zip(times, ("CpuRef", "GpuAcc"), strict=True))
     print_row(f"{model.stem} on {backend}", fastest, theirs)
     shutil.rmtree(scratch / "folders")
@@ -95,7 +98,7 @@ def whole_process(model, scratch):
         print_row(f"{model.stem} on {backend}, first ever", *best_of(1, run), peer)
         print_row(f"{model.stem} on {backend}, {run()} MB", *best_of(5, run), peer)
     expected, ours = (record_lines(log.read_bytes()) for log in (theirs, scratch / "ours.log"))
-    same = sum(line in set(ours) for line in expected)
+    same = sum(map(set(ours).__contains__, expected))
     print(f"  {same} of Arm NN's {len(expected)} records are in CpuRef's output, byte for byte")
 
 
@@ -121,8 +124,13 @@ def main():
     parser.add_argument("--no-armnn", action="store_true")
     arguments = parser.parse_args()
     models = arguments.models or [SHARED / "models" / f"{name}.tflite" for name in MODELS]
+    warnings.filterwarnings("ignore", ".*experimental_preserve_all_tensors")
+    reference = {"experimental_op_resolver_type": OpResolverType.BUILTIN_REF}
     sections = {
-        "CpuRef, keeping all; LiteRT's reference kernels": callback,
+        "CpuRef, keeping all; LiteRT's reference kernels": partial(callback, "CpuRef", reference),
+        "GpuAcc, keeping all; its optimized kernels": partial(
+            callback, "GpuAcc", {"num_threads": 2}
+        ),
         "A text folder; LiteRT's optimized kernels and orjson": text_folder,
     }
     if not arguments.no_armnn:

@@ -9,14 +9,18 @@ from pathlib import Path
 ARMDEBUG = Path(sys.executable).with_name("armdebug")
 
 
-def best_of(rounds, *jobs):
-    """Each job's shortest time in seconds. They take turns, so that all meet the same machine."""
+def best_of(rounds, *jobs, repeats=1):
+    """Each job's shortest time in seconds. They take turns, so that all meet the same machine.
+
+    A turn is `repeats` runs: LiteRT's threads go on spinning after it ends, which slows the next.
+    """
     times = [[] for _ in jobs]
     for _ in range(rounds):
         for job, taken in zip(jobs, times, strict=True):
-            start = time.perf_counter()
-            job()
-            taken.append(time.perf_counter() - start)
+            for _ in range(repeats):
+                start = time.perf_counter()
+                job()
+                taken.append(time.perf_counter() - start)
     return [min(taken) for taken in times]
 
 
