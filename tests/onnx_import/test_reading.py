@@ -233,4 +233,4 @@ def test_without_the_extra_one_line_says_how_to_get_it(path):
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert result.returncode == 2
     (line,) = result.stderr.splitlines()
-    assert line.endswith("pip install 'armdebug[onnx]'")
+    assert line.endswith("pip install onnx onnxruntime")

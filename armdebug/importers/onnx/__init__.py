@@ -6,7 +6,7 @@ try:
     from armdebug.importers.onnx.reader import read
 except ModuleNotFoundError as error:
     raise ModelError(
-        f"ONNX models need the module {error.name}: pip install 'armdebug[onnx]'"
+        f"ONNX models need the module {error.name}: pip install onnx onnxruntime"
     ) from None
 
 __all__ = ["read"]
