@@ -47,6 +47,9 @@ class Absences:
         is_fusable = reader and reader.operator.name == "Activation"
         return not self.excuse(slot) and (slot.layer.operator is INPUT or not is_fusable)
 
+    def is_damaged(self, layer: Layer) -> bool:
+        return layer in self._damaged
+
     def may_be_optimized(self, layer: Layer) -> bool:
         """Whether Arm NN's optimizer can be why the dump lacks this layer."""
         is_foreign = self._dump.provenance is None and layer not in self._damaged

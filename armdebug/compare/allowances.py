@@ -213,7 +213,10 @@ def _coordinate_allowance(step: Step, kernel: Kernel, x: Array) -> Array | float
         rises = np.diff(x, axis=axis, prepend=before), np.diff(x, axis=axis, append=after)
         slope = np.maximum(*map(np.abs, rises))
         allowance = allowance + drift * np.abs(kernel([slope])[0])
-    return allowance
+    if (size := step_of(step.outputs[0].info)) is None:
+        return allowance
+    # A kernel that rounds its coordinates rounds its result only once.
+    return np.asarray(np.fmax(allowance - size * (NEXT_STEP - DOUBLE_ROUNDING), 0))
 
 
 def _largest_offset(step: Step) -> float:

@@ -62,6 +62,10 @@ class Capture:
             # `-w` goes round the outputs, and `.npy` files do not name them.
             self._records = [list(dump.records[n : n + count]) for n in range(0, len(dump), count)]
         self.inferences = len(self._records)
+        is_named = all(record.name in directory.network.outputs for record in dump)
+        if dump.outputs_only and not is_named and len(dump) % count:
+            outputs = list(directory.network.outputs)
+            raise DumpError(f"{dump.path}: expected a file for each of the outputs {outputs}")
         self._first = self._align(0)
         self._require_same_layers()
         self._require_same_types()

@@ -102,7 +102,7 @@ def _float_tolerance(expected: Array, actual: Array) -> tuple[float, float]:
     sample = np.abs(expected.flat[:: max(expected.size // _SAMPLE, 1) | 1], dtype=np.float64)
     sample = sample[(sample > 0) & (sample < np.inf)]
     is_half = any(
-        x.dtype == np.float32 and fits_float16(x) and signs_of_float16(x) > 1
+        x.dtype == np.float32 and fits_float16(x) and signs_of_float16(x) and x.size > 1
         for x in (expected, actual)
     )
     share = _FLOAT16_SHARE if is_half else _FLOAT32_SHARE

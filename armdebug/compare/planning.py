@@ -45,6 +45,8 @@ class Planner:
         if slot is None or slot in self._alignment.records or slot in self._alignment.copies:
             return False
         reader = self._capture.directory.sole_reader(slot)
+        if self._capture.absences.is_damaged(layer):
+            return False
         if reader is None or not isinstance(reader.descriptor, ActivationDescriptor):
             return False
         is_one_operator = layer.node is not None and layer.node == reader.node

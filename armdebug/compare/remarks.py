@@ -104,7 +104,7 @@ def close_walk(walk: Walk) -> None:
     others = [slot.layer.name for slot in walk.unexplained if slot.layer.operator is not INPUT]
     if inputs:
         capture.problems.append(
-            f"{path} lacks the input {listed(inputs)}{during}: give it with -d."
+            f"{path} lacks the input {listed(inputs)}{during}: check takes it with -d."
         )
     if others:
         capture.problems.append(f"{path} has a gap: it lacks {listed(others)}{during}.")

@@ -65,6 +65,8 @@ def diff_by_names(
                 lacking[other] += [row.name] * (excuse is None and all(sides))
             pairs.append(pair)
             rows.append(row)
+    if any(len(pair.records) == 1 and names.hoisted(pair.records[0].name) for pair in pairs):
+        warnings.append("Arm NN moved a transpose up, so the layers after it differ in layout.")
     both = [(pair, row) for pair, row in zip(pairs, rows, strict=True) if pair.a and pair.b]
     if min(len(lacking[a]), len(lacking[b])) > len(both) > 0:
         reason = f"they share only {len(both)} of {len(rows)} tensors"
