@@ -1,5 +1,8 @@
 """Operators that move values."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from workloads.ops import Descriptor
@@ -13,8 +16,9 @@ from workloads.ops.movement import (
     interior,
 )
 from workloads.reference.coding import filled
+from workloads.reference.copying import contiguous, copy_into
 from workloads.reference.workload import RefWorkload
-from workloads.tensor import Array
+from workloads.tensor import Array, Shape
 
 
 class RefReshapeWorkload(RefWorkload[ReshapeDescriptor]):
@@ -39,14 +43,27 @@ class RefPadWorkload(RefWorkload[PadDescriptor]):
 
 class RefConcatWorkload(RefWorkload[ConcatDescriptor]):
     def compute(self, *inputs: Array) -> Array:
-        return np.concatenate(inputs, self.descriptor.axis)
+        return _joined(inputs, self.descriptor.axis, self.output_infos[0].shape)
 
 
 class RefStackWorkload(RefWorkload[StackDescriptor]):
     def compute(self, *inputs: Array) -> Array:
-        return np.stack(inputs, self.descriptor.axis)
+        axis = self.descriptor.axis
+        return _joined([np.expand_dims(x, axis) for x in inputs], axis, self.output_infos[0].shape)
 
 
 class RefSplitterWorkload(RefWorkload[SplitterDescriptor]):
     def compute(self, x: Array) -> list[Array]:
-        return np.split(x, np.cumsum(self.descriptor.sizes[:-1], dtype=int), self.descriptor.axis)
+        return list(map(contiguous, _parts(x, self.descriptor.sizes, self.descriptor.axis)))
+
+
+def _parts(x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
+    before = (slice(None),) * (axis % x.ndim)
+    return [x[*before, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+def _joined(inputs: Sequence[Array], axis: int, shape: Shape) -> Array:
+    result = np.empty(shape, inputs[0].dtype)
+    for part, x in zip(_parts(result, [x.shape[axis] for x in inputs], axis), inputs, strict=True):
+        copy_into(part, x)
+    return result

@@ -4,13 +4,14 @@ import numpy as np
 
 from workloads.ops.rearrangement import VIEWS, Rearrangement, SpaceBatchDescriptor
 from workloads.reference.coding import filled
+from workloads.reference.copying import contiguous, copy_into
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
 class RefRearrangement(RefWorkload[Rearrangement]):
     def compute(self, x: Array) -> Array:
-        return self.descriptor.view(x).reshape(self.output_infos[0].shape)
+        return contiguous(self.descriptor.view(x)).reshape(self.output_infos[0].shape)
 
 
 RefRearrangement.serve(*VIEWS)
@@ -23,8 +24,8 @@ class RefSpaceToBatchNdWorkload(RefWorkload[SpaceBatchDescriptor]):
         image = x
         if shape != x.shape:
             image = filled(output.with_shape(shape), 0, like=x)
-            image[inside] = x
-        return self.descriptor.view(image).reshape(output.shape)
+            copy_into(image[inside], x)
+        return contiguous(self.descriptor.view(image)).reshape(output.shape)
 
 
 class RefBatchToSpaceNdWorkload(RefWorkload[SpaceBatchDescriptor]):
@@ -32,5 +33,5 @@ class RefBatchToSpaceNdWorkload(RefWorkload[SpaceBatchDescriptor]):
         shape, inside = self.descriptor.padded(self.output_infos[0].shape)
         image = np.empty(shape, x.dtype)
         batch = self.descriptor.view(image)
-        batch[...] = x.reshape(batch.shape)
-        return image[inside]
+        copy_into(batch, x.reshape(batch.shape))
+        return contiguous(image[inside])
