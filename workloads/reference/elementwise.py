@@ -7,7 +7,7 @@ import numpy as np
 
 from workloads.ops import Descriptor
 from workloads.ops.elementwise import ExtremumDescriptor, IsInfDescriptor
-from workloads.reference.functions import choose, libm
+from workloads.reference.functions import choose, libm, sign
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
@@ -91,7 +91,7 @@ RefElementwise.define(
     RightShift=np.right_shift,
     Abs=np.abs,
     Neg=np.negative,
-    Sign=np.sign,
+    Sign=sign,
     Square=np.square,
     Ceil=np.ceil,
     Floor=np.floor,

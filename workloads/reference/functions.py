@@ -16,7 +16,7 @@ from workloads.parallel import compiled, spread
 from workloads.reference.coding import readonly
 from workloads.tensor import Array, Shape
 
-_CLAMP, _LEAKY, _HARD_SWISH = range(3)
+_CLAMP, _LEAKY, _HARD_SWISH, _SHRINK, _SIGN = range(5)
 
 
 def libm(name: str, *operands: Array) -> Array:
@@ -40,6 +40,11 @@ def choose(condition: Array, if_true: Array, if_false: Array) -> Array:
 def clamp(x: Array, low: float, high: float = np.inf) -> Array:
     """`min(high, max(low, x))` as in C++, where NaN gives `low`."""
     return _piecewise(_CLAMP, x, high, low)
+
+
+def sign(x: Array) -> Array:
+    """`np.sign`, which for floats branches at each element."""
+    return _piecewise(_SIGN, x, 1, 0) if x.dtype.kind == "f" else np.sign(x)
 
 
 def _piecewise(form: int, x: Array, a: float, b: float) -> Array:
@@ -90,7 +95,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.SWISH: lambda x, a, b: x / (1 + libm("expf", -a * x)),
     ActivationFunction.MISH: lambda x, a, b: x * libm("tanhf", _soft_relu(x)),
     ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: choose(x > a, x, np.zeros_like(x)),
-    ActivationFunction.SHRINK: lambda x, a, b: np.where(x > a, x - b, np.where(x < -a, x + b, 0)),
+    ActivationFunction.SHRINK: lambda x, a, b: _piecewise(_SHRINK, x, a, b),
     ActivationFunction.CLIP: lambda x, a, b: np.clip(x, np.float32(b), np.float32(a)),
 }
 
@@ -142,6 +147,14 @@ def _apply_piecewise(
     elif form == _LEAKY:
         for i in range(len(source)):
             target[i] = source[i] if source[i] > 0 else source[i] * a
+    elif form == _SHRINK:
+        for i in range(len(source)):
+            value = source[i]
+            target[i] = value - b if value > a else value + b if value < -a else np.float32(0)
+    elif form == _SIGN:
+        for i in range(len(source)):
+            value = source[i]
+            target[i] = a if value > b else -a if value < b else abs(value)
     else:
         for i in range(len(source)):
             target[i] = source[i] * min(a, max(b, source[i] + np.float32(3))) / a

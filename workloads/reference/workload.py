@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from workloads.ops import Kind
-from workloads.parallel import compiled, spread
-from workloads.reference.coding import decode, encode, readonly
+from workloads.reference.coding import decode, encode
 from workloads.reference.functions import activate
-from workloads.tensor import Array, Domain, Tensor
+from workloads.reference.tables import Table, pays_to_tabulate
+from workloads.tensor import Array, Domain, Tensor, TensorInfo
 from workloads.workload import D, Workload
 
 T = TypeVar("T")
@@ -38,10 +38,11 @@ class RefWorkload(Workload[D]):
             output.data = stored
 
     def _stored_results(self) -> list[Array]:
-        if self.moves_stored_values:
-            return self.evaluate(*(tensor and tensor.data for tensor in self.inputs))
-        if self._table is not None and self.inputs[0]:
-            return [_look_up(self._table, self.inputs[0].data)]
+        if (recodings := self._recodings) is not None:
+            pairs = zip(self.inputs, recodings, strict=True)
+            return self.evaluate(*(tensor and recode(tensor.data) for tensor, recode in pairs))
+        if self._table and self.inputs[0]:
+            return [self._table(self.inputs[0].data)]
         results = self.evaluate(*(tensor and self._decoded(tensor) for tensor in self.inputs))
         return [encode(r, info) for r, info in zip(results, self.output_infos, strict=True)]
 
@@ -51,26 +52,29 @@ class RefWorkload(Workload[D]):
         return self.operator.kind is Kind.MOVE
 
     @cached_property
-    def moves_stored_values(self) -> bool:
-        """Whether `run` skips decoding, as values only move between tensors stored alike."""
-        first = self.output_infos[0]
-        return self.only_moves and all(
-            (info.dtype, info.quantization) == (first.dtype, first.quantization)
-            for info in (*self.input_infos, *self.output_infos)
-            if info and info.domain in Domain.REAL
-        )
+    def _recodings(self) -> list[Callable[[Array], Array]] | None:
+        """If values can move without being decoded: how each input is stored as the outputs are."""
+        target = self.output_infos[0]
+
+        def differs(info: TensorInfo) -> bool:
+            is_alike = (info.dtype, info.quantization) == (target.dtype, target.quantization)
+            return info.domain in Domain.REAL and not is_alike
+
+        if not self.only_moves or any(map(differs, self.output_infos)):
+            return None
+        unlike = [info for info in self.input_infos if info and differs(info)]
+        if not all(pays_to_tabulate(info, target) for info in unlike):
+            return None
+        tables = {info: Table(np.asarray, info, target) for info in unlike}
+        return [tables[info] if info in tables else np.asarray for info in self.input_infos]
 
     @cached_property
-    def _table(self) -> Array | None:
-        """For a function of one large 8-bit tensor, the stored result for each byte."""
-        source, target = self.input_infos[0] if self.inputs else None, self.output_infos[0]
-        if self.operator.kind is not Kind.POINTWISE or len(self.inputs) != 1 or source is None:
+    def _table(self) -> Table | None:
+        """For a function of one large 8-bit tensor."""
+        if self.operator.kind is not Kind.POINTWISE or len(self.inputs) != 1:
             return None
-        per_axis = any(i.quantization and i.quantization.axis is not None for i in (source, target))
-        if per_axis or not source.quantization or not source.nbytes == source.size > 256:
-            return None
-        every_byte = np.arange(256, dtype=np.uint8).view(source.dtype.numpy)
-        return encode(self.evaluate(decode(every_byte, source))[0], target)
+        sides = self.input_info(0), self.output_infos[0]
+        return Table(lambda x: self.evaluate(x)[0], *sides) if pays_to_tabulate(*sides) else None
 
     @cached_property
     def _constants(self) -> dict[Tensor, Array]:
@@ -91,18 +95,3 @@ class Remembered(Generic[T]):
         if not self._last or any(a is not b for a, b in zip(arrays, self._last[0], strict=True)):
             self._last = arrays, self._function(*arrays)
         return self._last[1]
-
-
-def _look_up(table: Array, stored: Array) -> Array:
-    unsigned = f"u{table.itemsize}"  # so that one compiled loop serves each width
-    result = np.empty(stored.size, unsigned)
-    indices = readonly(stored).ravel().view(np.uint8)
-    spread(_gather, stored.size, readonly(table.view(unsigned)), indices, result, cost=2)
-    return result.view(table.dtype).reshape(stored.shape)
-
-
-@compiled
-def _gather(start: int, stop: int, table: Array, indices: Array, result: Array) -> None:
-    source, target = indices[start:stop], result[start:stop]
-    for i in range(len(source)):
-        target[i] = table[source[i]]
