@@ -23,7 +23,7 @@ class Requantize(FormulaWorkload[Descriptor]):
             # Unlike plain integers, steps of 1 are stored with no slow `trunc`.
             whole_steps = replace(output.info, quantization=Quantization(1))
             steps = replace(View.of(output), info=whole_steps)
-            self.compute(steps, "rint(((a == a ? a : c) - c) * b / d) + e", *operands)
+            self.compute(steps, "nearest(((a == a ? a : c) - c) * b / d) + e", *operands)
 
 
 Requantize.serve("Quantize", "Dequantize")

@@ -99,10 +99,12 @@ Elementwise.define(
     Neg="-a",
     Sign="a > 0 ? 1 : a < 0 ? -1 : a * a",
     Square="a * a",
-    Round="rint(a)",
+    Round="nearest(a)",
+    Floor="below(a)",
+    Ceil="above(a)",
     Reciprocal="1 / a",
     Select="a ? b : c",
-    **{name: f"{name.lower()}(a)" for name in ("Ceil", "Floor", "Sqrt", "Rsqrt", "Exp", "IsNaN")},
+    **{name: f"{name.lower()}(a)" for name in ("Sqrt", "Rsqrt", "Exp", "IsNaN")},
 )
 SlowElementwise.define(
     "formula",

@@ -21,7 +21,7 @@ class ClDynamicQuantizeLinearWorkload(FormulaWorkload[Descriptor]):
         flat = View.of(x).reshape((x.info.size,))
         above, below = (self.statistic(_LARGEST, [0], "a * b", flat, sign) for sign in (1.0, -1.0))
         self.compute(View.of(scale).reshape((1,)), "a + b == 0 ? 1 : (a + b) / 255", above, below)
-        quantize = "a / b == a / b ? rint(a / b) + c : c"
+        quantize = "a / b == a / b ? nearest(a / b) + c : c"
         self.compute(View.of(offset).reshape((1,)), quantize, below, scale, 0)
         self.compute(steps, quantize, x, scale, offset)
 

@@ -14,6 +14,14 @@ typedef long number;
 #define HIGHEST LONG_MAX
 #endif
 
+// `rint`, `floor` and `ceil`, in forms that a CPU's compiler vectorises. The addition pushes the
+// fraction out of the mantissa.
+INLINE float nearest(float x) {
+    return fabs(x) < 0x1p23f ? copysign(fabs(x) + 0x1p23f - 0x1p23f, x) : x;
+}
+INLINE float below(float x) { return nearest(x) - (nearest(x) > x); }
+INLINE float above(float x) { return -below(-x); }
+
 // Truncates, and never traps: a division by zero gives 0.
 INLINE long divide(long a, long b) { return b == 0 ? 0 : b == -1 ? -(ulong)a : a / b; }
 
@@ -25,7 +33,7 @@ INLINE long modulo(long a, long b) { return b == 0 || b == -1 ? 0 : a % b; }
 
 // The floor of the exact quotient, which rounding to float may have carried past an integer.
 INLINE float floor_divide(float a, float b) {
-    const float quotient = floor(a / b), rest = fma(-quotient, b, a);
+    const float quotient = below(a / b), rest = fma(-quotient, b, a);
     if (!isfinite(rest)) return quotient;
     return ROUNDED_UP(rest, b) ? quotient - 1 : fabs(rest) >= fabs(b) ? quotient + 1 : quotient;
 }
