@@ -1,7 +1,8 @@
 """Reading a network's inputs from what `-d` names: `.npy` files, ExecuteNetwork's text, dumps."""
 
+import mmap
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from io import BytesIO
 from os import PathLike
@@ -14,6 +15,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.loading import load
 from armdebug.dumps.problems import DamageError
 from armdebug.dumps.record import Record
+from armdebug.dumps.source import Source
 from armdebug.executor import fit_input
 from armdebug.graph.network import Network, Slot
 from armdebug.importers.refusals import ShapeFinder
@@ -59,8 +61,19 @@ def is_dump(path: Path) -> bool:
         return True
     if not path.is_file():  # a pipe can be read only once
         return False
-    with path.open("rb") as file:
-        return b'"layerGuid"' in file.read(_SPARE_BYTES)
+    source = Source(path)
+    if source.size == 0 or source.starts_with(npy.MAGIC):
+        return False
+    with mmap.mmap(source.descriptor, 0, access=mmap.ACCESS_READ) as text:
+        return text.find(b'"layerGuid"') >= 0
+
+
+def require_replaceable(paths: Iterable[Path], kept_suffixes: Sequence[str] = ()) -> None:
+    """Refuse to write over a dump or a model. A flag whose FILE was forgotten takes the next."""
+    suffixes = ".tflite", ".onnx", ".onnx_data", *kept_suffixes
+    for path in filter(Path.is_file, paths):
+        is_kept = path.suffix.lower() in suffixes or is_dump(path)
+        require(not is_kept, f"{path}: it looks like a dump or a model, so it is not replaced")
 
 
 def stored_shapes(

@@ -16,7 +16,7 @@ from armdebug.dumps.record import Record
 from armdebug.executor import DebugTarget, Executor
 from armdebug.graph.network import Network
 from armdebug.importers import load_network
-from armdebug.inputs import read_inputs, stored_shapes, zero_inputs
+from armdebug.inputs import read_inputs, require_replaceable, stored_shapes, zero_inputs
 from armdebug.reports.outputs import output_file, print_network_info, print_outputs
 from armdebug.runtime import Runtime
 from workloads.errors import require
@@ -50,6 +50,7 @@ class Job:
 
     def run(self) -> int:
         flags, profiler = self.flags, Profiler()
+        references = self._references()  # first: they may be refused, or lie where we will write
         details = flags.output_network_details or flags.output_network_details_only
         options = {
             "layers": flags.layers,
@@ -70,7 +71,7 @@ class Job:
                 self._emit(inference, main.run(self.inferences[inference % len(self.inferences)]))
         if profiler.root.children:
             self._report_profile(profiler, graph if details else None)
-        return self._compare()
+        return self._compare(references)
 
     def _network(self) -> Network:
         flags = self.flags
@@ -106,8 +107,10 @@ class Job:
         )
         sources = flags.model_path, flags.dump_dir, *flags.input_tensor_data, *flags.compare_output
         graph = flags.visualize_optimized_model and self.graph_path
-        paths = filter(None, (*self.output_paths, flags.trace, graph))
+        paths = list(filter(None, (*self.output_paths, flags.trace, graph)))
+        require(Path("-") not in paths, "-w and --trace take files, and not -")
         require_writable(paths, map(Path, filter(None, sources)))
+        require_replaceable(paths)
 
     def _target(self) -> DebugTarget | None:
         flags = self.flags
@@ -162,9 +165,9 @@ class Job:
         if flags.event_based_profiling:
             print(*slowest_layers(root), sep="\n", file=sys.stderr)
 
-    def _compare(self) -> int:
+    def _compare(self, others: list[Dump]) -> int:
         """Compare a fresh run, layer by layer, with each thing asked for: -A, -B and -C."""
-        flags, others = self.flags, self._references()
+        flags = self.flags
         if not others:
             return 0
         from armdebug.compare.diffing import diff

@@ -17,7 +17,6 @@ _FORMATS = {
     "model_explorer": "write each node's error, for Model Explorer",
 }
 _STANDARD = Path("-")
-_INPUT_SUFFIXES = (".tflite", ".onnx", ".onnx_data", ".npy")
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +31,7 @@ def check_destinations(arguments: argparse.Namespace, *sources: str | Path | Non
     """Call this before the work. `sources` are the dumps and other files that it will read."""
     from armdebug.destinations import require_writable
     from armdebug.dumps.folder import default_folder
-    from armdebug.inputs import is_dump
+    from armdebug.inputs import require_replaceable
     from workloads.errors import require
 
     paths = list(_destinations(arguments).values())
@@ -43,9 +42,7 @@ def check_destinations(arguments: argparse.Namespace, *sources: str | Path | Non
     named = [Path("/dev/stdin" if name == "-" else name) for name in names]
     runs = default_folder().parent.glob(f"{default_folder().name}*") if files else ()
     require_writable(files, [*named, *filter(Path.is_dir, runs)])
-    for path in files:  # a flag whose FILE was forgotten takes the dump that follows it
-        is_input = path.is_file() and (path.suffix in _INPUT_SUFFIXES or is_dump(path))
-        require(not is_input, f"{path}: it looks like a dump or a model, so it is not replaced")
+    require_replaceable(files, kept_suffixes=[".npy"])
 
 
 def deliver(report: "Report", arguments: argparse.Namespace) -> int:

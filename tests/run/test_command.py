@@ -1,5 +1,6 @@
 """`armdebug run`."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -78,6 +79,9 @@ def test_a_command_line_from_a_device_works(cli, model):
         ("-w model.tflite", "model.tflite: it is one of the inputs"),
         ("-d x.txt,x.txt -w y.txt", "-w names 1 files"),
         ("-w absent/y.txt", "there is no folder"),
+        ("-w -", "take files"),
+        ("-B Gpu", "backends must be among"),
+        ("-C absent.txt", "absent.txt: No such file"),
         ("-o z", r"outputs are \['y'\]"),
         ("-I 0", "a count from 1 up"),
         ("-x 3", "no subgraph 3"),
@@ -92,6 +96,31 @@ def test_trouble_is_one_line_and_nothing_runs(cli, model, tmp_path, flags, reaso
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert re.search(reason, result.err)
     assert not (tmp_path / "dump").exists()
+
+
+@pytest.mark.parametrize("flag", ["-w", "--trace"])
+@pytest.mark.parametrize("name", ["other.tflite", "device.log"])
+def test_no_result_replaces_a_model_or_a_dump(cli, model, tmp_path, flag, name):
+    (tmp_path / name).write_bytes(content := bytes(armdebug.format_record(np.ones(1), 0, "x", 0)))
+    result = cli("run", "-m", model, "-d", "x.txt", flag, name)
+    assert (result.status, (tmp_path / name).read_bytes()) == (2, content)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda text: text.encode("utf-16"),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: ("Info: noise\n" * 100_000 + text).encode(),
+    ],
+    ids=["utf-16", "gzip", "late"],
+)
+def test_a_log_is_known_in_every_form(cli, model, tmp_path, form):
+    content = form(cli("run", "-m", model, "-d", "x.txt", "-p").out)
+    (tmp_path / "device.log").write_bytes(content)
+    assert cli("run", "-m", model, "-d", "device.log", "-F").out.endswith("2.250000 \n")
+    assert cli("check", "-m", model, "--json", "device.log").status == 2
+    assert (tmp_path / "device.log").read_bytes() == content
 
 
 def test_all_unsupported_operators_are_listed_at_once(cli, tmp_path):

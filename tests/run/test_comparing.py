@@ -42,6 +42,12 @@ def test_c_compares_with_output_files(cli, model, tmp_path):
     assert cli(*flags, "-C", "y.txt").status == 1
 
 
+def test_c_takes_the_dump_that_was_there_before_the_run(cli, model):
+    flags = "-d", "x.npy", "-N", "--dump-dir", "dump"
+    assert cli("run", "-m", edited(model, without_bias(1)), *flags).status == 0
+    assert cli("run", "-m", model, *flags, "-C", "dump").status == 1
+
+
 def only_operator(path):
     model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
     (operator,) = model.subgraphs[0].operators
