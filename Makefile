@@ -30,8 +30,8 @@ bench: .venv/.has-opencl .venv/.extra-test .venv/.extra-bench
 	touch $@
 
 # A system driver comes first; where there is none, PoCL's wheel stands in.
+FIND_DEVICE := $(BIN)/python -c "from workloads.cl.device import choose_device; choose_device()"
 .venv/.has-opencl: .venv/.installed
-	$(BIN)/python -c "import pyopencl; pyopencl.create_some_context(False)" 2>/dev/null \
-		|| $(BIN)/pip install --quiet --editable ".[pocl]" \
-		|| echo "No OpenCL driver could be installed: GpuAcc will not run."
+	$(FIND_DEVICE) 2>/dev/null || $(BIN)/pip install --quiet --editable ".[pocl]" || true
+	$(BIN)/armdebug devices >&2
 	touch $@

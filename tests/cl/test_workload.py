@@ -4,14 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
+import pyopencl
 import pytest
 
 from tests.cl.oclgrind import assert_clean_under_oclgrind
 from workloads import OPERATORS, ClSubtractionWorkload, Error, Profiler, Tensor
 from workloads.cl import program, source
-from workloads.cl.device import ClError, open_device
+from workloads.cl.device import ClError, choose_device, open_device
 from workloads.cl.workload import ClWorkload
 
 PICK = """
@@ -117,3 +119,20 @@ def test_a_device_that_is_not_there_is_a_reason_to_fall_back():
     environment = {**os.environ, "PYOPENCL_CTX": "no such platform"}
     reason = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert "PYOPENCL_CTX=no such platform names no OpenCL device" in reason
+
+
+@pytest.mark.parametrize(
+    ("release", "cpu", "is_usable"),
+    [("3.0-rc2", "haswell", True), ("3.0-rc2", "generic", False), ("7.0", "generic", True)],
+)
+def test_a_driver_that_does_not_know_the_cpu_is_passed_over(monkeypatch, release, cpu, is_usable):
+    platform = mock.Mock(version=f"OpenCL 3.0 PoCL {release}  Linux")
+    handle = mock.Mock(platform=platform, version=f"OpenCL 3.0 PoCL HSTR: x86_64-gnu-{cpu}", type=2)
+    platform.get_devices.return_value = [handle]
+    monkeypatch.setattr(pyopencl, "get_platforms", lambda: [platform])
+    monkeypatch.delenv("PYOPENCL_CTX", raising=False)
+    if is_usable:
+        assert choose_device.__wrapped__() is handle
+    else:
+        with pytest.raises(Error, match=r"no OpenCL driver that works.*pocl-opencl-icd"):
+            choose_device.__wrapped__()

@@ -50,16 +50,25 @@ def list_devices() -> dict[str, cl.Device]:
                 devices |= {
                     f"{number}:{index}": device
                     for index, device in enumerate(platform.get_devices())
-                    if device.available and device.compiler_available
+                    if _builds_kernels(device)
                 }
     return devices
 
 
+def _is_bundled(device: cl.Device) -> bool:
+    """`pyopencl[pocl]` installs PoCL 3.0, a last resort for machines with no driver."""
+    return " PoCL 3.0" in device.platform.version
+
+
+def _builds_kernels(device: cl.Device) -> bool:
+    # The bundled compiler calls a CPU that is newer than itself "generic", and then refuses that.
+    is_too_old = _is_bundled(device) and device.version.endswith("-generic")
+    return device.available and device.compiler_available and not is_too_old
+
+
 def _rank(device: cl.Device) -> tuple[bool, bool, bool]:
     simulated = device.platform.name == "Oclgrind"
-    # `pyopencl[pocl]` installs PoCL 3.0, which is a last resort for machines with no driver.
-    bundled = " PoCL 3.0" in device.platform.version
-    return simulated, not device.type & cl.device_type.GPU, bundled
+    return simulated, not device.type & cl.device_type.GPU, _is_bundled(device)
 
 
 @cache
@@ -68,8 +77,8 @@ def choose_device() -> cl.Device:
     devices = list_devices()
     if not devices:
         raise BackendUnavailableError(
-            "GpuAcc found no OpenCL driver: install your GPU's, "
-            "or get one for the CPU with: pip install 'pyopencl[pocl]'"
+            "GpuAcc found no OpenCL driver that works here: install your GPU's, or for the CPU "
+            "your system's pocl-opencl-icd or pip's 'pyopencl[pocl]', which lacks the newest CPUs"
         )
     if not (wanted := os.environ.get("PYOPENCL_CTX")):
         return min(devices.values(), key=_rank)
