@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import armdebug
+from tests.onnx_import import models as onnx_models
 from tests.support import ROOT
 from tests.support.oracles import armnn_dump, random_inputs
 from tests.support.tflite import edited, small_convnet, without_bias
@@ -32,7 +33,20 @@ def material(tmp_path_factory):
 
 
 @pytest.fixture
-def workplace(material, tmp_path, monkeypatch):
+def onnx_material(tmp_path_factory, cli):
+    """ONNX Runtime plays the device, as Debian's Arm NN lacks the ONNX parser."""
+    folder = tmp_path_factory.mktemp("onnx")
+    onnx_models.small_convnet(folder / "model.onnx")
+    faulty = onnx_models.small_convnet(folder / "faulty.onnx", bias=False)
+    np.save(folder / "x.npy", onnx_models.normal(1, 3, 12, 12))
+    result = cli("run", "-m", faulty, "-d", folder / "x.npy", "-T", "onnxruntime", "-p")
+    (folder / "device.log").write_text(result.out)
+    return folder
+
+
+@pytest.fixture
+def workplace(page, request, tmp_path, monkeypatch):
+    material = request.getfixturevalue("onnx_material" if page.stem == "onnx" else "material")
     monkeypatch.chdir(shutil.copytree(material, tmp_path / "work"))
     return tmp_path / "work"
 
