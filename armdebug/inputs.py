@@ -2,6 +2,7 @@
 
 import mmap
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from io import BytesIO
@@ -18,6 +19,7 @@ from armdebug.dumps.record import Record
 from armdebug.dumps.source import Source
 from armdebug.executor import fit_input
 from armdebug.graph.network import Network, Slot
+from armdebug.importers.dumped import slot_key
 from armdebug.importers.refusals import ShapeFinder
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, DataType, Shape, TensorInfo
@@ -83,10 +85,10 @@ def stored_shapes(
 
     def find(names: Sequence[str]) -> dict[str, Shape]:
         if isinstance(source, Dump):
-            return {name: records[0].shape for name in names if (records := source.named(name))}
+            return _input_shapes(source, names) | _steady_shapes(source)
         files = [Path(path) for path in source if path != "-"]
         if len(files) == 1 and is_dump(files[0]):
-            return dict(stored_shapes(load(files[0]))(names))
+            return _input_shapes(load(files[0]), names)
         shapes = {}
         for name, path in zip(order or names, files, strict=False):
             if path.is_file() or not path.exists():  # a pipe can be read only once
@@ -95,6 +97,17 @@ def stored_shapes(
         return shapes
 
     return find
+
+
+def _input_shapes(dump: Dump, names: Sequence[str]) -> dict[str, Shape]:
+    return {name: records[0].shape for name in names if (records := dump.named(name))}
+
+
+def _steady_shapes(dump: Dump) -> dict[str, Shape]:
+    """Of the tensors that have one shape in every inference, as one network serves them all."""
+    seen = {(slot_key(record.name, record.slot), record.shape) for record in dump}
+    counts = Counter(key for key, _ in seen)
+    return {key: shape for key, shape in seen if counts[key] == 1}
 
 
 def _read(path: Path, name: str, info: TensorInfo) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from workloads.errors import Error, require
 from workloads.tensor import Shape
 
-#: Given the names of a model's inputs, finds what shapes it can for them.
+#: Given the names of a model's inputs, finds what shapes it can for them. See also `DumpedShapes`.
 ShapeFinder = Callable[[Sequence[str]], Mapping[str, Shape]]
 #: Input shapes in place of the model's own, by name or in order, or a way to fill open ones.
 Shapes = Mapping[str, Shape] | Sequence[Shape] | ShapeFinder

@@ -119,3 +119,23 @@ def test_dumps_in_the_form_of_armnns_parser(tmp_path, is_named, gain, culprit):
     report = armdebug.check(saved(tmp_path / "m.onnx", graph, w=w, c=c), log)
     assert (report.culprit and report.culprit.name) == culprit
     assert report.exit_status() == bool(culprit)
+
+
+def with_open_shapes(path, function):
+    graph = f"""(float[2, 3, 12, 12] x) => (float[4, N] y) {{
+        ["places"] a = NonZero (x)  ["cast"] b = Cast <to = 1> (a)  ["shape"] s = Shape (b)
+        ["ones"] c = ConstantOfShape <value = float[1] {{1}}> (s)
+        ["sum"] d = Add (b, c)  ["last"] y = {function} (d)
+    }}"""
+    return saved(path, graph)
+
+
+@pytest.mark.parametrize("run", ["Sqrt", "Log"])
+def test_nodes_after_an_open_shape_are_checked(check_dump_of, tmp_path, run):
+    model = with_open_shapes(tmp_path / "model.onnx", "Sqrt")
+    repro = tmp_path / "repro"
+    report = check_dump_of(with_open_shapes(tmp_path / "run.onnx", run), model, "--repro", repro)
+    unchecked = [layer["name"] for layer in report["layers"] if layer["status"] == "missing"]
+    assert unchecked == ["places", "shape", "ones"]
+    assert (report["culprit"] or {}).get("name") == ("last" if run == "Log" else None)
+    assert repro.exists() == (run == "Log")

@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 import armdebug
 from tests.support import shared_model
 from tests.support.oracles import armnn_dump, litert_outputs, random_inputs
-from tests.support.tflite import edited, small_convnet, without_bias
+from tests.support.tflite import ModelBuilder, edited, small_convnet, without_bias
 
 
 @pytest.fixture(params=["float32", "int8"])
@@ -112,3 +112,15 @@ def test_the_demo_finds_its_fault(cli, tmp_path):
     assert result.status == 0
     assert re.search(r"depthwise_2 is at fault.*`dilation` is ignored", result.out, re.DOTALL)
     assert cli("diff", tmp_path / "demo/reference", tmp_path / "demo/device").status == 1
+
+
+def test_an_unknown_operator_has_the_shape_that_was_dumped(cli, tmp_path):
+    m = ModelBuilder()
+    outputs = [m.tensor((1,)), m.tensor((4,), "int32")]
+    distinct = m.operator("UNIQUE", [m.input((4,))], outputs, "UniqueOptions")
+    m.operator("EXP", [distinct], [m.tensor((1,))])
+    np.save(tmp_path / "x.npy", np.float32([1, 2, 2, 3]))
+    model = m.save(tmp_path / "m.tflite")
+    assert cli("run", "-m", model, "-d", tmp_path / "x.npy", "-T", "tflite", "-F").status == 0
+    result = cli("check", "-m", model)
+    assert (result.status, "2 of 4 tensors" in result.out) == (0, True)

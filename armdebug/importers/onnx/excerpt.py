@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from armdebug.graph.network import Network, Node, Slot
+from armdebug.importers.dumped import slot_key
 from armdebug.importers.onnx.file import OnnxFile
 from armdebug.importers.onnx.reader import draft
 from armdebug.importers.onnx.writing import model_of, type_proto
@@ -13,7 +14,10 @@ def excerpt(network: Network, nodes: Collection[Node], output: Slot) -> tuple[by
     """A model of these nodes alone that gives `output`, and the slots that are its inputs."""
     assert network.model
     file = OnnxFile(network.model.path.read_bytes(), network.model.path)
-    graph = draft(file, [slot.info.shape for slot in network.inputs.values()], Refusals())
+    shapes = {name: slot.info.shape for name, slot in network.inputs.items()}
+    for layer in network.layers:
+        shapes |= {slot_key(layer.name, slot.index): slot.info.shape for slot in layer.outputs}
+    graph = draft(file, lambda _: shapes, Refusals())
     indices = {node.index for node in nodes}
     protos = [proto for index, proto in file.ordered_nodes() if index in indices]
     model = model_of(graph, protos)

@@ -8,6 +8,7 @@ import onnx
 
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
+from armdebug.importers.dumped import DumpedShapes
 from armdebug.importers.onnx.file import OnnxFile, array_of
 from armdebug.importers.refusals import ModelError
 from workloads.errors import InvalidArgumentError
@@ -25,11 +26,13 @@ _CARRIERS = ("Gather", "Reshape", "Transpose")
 class Graph:
     """A draft of the network, in which shape arithmetic still has layers."""
 
-    def __init__(self, file: OnnxFile):
-        self.file = file
+    def __init__(self, file: OnnxFile, dumped: DumpedShapes):
+        self.file, self.dumped = file, dumped
         self.draft = Network()
         #: The outputs of StandIns that no `TensorInfo` describes, with what is known of them.
         self.opaque: dict[Slot, onnx.TypeProto] = {}
+        #: Whether some shape is only what the dump had, and so was not known ahead of that run.
+        self.has_dumped_shapes = False
         #: The inputs whose values a node wanted ahead of time.
         self.wanted_inputs: set[str] = set()
         self._values: dict[str, Value] = {}

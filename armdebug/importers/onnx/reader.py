@@ -6,13 +6,14 @@ from functools import partial
 import onnx
 
 from armdebug.graph.network import CONSTANT, Network, Node, Slot
+from armdebug.importers.dumped import DumpedShapes
 from armdebug.importers.onnx.file import OnnxFile, kind_of
 from armdebug.importers.onnx.functions import has_body, inline
 from armdebug.importers.onnx.graph import Graph, Value
 from armdebug.importers.onnx.inputs import add_inputs
 from armdebug.importers.onnx.operation import Operation, Row
 from armdebug.importers.onnx.operators import ROWS, hint
-from armdebug.importers.onnx.stand_in import add_stand_in, reads_opaque
+from armdebug.importers.onnx.stand_in import add_stand_in, needs_stand_in
 from armdebug.importers.refusals import Refusals, Shapes
 from workloads.errors import InvalidArgumentError, require
 
@@ -25,7 +26,7 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
 
 
 def draft(file: OnnxFile, shapes: Shapes, refusals: Refusals) -> Graph:
-    graph = Graph(file)
+    graph = Graph(file, DumpedShapes(shapes, [value.name for value in file.inputs]))
     for value in file.inputs:
         graph.free_name(value.name)
     operations = [_operation(graph, index, proto) for index, proto in file.ordered_nodes()]
@@ -56,7 +57,7 @@ def _read_node(op: Operation, row: Row | None, refusals: Refusals) -> None:
     layers = op.graph.draft.layers
     start = len(layers)
     values: Sequence[Value | None] = ()
-    if row and not reads_opaque(op):
+    if row and not needs_stand_in(op):
         try:
             values = _named(op, op.build(row), start)
         except InvalidArgumentError as error:

@@ -13,8 +13,12 @@ from workloads.errors import InvalidArgumentError
 from workloads.tensor import TensorInfo
 
 
-def reads_opaque(op: Operation) -> bool:
-    return any(slot in op.graph.opaque for slot in _slots(op))
+def needs_stand_in(op: Operation) -> bool:
+    """Whether a node reads what we cannot describe, or a shape that its run could not fold."""
+    graph = op.graph
+    reads_shape = graph.has_dumped_shapes and op.node.kind in ("Shape", "Size")
+    is_unfolded = reads_shape and graph.dumped.get(op.name) is not None
+    return is_unfolded or any(slot in graph.opaque for slot in _slots(op))
 
 
 def add_stand_in(op: Operation) -> None:
@@ -26,6 +30,7 @@ def add_stand_in(op: Operation) -> None:
         max((s[name] for s in sources if name in s), key=_is_whole, default=onnx.TypeProto())
         for name in op.proto.output
     ]
+    types = [_filled(op, slot, known) for slot, known in enumerate(types)]
     layer = Layer(op.name, STAND_IN, inputs=tuple(_slots(op)), node=op.node)
     op.graph.draft.append(layer, [_info(known) or TensorInfo((0,)) for known in types])
     for name, slot, known in zip(op.proto.output, layer.outputs, types, strict=True):
@@ -33,6 +38,18 @@ def add_stand_in(op: Operation) -> None:
             op.graph.bind(name, slot, dumpable=bool(_info(known)))
         if not _is_whole(known):
             op.graph.opaque[slot] = known
+
+
+def _filled(op: Operation, slot: int, known: onnx.TypeProto) -> onnx.TypeProto:
+    """A shape that is left open becomes the dump's, so that the nodes after it can be checked."""
+    if _is_whole(known) or not _info(known):
+        return known
+    shape, declared = op.graph.dumped.get(op.name, slot), tensor_type(known)[1]
+    # Text gives a scalar as [1], and [0] holds the place of an open shape.
+    if shape is None or shape == (0,) or (shape == (1,) and declared is None):
+        return known
+    op.graph.has_dumped_shapes = True
+    return onnx.helper.make_tensor_type_proto(known.tensor_type.elem_type, shape)
 
 
 def _slots(op: Operation) -> list[Slot]:

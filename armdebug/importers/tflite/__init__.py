@@ -2,6 +2,7 @@
 
 from armdebug.graph.network import Network
 from armdebug.importers import Shapes
+from armdebug.importers.dumped import DumpedShapes
 from armdebug.importers.refusals import Refusals, chosen_shapes
 from armdebug.importers.tflite import operators
 from armdebug.importers.tflite.file import TfLiteFile
@@ -13,12 +14,12 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
     """Fill `network` from a file's bytes."""
     assert network.model
     file = TfLiteFile(content, network.model.subgraph)
-    graph = Graph(file, network)
+    names = [file.name(tensor) for tensor in file.inputs]
+    graph = Graph(file, network, DumpedShapes(shapes, names))
     operations = [Operation(graph, index) for index in range(len(file.operators))]
     for operation in operations:
         if operation.kind not in operators.ROWS:
             refusals.add(operation.kind, operators.HINTS.get(operation.kind, ""))
-    names = [file.name(tensor) for tensor in file.inputs]
     left_open = [file.name(tensor) for tensor in file.inputs if file.is_open(tensor)]
     for tensor, shape in zip(file.inputs, chosen_shapes(names, shapes, left_open), strict=True):
         graph.add_input(tensor, shape)

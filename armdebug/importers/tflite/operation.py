@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from flatbuffers import flexbuffers
 
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import STAND_IN, Layer, Network, Node, Slot
+from armdebug.importers.dumped import DumpedShapes
 from armdebug.importers.tflite.file import TfLiteFile, integers, names_of
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
@@ -44,8 +46,8 @@ class Row:
 class Graph:
     """The network so far, and the slot that holds each tensor of the file."""
 
-    def __init__(self, file: TfLiteFile, network: Network):
-        self.file, self.network = file, network
+    def __init__(self, file: TfLiteFile, network: Network, dumped: DumpedShapes):
+        self.file, self.network, self.dumped = file, network, dumped
         self._slots: dict[int, Slot] = {}
 
     def add_input(self, tensor: int, shape: Shape | None) -> None:
@@ -118,7 +120,12 @@ class Operation:
         tensors = [t for t in self.input_tensors if t >= 0 and not self.graph.is_constant(t)]
         layer = Layer(f"{self.name('StandIn')}:{self._number}", STAND_IN, node=self.node)
         layer.inputs = tuple(map(self.graph.slot, tensors))
-        return self.graph.network.append(layer, self.output_infos).outputs
+        infos = self.output_infos
+        for slot, info in enumerate(infos):  # the file has 1 for each size that is left open
+            shape = self.graph.dumped.get(layer.name, slot)
+            if shape is not None and math.prod(shape) != info.size:
+                infos[slot] = info.with_shape(shape)
+        return self.graph.network.append(layer, infos).outputs
 
     def name(self, prefix: str | None = None) -> str:
         assert self.graph.network.model
