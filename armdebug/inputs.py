@@ -14,6 +14,7 @@ import numpy as np
 from armdebug.dumps import npy
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.loading import load
+from armdebug.dumps.numbers import Numbers
 from armdebug.dumps.problems import DamageError
 from armdebug.dumps.record import Record
 from armdebug.dumps.source import Source
@@ -22,9 +23,8 @@ from armdebug.graph.network import Network, Slot
 from armdebug.importers.dumped import slot_key
 from armdebug.importers.refusals import ShapeFinder
 from workloads.errors import InvalidArgumentError, require
-from workloads.tensor import Array, DataType, Shape, TensorInfo
+from workloads.tensor import Array, Shape, TensorInfo
 
-_SEPARATORS = str.maketrans(',:;"[]`', " " * 7)
 _SPARE_BYTES, _BYTES_PER_VALUE = 1 << 20, 100  # the most that a file for one input may take
 
 
@@ -126,59 +126,20 @@ def _read(path: Path, name: str, info: TensorInfo) -> Array:
 
 
 def _parse(text: str, name: str, info: TensorInfo) -> Array:
-    """Numbers, whatever stands between them. Lines of words above them are a title."""
-    lines = [line.split() for line in text.translate(_SEPARATORS).splitlines()]
-    start = next((n for n, words in enumerate(lines) if words and _is_data(words)), len(lines))
-    words = [word for line in lines[start:] for word in line]
+    numbers = Numbers(text)
     try:
-        values = _numbers(words, info.dtype)
-    except (ValueError, OverflowError):
-        raise InvalidArgumentError(_first_bad_word(lines, start, info)) from None
-    if values.size != info.size:
-        has_split_numbers = values.size > info.size and re.search(r"\d,\d", text)
-        hint = " (a comma ends a number: write decimals with a point)" if has_split_numbers else ""
-        raise InvalidArgumentError(
-            f"{values.size:,} numbers, but input {name!r}, {info}, takes {info.size:,}{hint}"
-        )
-    return values.reshape(info.shape)
-
-
-def _is_data(words: list[str]) -> bool:
-    """Whether a line is no title: most of its first words are numbers."""
-    numeric = [_fits(word, DataType.FLOAT32) for word in words[:9]]
-    return 2 * sum(numeric) > len(numeric)
-
-
-def _numbers(words: list[str], dtype: DataType) -> Array:
-    if dtype.is_float:
-        with np.errstate(over="ignore"):
-            return np.array(words, np.float64).astype(dtype.numpy)
-    try:
-        exact = np.array(words, np.int64)
-    except ValueError:  # as `numpy.savetxt` writes them: 1.000e+00
-        exact = np.array(words, np.float64)
-    with np.errstate(invalid="ignore"):
-        stored = exact.astype(dtype.numpy)
-    if not np.array_equal(stored, exact):
-        raise ValueError
-    return stored
-
-
-def _fits(word: str, dtype: DataType) -> bool:
-    try:
-        return _numbers([word], dtype).size == 1
-    except (ValueError, OverflowError):
-        return False
-
-
-def _first_bad_word(lines: list[list[str]], start: int, info: TensorInfo) -> str:
-    hint = " (a quantized input takes the stored integers)" if info.quantization else ""
-    return next(
-        f"line {number}: {word[:20]!r} is not a {info.dtype} value{hint}"
-        for number, words in enumerate(lines[start:], start + 1)
-        for word in words
-        if not _fits(word, info.dtype)
-    )
+        values = numbers.read(info.dtype)
+    except DamageError as damage:
+        hint = " (a quantized input takes the stored integers)" if info.quantization else ""
+        raise DamageError(f"{damage}{hint}") from None
+    if values.size == info.size:
+        return values.reshape(info.shape)
+    message = f"{values.size:,} numbers, but input {name!r}, {info}, takes {info.size:,}"
+    if values.size > info.size and re.search(r"\d,\d", text):
+        message += " (a comma ends a number: write decimals with a point)"
+    elif values.size < info.size and (remark := numbers.title_remark()):
+        message += f" ({remark})"
+    raise InvalidArgumentError(message)
 
 
 def _from_dump(network: Network, path: Path) -> list[list[Array]]:

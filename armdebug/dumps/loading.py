@@ -8,7 +8,7 @@ from armdebug.dumps.containers import Archive, read_container
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import Folder, default_folder, require_own
 from armdebug.dumps.logs import read_log
-from armdebug.dumps.outputs import is_output, read_outputs
+from armdebug.dumps.outputs import holds_numbers, is_output, read_outputs
 from armdebug.dumps.problems import DumpError
 from armdebug.dumps.source import Source
 
@@ -51,4 +51,8 @@ def _open(path: Path, network: "Network | None") -> Dump:
     source = Source(path)
     if source.starts_with(b"PK\x03\x04"):
         return read_container(Archive(source, path), network)
-    return read_outputs([source], path) if is_output(source) else read_log(source, path)
+    if not is_output(source):
+        log = read_log(source, path)
+        if log.records or log.problems or not holds_numbers(source):
+            return log
+    return read_outputs([source], path)

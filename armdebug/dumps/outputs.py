@@ -11,23 +11,32 @@ from armdebug.dumps import npy
 from armdebug.dumps.collector import Collector
 from armdebug.dumps.containers import array_fields
 from armdebug.dumps.dump import Dump
+from armdebug.dumps.numbers import Numbers
 from armdebug.dumps.parsing import parse_values
 from armdebug.dumps.problems import DamageError, DumpError
 from armdebug.dumps.source import Source
-from workloads.tensor import DataType, TensorInfo
+from workloads.tensor import Array, DataType, TensorInfo
 
 _TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
     "QSymmS8": DataType.INT8,
     "QSymmS16": DataType.INT16,
 }
 _LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
-#: Values with no label, as `numpy.savetxt` and a bug report's `actual.txt` have them.
-_NUMBERS = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=[-\d.]|nan|inf)([-+\d.,\seEnaif]++)")
-_HEAD = 4096
+_HEAD = 1 << 16
+_OF_A_NUMBER = b"+-.0123456789Eaefin"
 
 
 def is_output(source: Source) -> bool:
-    return source.starts_with(npy.MAGIC) or bool(_label(source) or _numbers(source))
+    return source.starts_with(npy.MAGIC) or bool(_label(source))
+
+
+def holds_numbers(source: Source) -> bool:
+    """Whether it begins as `numpy.savetxt` writes. So may a log: look for records first."""
+    head = os.pread(source.descriptor, _HEAD, 0)
+    try:
+        return _numbers(head if len(head) < _HEAD else head.rstrip(_OF_A_NUMBER)).size > 0
+    except DamageError:
+        return False
 
 
 def read_outputs(sources: list[Source], path: Path) -> Dump:
@@ -51,8 +60,11 @@ def _label(source: Source) -> re.Match[bytes] | None:
     return None if source.starts_with(npy.MAGIC) or not match or b"{" in match[1] else match
 
 
-def _numbers(source: Source) -> re.Match[bytes] | None:
-    return _NUMBERS.fullmatch(os.pread(source.descriptor, _HEAD, 0))
+def _numbers(content: bytes) -> Array:
+    try:
+        return Numbers(content.decode("utf-8-sig")).read(DataType.FLOAT32)
+    except UnicodeDecodeError:
+        raise DamageError("it is not UTF-8 text") from None
 
 
 def _add_output(found: Collector, source: Source, place: dict[str, object]) -> None:
@@ -64,8 +76,9 @@ def _add_output(found: Collector, source: Source, place: dict[str, object]) -> N
             not dtype.is_float and bool(np.all(abs(values) < 1e6))
         )
         fields = {"shape": values.shape, "info": TensorInfo(values.shape, dtype), "exact": exact}
-    elif numbers := _numbers(source):
-        values = parse_values(source.descriptor, range(numbers.start(1), source.size))
+    elif holds_numbers(source):
+        with source.reader() as file:
+            values = _numbers(file.read())
         fields = {"shape": values.shape, "exact": False}
     elif source.starts_with(npy.MAGIC):
         with source.reader() as file:

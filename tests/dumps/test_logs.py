@@ -198,10 +198,10 @@ def test_an_inference_that_lost_lines_takes_none_of_the_next(tmp_path, lost, sho
     assert [problem.inference for problem in dump.problems] == [short]
 
 
-@pytest.mark.parametrize("separator", ["\n", "\r\n", " ", ", ", "\t"])
-@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("separator", ["\n", "\r\n", " ", ", ", "\t", ";"])
+@pytest.mark.parametrize("start", ["", "\ufeff", "# scores 1 20000\r\n\r\n"])
 def test_bare_numbers_are_an_output(tmp_path, start, separator):
-    text = start + separator.join(["-3", "0.123456791", "1e-05", "-inf"] * 500) + "\n"
+    text = start + separator.join(["-3", "0.123456791", "1e-05", "-inf"] * 5000) + "\n"
     dump = armdebug.load(saved(tmp_path, text, "actual.txt"))
     assert dump.outputs_only
-    assert np.array_equal(dump["actual"].data, np.float32([-3, 0.123456791, 1e-5, -np.inf] * 500))
+    assert np.array_equal(dump["actual"].data, np.float32([-3, 0.123456791, 1e-5, -np.inf] * 5000))
