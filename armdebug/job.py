@@ -18,6 +18,7 @@ from armdebug.graph.network import Network
 from armdebug.importers import load_network
 from armdebug.inputs import read_inputs, require_replaceable, stored_shapes, zero_inputs
 from armdebug.reports.outputs import output_file, print_network_info, print_outputs
+from armdebug.reports.terminal import reader_may_leave
 from armdebug.runtime import Runtime
 from workloads.errors import require
 from workloads.parallel import set_threads
@@ -175,8 +176,9 @@ class Job:
 
         ours = self._dump(flags.tflite_executor, self.backends, fp16=flags.fp16_turbo_mode)
         reports = [diff(other, ours, self.network) for other in others]
-        for report in reports:
-            print_comparison(report)
+        with reader_may_leave():
+            for report in reports:
+                print_comparison(report)
         statuses = {report.exit_status() for report in reports}
         return 1 if 1 in statuses else max(statuses)
 

@@ -7,6 +7,7 @@ package inside `main`, so that `--help` answers at once.
 
 import argparse
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -70,13 +71,14 @@ def main(words: Sequence[str] | None = None) -> int:
     from armdebug.notices import printable, show_notices
     from workloads.errors import Error
 
+    status = 0
     try:
         with show_notices(getattr(arguments, "log_level", "warning")):
-            status: int = arguments.main(arguments)
+            status = arguments.main(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        return 0
+        return status
     except KeyboardInterrupt:
         return 130
     except Error as error:
@@ -92,6 +94,10 @@ def main(words: Sequence[str] | None = None) -> int:
 def script() -> NoReturn:
     """The `armdebug` program. Collecting and tearing down Numba's objects would double its time."""
     gc.set_threshold(200_000, 50, 100)
+    if sys.stdout is None:  # closed, by `>&-`
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115, PTH123
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = main()
     except Exception:  # a bug of ours is trouble too: Python's status 1 would mean "fault found"

@@ -49,22 +49,25 @@ def deliver(report: "Report", arguments: argparse.Namespace) -> int:
     """Print the report, write the files asked for, and return the exit status."""
     from armdebug.destinations import write_whole
     from armdebug.reports.comparison import print_comparison
+    from armdebug.reports.terminal import reader_may_leave
 
     destinations = _destinations(arguments)
     if report.network and report.network.model:  # a manifest may have named it
         check_destinations(arguments, report.network.model.path)
     try:
-        if _STANDARD not in destinations.values():
-            print_comparison(report, everything=arguments.all)
-            sys.stdout.flush()
-    finally:  # a reader that leaves early, such as `head`, must not cost the files
+        with reader_may_leave():
+            if _STANDARD not in destinations.values():
+                print_comparison(report, everything=arguments.all)
+                sys.stdout.flush()
+    finally:  # trouble with standard output must not cost the files
         for format, path in sorted(destinations.items(), key=lambda item: item[1] == _STANDARD):
             render = getattr(import_module(f"armdebug.reports.{format}"), f"to_{format}")
             content = (render(report).removesuffix("\n") + "\n").encode()
-            if path == _STANDARD:
-                sys.stdout.buffer.write(content)
-            else:
-                write_whole(path, content)
+            with reader_may_leave():
+                if path == _STANDARD:
+                    sys.stdout.buffer.write(content)
+                else:
+                    write_whole(path, content)
     return report.exit_status(arguments.exact)
 
 

@@ -9,7 +9,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import Problem
 from armdebug.dumps.record import Record
 from armdebug.dumps.summary import Summary, summarize_record
-from armdebug.reports.terminal import counted, progress, style, table, wrap
+from armdebug.reports.terminal import counted, progress, reader_may_leave, style, table, wrap
 
 _log = logging.getLogger(__name__)
 Row = tuple[Record, Summary | Problem]
@@ -19,6 +19,12 @@ def print_listing(dump: Dump) -> list[Problem]:
     """Print the table, and return all that the dump has lost."""
     rows = [(record, summarize_record(record)) for record in with_progress(dump, "reading")]
     problems = dump.problems + [found for _, found in rows if isinstance(found, Problem)]
+    with reader_may_leave():
+        _print_rows(dump, rows, problems)
+    return problems
+
+
+def _print_rows(dump: Dump, rows: list[Row], problems: list[Problem]) -> None:
     print(wrap(_headline(dump, rows, problems)))
     has_slots = any(record.slot for record in dump)
     for inference, members in groupby(rows, key=lambda row: row[0].inference):
@@ -26,7 +32,6 @@ def print_listing(dump: Dump) -> list[Problem]:
         header = ["layer", *["slot"] * has_slots, "shape", "dtype", "min", "max", "NaN", "Inf"]
         cells = [_cells(record, summary, has_slots) for record, summary in members]
         print(*table(header, cells, "<".ljust(len(header), ">"), keep_names=True), sep="\n")
-    return problems
 
 
 def with_progress(dump: Dump, label: str) -> Iterable[Record]:

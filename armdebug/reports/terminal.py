@@ -6,6 +6,7 @@ import textwrap
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 from armdebug.notices import printable
@@ -15,6 +16,11 @@ Item = TypeVar("Item")
 WIDTH = 80
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _QUIET_SECONDS = 0.5
+
+
+def reader_may_leave() -> AbstractContextManager[None]:
+    """Around printing an answer: `| head` must cost neither the exit status nor later files."""
+    return suppress(BrokenPipeError)
 
 
 def style(text: str, name: str) -> str:

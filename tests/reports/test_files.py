@@ -99,13 +99,25 @@ def test_check_keeps_its_dump_and_inputs(cli, dumped):
         assert (result.status, result.err) == (2, f"armdebug: {name}: it is one of the inputs\n")
 
 
-def test_a_closed_pipe_does_not_cost_the_file(dumped):
+def test_a_closed_pipe_costs_neither_the_file_nor_the_status(tmp_path):
+    for name, value in ("a", 1), ("b", 2):
+        np.savez(tmp_path / name, x=np.float32([value]))
     reader, writer = os.pipe()
     os.close(reader)
-    words = "diff", dumped / "folder", dumped / "folder", "--csv", dumped / "r.csv"
-    subprocess.run([sys.executable, "-m", "armdebug", *words], stdout=writer, cwd=ROOT)
+    words = "diff", tmp_path / "a.npz", tmp_path / "b.npz", "--csv", tmp_path / "r.csv"
+    done = subprocess.run([sys.executable, "-m", "armdebug", *words], stdout=writer, cwd=ROOT)
     os.close(writer)
-    assert table(Path("r.csv").read_text("utf-8"))
+    assert done.returncode == 1
+    assert table((tmp_path / "r.csv").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("redirection", ["", ">&-"])
+def test_standard_output_may_be_ascii_or_closed(tmp_path, redirection):
+    np.savez(tmp_path / "a", é=np.float32([1]))
+    script = f'PYTHONIOENCODING=ascii "$0" -m armdebug ls "$1" {redirection}'
+    command = ["sh", "-c", script, sys.executable, tmp_path / "a.npz"]
+    done = subprocess.run(command, capture_output=True, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
