@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -32,6 +32,15 @@ def zero_inputs(network: Network) -> list[Array]:
     return [np.zeros(slot.info.shape, slot.info.dtype.numpy) for slot in network.inputs.values()]
 
 
+def input_order(network: Network, order: Sequence[str]) -> list[str]:
+    names = list(order or network.inputs)
+    require(
+        sorted(names) == sorted(network.inputs),
+        f"the model's inputs are {list(network.inputs)}, not {names}",
+    )
+    return names
+
+
 def read_inputs(
     network: Network, paths: Sequence[str | PathLike[str]], order: Sequence[str] = ()
 ) -> list[list[Array]]:
@@ -42,11 +51,7 @@ def read_inputs(
     files = [Path(path) for path in paths]
     if len(files) == 1 and is_dump(files[0]):
         return _from_dump(network, files[0])
-    names = list(order or network.inputs)
-    require(
-        sorted(names) == sorted(network.inputs),
-        f"the model's inputs are {list(network.inputs)}, not {names}",
-    )
+    names = input_order(network, order)
     require(
         names and len(files) % len(names) == 0,
         f"{', '.join(map(str, files))}: expected a file for each of the inputs {names}",
@@ -92,7 +97,7 @@ def stored_shapes(
         shapes = {}
         for name, path in zip(order or names, files, strict=False):
             if path.is_file() or not path.exists():  # a pipe can be read only once
-                with suppress(DamageError), path.open("rb") as file:
+                with suppress(DamageError), _opened(path) as file:
                     shapes[name] = npy.read_header(file, path.stat().st_size)[0]
         return shapes
 
@@ -110,9 +115,16 @@ def _steady_shapes(dump: Dump) -> dict[str, Shape]:
     return {key: shape for key, shape in seen if counts[key] == 1}
 
 
+def _opened(path: Path) -> BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InvalidArgumentError(f"{path}: {error.strerror}") from error
+
+
 def _read(path: Path, name: str, info: TensorInfo) -> Array:
     limit = _SPARE_BYTES + _BYTES_PER_VALUE * info.size
-    with path.open("rb") as file:
+    with _opened(path) as file:
         content = file.read(limit + 1)
     try:
         require(len(content) <= limit, f"far too large for input {name!r}, {info}")

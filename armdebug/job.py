@@ -16,7 +16,13 @@ from armdebug.dumps.record import Record
 from armdebug.executor import DebugTarget, Executor
 from armdebug.graph.network import Network
 from armdebug.importers import load_network
-from armdebug.inputs import read_inputs, require_replaceable, stored_shapes, zero_inputs
+from armdebug.inputs import (
+    input_order,
+    read_inputs,
+    require_replaceable,
+    stored_shapes,
+    zero_inputs,
+)
 from armdebug.reports.outputs import output_file, print_network_info, print_outputs
 from armdebug.reports.terminal import reader_may_leave
 from armdebug.runtime import Runtime
@@ -38,6 +44,8 @@ class Job:
         self.flags = flags
         if ignored:
             log.warning("these flags mean nothing here: %s", " ".join(ignored))
+        if flags.tflite_executor in _GOLDEN.values() and (flags.compute or flags.fp16_turbo_mode):
+            log.warning("-T %s ignores -c and --fp16-turbo-mode", flags.tflite_executor)
         require(flags.number_of_threads >= 0, "--number-of-threads must not be negative")
         set_threads(flags.number_of_threads)
         self.network = self._network()
@@ -86,8 +94,9 @@ class Job:
         )
 
     def _inputs(self) -> list[list[Array]]:
+        order = input_order(self.network, self.flags.input_name)
         if self.flags.input_tensor_data:
-            return read_inputs(self.network, self.flags.input_tensor_data, self.flags.input_name)
+            return read_inputs(self.network, self.flags.input_tensor_data, order)
         if self.network.inputs:
             log.warning("no input files were given (-d), so the inputs are zeros")
         return [zero_inputs(self.network)]

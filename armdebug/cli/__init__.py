@@ -74,7 +74,7 @@ def main(words: Sequence[str] | None = None) -> int:
     status = 0
     try:
         with show_notices(getattr(arguments, "log_level", "warning")):
-            status = arguments.main(arguments)
+            status = int(arguments.main(arguments))
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants

@@ -27,7 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from armdebug.dumps.conversion import Conversion
     from armdebug.reports.listing import warn_of, with_progress
+    from workloads.errors import require
 
+    # Else the dump that was meant to be read would give way to the last run's.
+    lacks_out = arguments.dump is None and (arguments.out.is_file() or any(arguments.out.glob("*")))
+    require(not lacks_out, f"{arguments.out} exists: to convert it, name where to as well")
     dump = ls.open_dump(arguments)
     conversion = Conversion(dump, with_progress(dump, "converting"))
     conversion.write(arguments.out, arguments.dump_format)

@@ -1,6 +1,7 @@
 """`armdebug ls`."""
 
 import argparse
+import logging
 from typing import TYPE_CHECKING
 
 from armdebug.cli import TROUBLE
@@ -36,7 +37,12 @@ def open_dump(arguments: argparse.Namespace) -> "Dump":
 
     shapes = stored_shapes([arguments.dump or default_folder()])
     network = armdebug.load_network(arguments.model_path, shapes=shapes, parse_unsupported=True)
-    return armdebug.load(arguments.dump, network).described_by(network)
+    dump = armdebug.load(arguments.dump, network).described_by(network)
+    if not any(record.info for record in dump):
+        logging.getLogger(__name__).warning(
+            "%s: no layer has the name and shape of a tensor in %s", arguments.model_path, dump.path
+        )
+    return dump
 
 
 def main(arguments: argparse.Namespace) -> int:

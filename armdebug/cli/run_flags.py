@@ -143,7 +143,10 @@ def comma_list(text: str) -> list[str]:
 
 
 def shapes(text: str) -> list[tuple[int, ...]]:
-    return [tuple(map(int, comma_list(shape))) for shape in text.split(":")]
+    sizes = [comma_list(shape) for shape in text.split(":")]
+    if not all(size.isdecimal() for shape in sizes for size in shape):
+        raise argparse.ArgumentTypeError(f"expected shapes such as 1,2,3:4,5, got {text!r}")
+    return [tuple(map(int, shape)) for shape in sizes]
 
 
 def _positive(text: str) -> int:

@@ -11,6 +11,8 @@ EXAMPLE = "armdebug show device.log Conv2D:0:3 0,2:5,0,:"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     ls.add_arguments(parser)
+    # argparse takes -1 for a value, but -1,0 for a flag.
+    parser._negative_number_matcher = re.compile(r"-\d")
     parser.add_argument("layer", metavar="LAYER", help="a name that ls lists")
     parser.add_argument(
         "index", nargs="?", metavar="INDEX", help="a part, as in NumPy: 0,2:5,...,-1"
@@ -29,13 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from armdebug.dumps.problems import DumpError
     from armdebug.reports.listing import warn_of
     from armdebug.reports.tensor import note_others, print_tensor
+    from workloads.errors import require
 
     if _lacks_dump(arguments):
         arguments.dump, arguments.layer, arguments.index = None, arguments.dump, arguments.layer
-    dump = ls.open_dump(arguments)
-    record = dump.record(arguments.layer, arguments.slot, arguments.inference, arguments.repeat)
+    try:
+        dump = ls.open_dump(arguments)
+        record = dump.record(arguments.layer, arguments.slot, arguments.inference, arguments.repeat)
+    except DumpError:
+        lacks_layer = arguments.dump is None and os.path.lexists(arguments.layer)
+        require(not lacks_layer, f"{arguments.layer}: name a layer too; `armdebug ls` lists them")
+        raise
     print_tensor(record, arguments.index)
     note_others(record, dump)
     warn_of(dump.problems)

@@ -37,19 +37,20 @@ class Conversion:
 
     def write(self, target: Path, format: str) -> None:
         """The target's name gives its form. `format` is that of the files in a folder."""
+        suffix = target.suffix.lower()
         if target == Path("-"):
             self._to_log(sys.stdout.buffer)
-        elif target.is_dir() or target.suffix not in (".npz", *LOG_SUFFIXES, *_OTHER_FILES):
+        elif target.is_dir() or suffix not in (".npz", *LOG_SUFFIXES, *_OTHER_FILES):
             self._to_folder(target, format)
-        elif target.suffix in _OTHER_FILES:
+        elif suffix in _OTHER_FILES:
             raise DumpError(
                 f"{target}: name an .npz, a log ({', '.join(LOG_SUFFIXES)}) or a folder"
             )
         else:
             with _new_file(target) as file:
-                if target.suffix == ".npz":
+                if suffix == ".npz":
                     self._to_npz(file)
-                elif target.suffix == ".gz":
+                elif suffix == ".gz":
                     with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=4) as packed:
                         self._to_log(packed)
                 else:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex
 
 from armdebug.dumps.problems import DumpError, Problem, UnknownLayerError
 from armdebug.dumps.record import Provenance, Record
@@ -51,9 +51,9 @@ class Dump:
         """Every record of that name, whatever its slot and inference."""
         return list(self._named.get(name, ()))
 
-    def __getitem__(self, key: Key | int) -> Record:
+    def __getitem__(self, key: Key | SupportsIndex) -> Record:
         """A record by position, or by name, slot and inference: the lowest where not given."""
-        if isinstance(key, int):
+        if isinstance(key, SupportsIndex):
             return self.records[key]
         return self.record(key) if isinstance(key, str) else self.record(*key)
 

@@ -30,7 +30,8 @@ class GoldenRunner(Executor):
     def _prepare(self, dumping: bool) -> Provenance:
         model = self.network.model
         if model is None or model.format != self.format:
-            raise InvalidArgumentError(f"{self.title} runs only .{self.format} files")
+            where = f"{model.path}: " if model else ""
+            raise InvalidArgumentError(f"{where}{self.title} runs only .{self.format} files")
         self._path = model.path
         self._dumped = [
             (guid, slot)

@@ -28,9 +28,7 @@ def load_network(
     path = Path(path)
     if path.suffix.lower() == ".armnn":
         raise ModelError(f"{path}: give the .tflite or .onnx file that this was serialized from")
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise ModelError(f"{path}: over the limit of {MAX_MODEL_BYTES // 2**30} GiB for a model")
-    content = path.read_bytes()
+    content = _content(path)
     kind = "onnx" if path.suffix.lower() == ".onnx" else "tflite"
     network = Network(Model(path, hashlib.sha256(content).hexdigest(), kind, subgraph))
     refusals = Refusals()
@@ -42,3 +40,12 @@ def load_network(
     if refusals and not parse_unsupported:
         raise ModelError(f"{path}: {refusals}")
     return network
+
+
+def _content(path: Path) -> bytes:
+    try:
+        if path.stat().st_size <= MAX_MODEL_BYTES:
+            return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from error
+    raise ModelError(f"{path}: over the limit of {MAX_MODEL_BYTES // 2**30} GiB for a model")

@@ -110,6 +110,28 @@ def test_a_missing_dump_means_the_default_folder(cli, tmp_path):
     assert rows(cli("show", "x", "1").out)[-1] == ["[1]", "6"]
 
 
+def test_a_dump_alone_is_not_taken_for_the_word_after_it(cli, tmp_path):
+    dumped(tmp_path / "temp" / "ArmNNIntermediateLayerOutputs", record("x", [5, 6]))
+    dumped(tmp_path / "mine", record("y", [1]))
+    assert "name a layer too" in cli("show", tmp_path / "mine").err
+    assert "name where to as well" in cli("convert", tmp_path / "mine").err
+    assert armdebug.load(tmp_path / "mine")[np.int64(0)].name == "y"
+
+
+def test_an_index_may_begin_with_a_minus(cli, tmp_path):
+    assert rows(cli("show", saved(tmp_path, LOG), "in/x", "-1,1").out)[-3] == ["[1,", "1]", "-inf"]
+
+
+def test_a_model_that_describes_nothing_gets_a_warning(cli, tmp_path):
+    result = cli("ls", saved(tmp_path, LOG), "-m", small_convnet(tmp_path / "m.tflite"))
+    assert "m.tflite: no layer has the name and shape" in result.err
+
+
+def test_a_suffix_counts_in_either_case(cli, tmp_path):
+    assert cli("convert", saved(tmp_path, LOG), tmp_path / "A.NPZ").status == 0
+    assert (tmp_path / "A.NPZ").is_file()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -85,8 +85,9 @@ def test_a_command_line_from_a_device_works(cli, model):
         ("-o z", r"outputs are \['y'\]"),
         ("-I 0", "a count from 1 up"),
         ("-x 3", "no subgraph 3"),
-        ("-s 1,x", "invalid shapes value"),
-        ("-T onnxruntime", "runs only .onnx files"),
+        ("-s 1,x", "shapes such as 1,2,3:4,5"),
+        ("-s 2,3", r"input 'x' has shape \[1, 2\], but was given \[2, 3\], which fails at"),
+        ("-T onnxruntime", "model.tflite: ONNX Runtime runs only .onnx files"),
         ("--layers Conv*", "no layer's name matches Conv"),
     ],
 )
@@ -199,6 +200,18 @@ def test_a_golden_run_has_our_names_and_literts_values(cli, tmp_path):
     names = [record.name for record in dump if not record.name.startswith("Constant")]
     assert names[:4] == ["image", "Conv2D:0:0:RELU", "DepthwiseConv2D:0:1:RELU6", "Add:0:2"]
     assert np.array_equal(dump["Softmax:0:6"].data, litert_outputs(model, inputs)[0])
+
+
+def test_flags_that_cannot_take_effect_do_not_pass_in_silence(cli, model):
+    assert "ignores -c and --fp16" in cli("run", "-m", model, "-T", "tflite", "-c", "GpuAcc").err
+    assert cli("run", "-m", model, "-i", "z").status == 2
+
+
+def test_in_python_a_missing_file_is_our_error(model):
+    with pytest.raises(armdebug.Error, match="absent: No such file"):
+        armdebug.load_network("absent")
+    with pytest.raises(armdebug.Error, match="absent: No such file"):
+        armdebug.check(model, [], "absent")
 
 
 def test_a_golden_run_mends_what_litert_refuses(cli):

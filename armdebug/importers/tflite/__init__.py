@@ -3,9 +3,9 @@
 from armdebug.graph.network import Network
 from armdebug.importers import Shapes
 from armdebug.importers.dumped import DumpedShapes
-from armdebug.importers.refusals import Refusals, chosen_shapes
+from armdebug.importers.refusals import ModelError, Refusals, chosen_shapes
 from armdebug.importers.tflite import operators
-from armdebug.importers.tflite.file import TfLiteFile
+from armdebug.importers.tflite.file import TfLiteFile, integers
 from armdebug.importers.tflite.operation import Graph, Operation
 from workloads.errors import InvalidArgumentError
 
@@ -27,7 +27,20 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
         try:
             operation.read(operators.ROWS.get(operation.kind))
         except InvalidArgumentError as error:
+            if resized := _resized_input(graph):
+                reason = f"operator {operation.index}, {operation.kind}: {error.args[0]}"
+                raise ModelError(f"{resized}, which fails at {reason}") from None
             refusals.add(operation.kind, f"operator {operation.index}: {error.args[0]}")
             operation.read(None)
     for tensor in file.outputs:
         network.output(file.name(tensor), graph.slot(tensor))
+
+
+def _resized_input(graph: Graph) -> str | None:
+    """An input given a size that the model does not leave open: the likely cause of any trouble."""
+    for tensor in graph.file.inputs:
+        given, name = graph.info(tensor).shape, graph.file.name(tensor)
+        own = integers(graph.file.tensor(tensor).shapeSignature) or graph.file.info(tensor).shape
+        if len(own) != len(given) or any(a not in (b, -1) for a, b in zip(own, given, strict=True)):
+            return f"input {name!r} has shape {list(own)}, but was given {list(given)}"
+    return None

@@ -26,7 +26,7 @@ _NARROW = {"int4": (DataType.INT8, 4), "uint4": (DataType.UINT8, 4), "int2": (Da
 class TfLiteFile:
     def __init__(self, content: bytes, subgraph: int = 0):
         if not schema.Model.ModelBufferHasIdentifier(content, 0):
-            raise ModelError("not a TFLite model: it lacks the TFL3 identifier")
+            raise ModelError("not a TFLite model (the name of an ONNX model must end in .onnx)")
         try:
             self.model = schema.ModelT.InitFromPackedBuf(content, 0)
         except (struct.error, ValueError, TypeError, OverflowError):
