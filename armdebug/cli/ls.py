@@ -30,14 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def open_dump(arguments: argparse.Namespace) -> "Dump":
     import armdebug
 
+    dump = armdebug.load(arguments.dump)
     if not arguments.model_path:
-        return armdebug.load(arguments.dump)
-    from armdebug.dumps.folder import default_folder
-    from armdebug.inputs import stored_shapes
+        return dump
+    from armdebug.compare.sources import open_model
 
-    shapes = stored_shapes([arguments.dump or default_folder()])
-    network = armdebug.load_network(arguments.model_path, shapes=shapes, parse_unsupported=True)
-    dump = armdebug.load(arguments.dump, network).described_by(network)
+    network = open_model(arguments.model_path, dump)
+    dump = (dump if dump.ordered else armdebug.load(dump.path, network)).described_by(network)
     if not any(record.info for record in dump):
         logging.getLogger(__name__).warning(
             "%s: no layer has the name and shape of a tensor in %s", arguments.model_path, dump.path

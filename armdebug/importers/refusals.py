@@ -20,6 +20,8 @@ class Refusals:
 
     def __init__(self) -> None:
         self._reasons: dict[str, str] = {}
+        #: Said after the list, where the cause may lie outside the operators.
+        self.remark = ""
 
     def add(self, kind: str, reason: str = "") -> None:
         self._reasons.setdefault(kind, reason)
@@ -29,7 +31,7 @@ class Refusals:
 
     def __str__(self) -> str:
         listed = (f"{kind} ({why})" if why else kind for kind, why in self._reasons.items())
-        return f"unsupported operators: {', '.join(listed)}"
+        return f"unsupported operators: {', '.join(listed)}{self.remark}"
 
 
 def chosen_shapes(

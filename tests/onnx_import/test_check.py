@@ -139,3 +139,16 @@ def test_nodes_after_an_open_shape_are_checked(check_dump_of, tmp_path, run):
     assert unchecked == ["places", "shape", "ones"]
     assert (report["culprit"] or {}).get("name") == ("last" if run == "Log" else None)
     assert repro.exists() == (run == "Log")
+
+
+def test_a_piped_dump_gives_the_open_shapes(cli, tmp_path, monkeypatch):
+    model, log = small_convnet(tmp_path / "m.onnx"), tmp_path / "dump.log"
+    log.write_text(cli("run", "-m", model, "-s", "2,3,12,12", "-p").out)
+    with log.open() as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert "2x3x12x12  float32" in cli("ls", "-", "-m", model).out
+
+
+def test_shapes_that_do_not_go_together_are_named(cli, tmp_path):
+    model = saved(tmp_path / "m.onnx", "(float[N] a, float[N] b) => (float[N] y) {y = Add (a, b)}")
+    assert cli("run", "-m", model, "-s", "2:3").err.endswith("suit the model: a [2], b [3]\n")

@@ -11,10 +11,14 @@ from workloads.tensor import DataType, Shape
 
 def add_inputs(graph: Graph, shapes: Shapes) -> None:
     types = {value.name: _type(value) for value in graph.file.inputs}
-    left_open = [name for name, (_, declared) in types.items() if fixed_shape(declared) is None]
+    left_open = [value.name for value in graph.file.inputs if is_open(value)]
     chosen = chosen_shapes(list(types), shapes, left_open)
     for (name, (dtype, declared)), given in zip(types.items(), chosen, strict=True):
         graph.bind(name, graph.draft.input(name, _shape(name, declared, given), dtype))
+
+
+def is_open(value: onnx.ValueInfoProto) -> bool:
+    return fixed_shape(_type(value)[1]) is None
 
 
 def _type(value: onnx.ValueInfoProto) -> tuple[DataType, Declared]:

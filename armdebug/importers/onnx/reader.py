@@ -10,7 +10,7 @@ from armdebug.importers.dumped import DumpedShapes
 from armdebug.importers.onnx.file import OnnxFile, kind_of
 from armdebug.importers.onnx.functions import has_body, inline
 from armdebug.importers.onnx.graph import Graph, Value
-from armdebug.importers.onnx.inputs import add_inputs
+from armdebug.importers.onnx.inputs import add_inputs, is_open
 from armdebug.importers.onnx.operation import Operation, Row
 from armdebug.importers.onnx.operators import ROWS, hint
 from armdebug.importers.onnx.stand_in import add_stand_in, needs_stand_in
@@ -35,6 +35,9 @@ def draft(file: OnnxFile, shapes: Shapes, refusals: Refusals) -> Graph:
     for op, row in zip(operations, rows, strict=True):
         if any(op.proto.output):
             _read_node(op, row, refusals)
+    if all(rows) and any(is_open(value) for value in file.inputs):
+        given = (f"{name} {list(slot.info.shape)}" for name, slot in graph.draft.inputs.items())
+        refusals.remark = f"; or the inputs' shapes do not suit the model: {', '.join(given)}"
     return graph
 
 
