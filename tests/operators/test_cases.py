@@ -1,6 +1,8 @@
 """Every case, in every data type that it claims, on both backends."""
 
+import gc
 import os
+import weakref
 from functools import cache
 
 import numpy as np
@@ -24,6 +26,10 @@ LARGE = {
     "Transpose-transpose": "float32",
     "Resize-bilinear": "quint8",
     "Pad-mirror_pad": "int16",
+    "Concat-requantizing_concatenation": "quint8",
+    "SpaceToBatchNd-space_to_batch": "qint8",
+    "BatchToSpaceNd-batch_to_space": "float32",
+    "Splitter-split_v": "float32",
     "ScatterNd-scatter_nd_into_an_input": "float32",
     "ArgMinMax-arg_min_max": "float32",
     "TopK-top_k": "int32",
@@ -93,6 +99,21 @@ def test_case(case, backend, samples):
 def test_large_sample(name, kind, backend, tmp_path):
     (case,) = (case for case in CASES if case.name == name)
     assert_right(case, case.sample(kind, tmp_path, large=True), backend, kind)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_reference_workload_is_freed_at_once(case, samples):
+    """`check` makes one for each replay. In a cycle, their packed weights would pile up."""
+    sample = samples(case)[case.kinds[0], 0]
+    gc.disable()
+    try:
+        runtime = armdebug.Runtime(sample.network)
+        runtime.run(sample.inputs)
+        alive = weakref.WeakSet(workload for workload, _ in runtime._steps)
+        del runtime
+        assert not list(alive)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if c.native], ids=lambda case: case.name)

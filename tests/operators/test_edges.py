@@ -178,3 +178,12 @@ def test_tabulated_bytes(backend):
     network.output("y", network.add("Neg", source, quantization=Quantization(0.25, 1)))
     y = armdebug.Runtime(network, [backend]).run([x])["y"]
     np.testing.assert_array_equal(y, np.clip(1 - 2 * (x.astype(int) + 3), -128, 127))
+
+
+@pytest.mark.parametrize(
+    ("operator", "function"), [("Floor", np.floor), ("Ceil", np.ceil), ("Round", np.rint)]
+)
+def test_whole_numbers_keep_every_bit(operator, function, backend):
+    edges = f32(0, 1e-30, 0.49999997, 0.5, 1.5, 2.5, 2**23 - 0.5, 2**23 + 1, 2**24 + 2, 3e38, INF)
+    x = np.tile([*edges, *-edges], 200)
+    assert runtime(backend, operator, [x]).run([x])["y"].tobytes() == function(x).tobytes()

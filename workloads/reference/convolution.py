@@ -12,7 +12,7 @@ from workloads.ops.window import Window3d
 from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, channelwise, offsets, pack, products
 from workloads.reference.window import Sweep
-from workloads.reference.workload import RefWorkload, Remembered
+from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array
 
 
@@ -25,7 +25,10 @@ class RefConvolution2dWorkload(RefWorkload[Convolution2dDescriptor]):
         self._sweep = Sweep(d, kernel, self.input_info(0).shape, self.output_infos[0].shape)
         self._rows = np.add.outer(np.arange(d.groups) * depth, self._sweep.rows)
         self._terms = self._in_order(np.add.outer(self._sweep.taps, np.arange(depth))[None]).ravel()
-        self._pack = Remembered(lambda weights, bias: pack(self._filters(weights), bias))
+
+    @remembered
+    def _packed(self, weights: Array, bias: Array | None) -> Panels:
+        return pack(self._filters(weights), bias)
 
     def _in_order(self, terms: Array) -> Array:
         """[filter, tap..., channel] in the order of summation."""
@@ -40,7 +43,7 @@ class RefConvolution2dWorkload(RefWorkload[Convolution2dDescriptor]):
         sweep = self._sweep
         image = sweep.padded(x) if sweep.pads else self.descriptor.layout.channels_last(x)
         if x.dtype.kind == "f":
-            by_group = products(image, self._rows, self._terms, self._pack(weights, bias))
+            by_group = products(image, self._rows, self._terms, self._packed(weights, bias))
         else:
             windows = image.ravel()[np.add.outer(self._rows, self._terms)]
             by_group = integer_products(windows, self._filters(weights).mT)
@@ -60,8 +63,8 @@ class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescri
         self._phases = list(d.phases(kernel, sizes))
         reach = zip(d.spans(kernel), d.output_padding, d.stride, strict=True)
         self._margins = [(span + extra) // stride + 1 for span, extra, stride in reach]
-        self._pack = Remembered(self._packed)
 
+    @remembered
     def _packed(self, weights: Array, bias: Array | None) -> list[Panels]:
         groups, weights = self.descriptor.groups, self.descriptor.layout.channels_last(weights)
         parts = (weights[:, down.taps, across.taps] for down, across in self._phases)
@@ -72,7 +75,7 @@ class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescri
         layout, result = self.descriptor.layout, np.empty(self.output_infos[0].shape, np.float32)
         margins = [(margin, margin) for margin in (0, *self._margins, 0)]
         image = np.ascontiguousarray(np.pad(layout.channels_last(x), margins))
-        for (down, across), panels in zip(self._phases, self._pack(weights, bias), strict=True):
+        for (down, across), panels in zip(self._phases, self._packed(weights, bias), strict=True):
             part = layout.channels_last(result)[:, down.outputs, across.outputs]
             rows, terms = self._offsets(image, part, down, across)
             by_group = products(image, rows, terms, panels)
@@ -98,10 +101,11 @@ class RefDepthwiseConvolution2dWorkload(RefWorkload[DepthwiseConvolution2dDescri
         self._sweep = Sweep(
             d, (height, width), input, output, filters // d.layout.dimensions(input)[2]
         )
-        self._pack = Remembered(
-            lambda weights, bias: pack(weights.reshape(1, height * width, filters).mT, bias)
-        )
+
+    @remembered
+    def _packed(self, weights: Array, bias: Array | None) -> Panels:
+        return pack(weights.reshape(1, len(self._sweep.taps), weights.shape[-1]).mT, bias)
 
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
-        sweep, panels = self._sweep, self._pack(weights, bias)
+        sweep, panels = self._sweep, self._packed(weights, bias)
         return sweep.arranged(channelwise(sweep.padded(x), sweep.rows, sweep.taps, panels))

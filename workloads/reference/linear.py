@@ -8,7 +8,7 @@ from workloads.ops import Descriptor
 from workloads.reference.coding import decode, encode
 from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, offsets, pack, products
-from workloads.reference.workload import RefWorkload, Remembered
+from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array, TensorInfo
 
 _EXACT_TERMS = 2**24 // 255**2
@@ -53,8 +53,11 @@ class RefReinterpretWorkload(RefWorkload[Descriptor]):
 class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
     """One matrix of weights takes the float32 product, in as many terms at once as are exact."""
 
-    def configure(self) -> None:
-        self._pack = Remembered(_packed)
+    @remembered
+    def _packed(self, y: Array, offset: Array | None) -> list[tuple[Array, Panels]]:
+        parts = np.split(np.arange(len(y)), range(_EXACT_TERMS, len(y), _EXACT_TERMS))
+        weights = _steps(y, offset)
+        return [(terms, pack(weights[terms].T[None])) for terms in parts]
 
     def compute(
         self, x: Array, y: Array, x_offset: Array | None = None, y_offset: Array | None = None
@@ -63,15 +66,9 @@ class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
             return integer_products(_steps(x, x_offset), _steps(y, y_offset))
         x, count = _steps(x, x_offset), math.prod(x.shape[:-1])
         rows, sums = offsets((count, len(y)))[None], np.zeros((count, y.shape[1]), np.int32)
-        for terms, panels in self._pack(y, y_offset):
+        for terms, panels in self._packed(y, y_offset):
             sums += products(x, rows, terms, panels)[0].astype(np.int32)
         return sums.reshape(self.output_infos[0].shape)
-
-
-def _packed(y: Array, offset: Array | None) -> list[tuple[Array, Panels]]:
-    parts = np.split(np.arange(len(y)), range(_EXACT_TERMS, len(y), _EXACT_TERMS))
-    weights = _steps(y, offset)
-    return [(terms, pack(weights[terms].T[None])) for terms in parts]
 
 
 def _steps(stored: Array, offset: Array | None) -> Array:

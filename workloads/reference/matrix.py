@@ -6,7 +6,7 @@ import numpy as np
 
 from workloads.ops.matrix import BatchMatMulDescriptor, FullyConnectedDescriptor
 from workloads.reference.sums import Panels, offsets, pack, products
-from workloads.reference.workload import RefWorkload, Remembered
+from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array
 
 
@@ -14,17 +14,18 @@ class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor]):
     def configure(self) -> None:
         count, depth = self.output_infos[0].shape[0], self.input_info(1).shape[1]
         self._rows, self._terms = offsets((count, depth))[None], offsets((depth, 1))
-        self._pack = Remembered(lambda weights, bias: pack(weights[None], bias))
+
+    @remembered
+    def _packed(self, weights: Array, bias: Array | None) -> Panels:
+        return pack(weights[None], bias)
 
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
-        results: Array = products(x, self._rows, self._terms, self._pack(weights, bias))[0]
+        results: Array = products(x, self._rows, self._terms, self._packed(weights, bias))[0]
         return results
 
 
 class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor]):
-    def configure(self) -> None:
-        self._pack = Remembered(self._packed)
-
+    @remembered
     def _packed(self, y: Array) -> Panels:
         """One matrix serves the whole batch as it is. Several are broadcast first."""
         y = y if self.descriptor.adjoint_y else y.mT
@@ -39,7 +40,7 @@ class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor]):
             return integer_products(x, y.mT if d.adjoint_y else y)
         if not math.prod(shape):
             return np.empty(shape, np.float32)
-        panels, depth = self._pack(y), x.shape[-1]
+        panels, depth = self._packed(y), x.shape[-1]
         starts = offsets((math.prod(x.shape[:-1]), depth)).reshape(x.shape[:-1])
         rows = np.broadcast_to(starts, shape[:-1]).flatten().reshape(len(panels.weights), -1)
         return products(x, rows, offsets((depth, 1)), panels).reshape(shape)

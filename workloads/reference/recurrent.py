@@ -11,7 +11,7 @@ from workloads.reference import steps
 from workloads.reference.coding import readonly
 from workloads.reference.functions import activate
 from workloads.reference.sums import ordered_sum
-from workloads.reference.workload import RefWorkload, Remembered
+from workloads.reference.workload import RefWorkload, remembered
 from workloads.state import Stateful
 from workloads.tensor import Array, DataType
 from workloads.workload import D
@@ -22,9 +22,9 @@ _NOTHING = np.zeros((0, 0, 0), np.float32)
 
 
 class RefRecurrent(Stateful[D], RefWorkload[D]):
-    def configure(self) -> None:
-        super().configure()
-        self._input_blocks = Remembered(steps.blocks)
+    @remembered
+    def _input_blocks(self, weights: Array) -> Array:
+        return steps.blocks(weights)
 
     def run(self) -> None:
         super().run()
@@ -47,9 +47,9 @@ class RefSequence(RefRecurrent[R]):
     #: before, so that a comparison sees one step's rounding and not that of all steps compounded.
     observed: Array | None = None
 
-    def configure(self) -> None:
-        super().configure()
-        self._state_blocks = Remembered(steps.blocks)
+    @remembered
+    def _state_blocks(self, weights: Array) -> Array:
+        return steps.blocks(weights)
 
     def unroll(
         self, loop: Callable[..., None], sums: Array, state: Array, weights: Array, *more: object
@@ -81,10 +81,6 @@ class RefRNNWorkload(RefSequence[RnnDescriptor]):
 
 
 class RefLstm(RefSequence[LstmDescriptor]):
-    def configure(self) -> None:
-        super().configure()
-        self._projection = Remembered(self._packed_projection)
-
     def compute(
         self,
         x: Array,
@@ -129,7 +125,8 @@ class RefLstm(RefSequence[LstmDescriptor]):
             by_gate(bias),
         )
 
-    def _packed_projection(self, weights: Array | None, bias: Array | None) -> steps.Projection:
+    @remembered
+    def _projection(self, weights: Array | None, bias: Array | None) -> steps.Projection:
         d = self.descriptor
         blocks = steps.blocks(np.zeros((0, 0), np.float32) if weights is None else weights)
         starts = steps.starts(1, blocks, bias)

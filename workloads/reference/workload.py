@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from workloads.reference.tables import Table, pays_to_tabulate
 from workloads.tensor import Array, Domain, Tensor, TensorInfo
 from workloads.workload import D, Workload
 
-T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class RefWorkload(Workload[D]):
@@ -62,11 +62,12 @@ class RefWorkload(Workload[D]):
 
         if not self.only_moves or any(map(differs, self.output_infos)):
             return None
-        unlike = [info for info in self.input_infos if info and differs(info)]
-        if not all(pays_to_tabulate(info, target) for info in unlike):
+        if not all(pays_to_tabulate(i, target) for i in self.input_infos if i and differs(i)):
             return None
-        tables = {info: Table(np.asarray, info, target) for info in unlike}
-        return [tables[info] if info in tables else np.asarray for info in self.input_infos]
+        return [
+            Table(np.asarray, info, target) if info and differs(info) else np.asarray
+            for info in self.input_infos
+        ]
 
     @cached_property
     def _table(self) -> Table | None:
@@ -84,14 +85,14 @@ class RefWorkload(Workload[D]):
         return self._constants[tensor] if tensor.constant else decode(tensor.data, tensor.info)
 
 
-class Remembered(Generic[T]):
-    """A function that runs again only for other array objects, so constants are packed once."""
+def remembered(method: Method) -> Method:
+    """A method that runs again only for other array objects, so constants are packed once."""
+    key = f"_last{method.__name__}"
 
-    def __init__(self, function: Callable[..., T]):
-        self._function = function
-        self._last: tuple[tuple[Array | None, ...], T] | None = None
+    def call(workload: object, *arrays: Array | None) -> Any:
+        last = vars(workload).get(key)
+        if not last or any(a is not b for a, b in zip(arrays, last[0], strict=True)):
+            last = vars(workload)[key] = arrays, method(workload, *arrays)
+        return last[1]
 
-    def __call__(self, *arrays: Array | None) -> T:
-        if not self._last or any(a is not b for a, b in zip(arrays, self._last[0], strict=True)):
-            self._last = arrays, self._function(*arrays)
-        return self._last[1]
+    return cast(Method, call)
