@@ -1,12 +1,13 @@
 """Between stored values and the float32 numbers that they stand for."""
 
 import math
+from functools import cache, lru_cache
 
 import numpy as np
 
 from workloads.ops.generation import number
 from workloads.parallel import compiled, spread
-from workloads.tensor import Array, Quantization, TensorInfo
+from workloads.tensor import Array, DataType, Quantization, TensorInfo
 
 _BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
@@ -28,8 +29,8 @@ def encode(values: Array, info: TensorInfo) -> Array:
             return np.asarray(values).astype(info.dtype.numpy, copy=False)
     stored = np.empty(values.shape, info.dtype.numpy)
     real = readonly(values.astype(np.float32, copy=False)).ravel()
-    runs = _runs(values.shape, info.quantization)
-    spread(_quantize, stored.size, real, stored.ravel(), *runs, *_float_limits(info), cost=2)
+    runs, limits = _runs(values.shape, info.quantization), _float_limits(info.dtype)
+    spread(_quantize, stored.size, real, stored.ravel(), *runs, *limits, cost=2)
     return stored
 
 
@@ -47,10 +48,11 @@ def filled(info: TensorInfo, value: float, *, like: Array) -> Array:
 def readonly(array: Array) -> Array:
     """A contiguous, read-only view. Numba would compile anew for each other kind of array."""
     view = np.asarray(array, order="C").view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
+@lru_cache(1024)
 def _runs(shape: tuple[int, ...], quantization: Quantization) -> tuple[int, Array, Array]:
     """How many neighbouring elements share a scale, and the scales and offsets in turn."""
     axis = -1 if quantization.axis is None else quantization.axis
@@ -58,9 +60,10 @@ def _runs(shape: tuple[int, ...], quantization: Quantization) -> tuple[int, Arra
     return max(math.prod(shape[axis + 1 :]), 1), scales.ravel(), offsets.ravel()
 
 
-def _float_limits(info: TensorInfo) -> tuple[np.float32, np.float32]:
+@cache
+def _float_limits(dtype: DataType) -> tuple[np.float32, np.float32]:
     """The type's limits, or for int32 and int64 the nearest float32 that int32 can hold."""
-    low, high = info.dtype.limits
+    low, high = dtype.limits
     return np.float32(max(low, -(2**31))), np.float32(min(high, 2**31 - 128))
 
 
