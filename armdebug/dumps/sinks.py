@@ -121,7 +121,10 @@ class FolderSink(Sink):
     def __init__(self, path: Path, provenance: Provenance | None, format: str):
         super().__init__()
         self._format, self._names = format, FileNames(SUFFIXES[format])
-        self._folder = claim(path, manifest.header_line(provenance))
+        try:
+            self._folder = claim(path, manifest.header_line(provenance))
+        except OSError as error:
+            raise DumpError(f"{path}: cannot dump there: {error.strerror}") from error
         self._manifest: BufferedWriter | None = None
         self._inferences = 0
         self._unfinished: set[int] = set()

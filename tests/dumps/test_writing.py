@@ -220,3 +220,10 @@ class TestTheDefaultFolder:
         for use in (armdebug.load, last_two_runs):
             with pytest.raises(armdebug.Error, match="run -F"):
                 use()
+
+
+def test_a_file_in_the_folders_place_is_kept(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(armdebug.Error, match="notes: cannot dump there: Not a directory"):
+        open_sink(tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
