@@ -42,7 +42,12 @@ def is_approximated(step: Step) -> bool:
     if kind is Kind.POINTWISE:
         is_activation = isinstance(descriptor, ActivationDescriptor)
         return (descriptor.function if is_activation else step.operator.name) not in _PLAIN
-    return kind is Kind.OTHER or step.operator.name in _STAGED
+    return (kind is Kind.OTHER and not only_copies(step)) or step.operator.name in _STAGED
+
+
+def only_copies(step: Step) -> bool:
+    """Whether the layer does no arithmetic, and so adds no doubt to a gap."""
+    return step.operator.kind is Kind.MOVE or step.operator.name == "Reinterpret"
 
 
 def can_wrap(step: Step) -> bool:
@@ -121,7 +126,7 @@ def float_allowance(step: Step, kernel: Kernel, inputs: Inputs, result: Array) -
         return size * _function_share(step) + _period_allowance(step, inputs)
     share = _function_share(step) + 2 * unit * math.sqrt(_row_length(step))
     share += 2 * PRINTED * any(given and given.printed for given in inputs)
-    return (size + math.sqrt(_finite_mean(np.square(size, dtype=np.float64)))) * share
+    return (size + math.sqrt(finite_mean(np.square(size, dtype=np.float64)))) * share
 
 
 def activation_allowance(
@@ -167,7 +172,7 @@ def _sum_allowance(step: Step, kernel: Kernel, inputs: Inputs, size: Array) -> A
     printed *= 2 if step.operator.name == "ReduceSumSquare" else 1
     allowance += magnitude * (PRINTED * max(printed, any(x and x.printed for x in inputs)))
     if step.outputs[0].info.dtype.is_float:  # Winograd and FFT mix neighbours' errors
-        allowance += 2.0**-18 * _finite_mean(magnitude)
+        allowance += 2.0**-18 * finite_mean(magnitude)
     if step.precision is DataType.FLOAT16:
         allowance += 2.0**-24 * math.sqrt(terms)  # products below the normal range
     return allowance + _input_allowance(step, kernel, inputs)
@@ -235,6 +240,6 @@ def _row_length(step: Step) -> int:
     return int(info.shape[axis or 0] if is_axis else math.prod(sorted(info.shape)[-2:]))
 
 
-def _finite_mean(values: Array) -> float:
+def finite_mean(values: Array) -> float:
     mean = values.mean(dtype=np.float64)
     return float(mean if np.isfinite(mean) else np.nan_to_num(values, posinf=0).mean())

@@ -2,27 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
+from armdebug.compare.allowances import only_copies
 from armdebug.compare.estimate import Estimate, rounded, saturated
 from armdebug.compare.fitting import families, fit
 from armdebug.compare.hypotheses import (
     BIAS,
+    OPERATOR,
     ROUNDING,
     SATURATION,
     ZERO_POINT,
     Hypothesis,
     hypotheses,
 )
-from armdebug.compare.judgement import excess, forgiven
-from armdebug.compare.precision import PRINTED, UNIT, is_finite, step_of
+from armdebug.compare.judgement import NEARLY, excess, forgiven
+from armdebug.compare.precision import PRINTED, UNIT, is_finite, step_of, stored_zero
 from armdebug.compare.step import Step
 from armdebug.compare.stretch import Stretch
 from workloads.errors import Error
-from workloads.ops import Kind
-from workloads.tensor import Array, Domain
+from workloads.tensor import Array, Domain, TensorInfo
 
 #: Across a longer gap, too many faults would look alike.
 _MOST_STEPS = 8
@@ -30,7 +32,6 @@ _MOST_STEPS = 8
 _LEAST_BITS = 7
 #: Across a gap it takes more bits, and the squared error must shrink this many times.
 _GAP_BITS, _GAP_FIT = 32, 100
-_MOSTLY = 0.9
 #: If more faults than this give the same values, the dump does not tell the cause.
 _MOST_CAUSES = 3
 #: What a nonsensical descriptor can make a kernel raise.
@@ -68,21 +69,24 @@ class Inquiry:
             self._ratios = 2.0 * (self._dumped.values != self.expected)
         self.wrong: Array = self._ratios > 1
         self._errors = self._residual(right.values)
-        self._squared_error = float(np.square(self._residual(self.expected)).sum())
+        self._squared_error = self._left(right.values)
 
     def cause(self) -> Cause | None:
         steps = self._stretch.steps[::-1]
         if len(steps) > _MOST_STEPS:
             return None
         matches = [m for step in steps for m in self._matches(step, self._plain(step))]
-        # An ignored zero point is nearly an offset, so one that is not exact has rivals.
-        has_rivals = (match.hypothesis.family.startswith(ZERO_POINT) for match in matches)
-        if all(has_rivals) and all(match.left for match in matches) and self._can_fit():
+        # An ignored zero point can be an offset, and a sibling operator a gain, as Sum is of Mean.
+        has_rivals = (m.hypothesis.family.startswith((ZERO_POINT, OPERATOR)) for m in matches)
+        if all(has_rivals) and self._can_fit():
             matches += [m for step in steps for m in self._matches(step, self._fitted(step))]
         if not matches:
             return None
         best = min(match.left for match in matches)
-        close = 1.1 * best + 1e-6 * self._squared_error
+        # Two fits of one number may round a few elements differently.
+        size = step_of(self._info)
+        flips = 0 if size is None else min(4 * size.max() ** 2, 1e-3 * self._squared_error)
+        close = 1.1 * best + max(1e-6 * self._squared_error, flips)
         matches = [match for match in matches if match.left <= close]
         sentences: dict[str, str] = {}
         for match in matches:
@@ -117,7 +121,8 @@ class Inquiry:
 
     def _reproduces(self, step: Step, hypothesis: Hypothesis) -> float | None:
         """It must take away most of the error, and leave every element within rounding."""
-        swap, wrong = (step, hypothesis.step), self.wrong.ravel()
+        swap, is_rule = (step, hypothesis.step), hypothesis.family == ROUNDING
+        wrong = self._misrounded if is_rule else self.wrong.ravel()
         trial = self._stretch.trial(swap=swap)
         values = trial.results[self._index].values
         before, after = self._errors[wrong], self._residual(values)[wrong]
@@ -126,25 +131,49 @@ class Inquiry:
         # A NaN leaves no residual, and loosens the bounds after it, but explains nothing.
         if self._is_finite and not (trial.has_finite_inputs and is_finite(values)):
             return None
-        stored = rounded(values, self._info, self._precision)
-        left = float(np.square(self._residual(stored)).sum())
-        is_chance = hypothesis.family != ROUNDING and self._bits(after) < _LEAST_BITS
-        if is_chance or left > self._squared_error or not self._holds_in_gap(swap, left, after):
+        left, bits = self._left(values), self._bits(self._residual(values)[self.wrong.ravel()])
+        is_chance = not is_rule and bits < _LEAST_BITS
+        if is_chance or left > self._squared_error or not self._holds_in_gap(left, bits):
             return None
         bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
         ratios = excess(bounded, self._dumped, self._info, self._precision)
         return left if ratios.max() <= 1 else None
 
-    def _holds_in_gap(self, swap: tuple[Step, Step], left: float, after: Array) -> bool:
+    @cached_property
+    def _misrounded(self) -> Array:
+        """The test of a rounding rule. A kernel may fall just short of a whole number, or not."""
+        step = step_of(self._info)
+        if step is None:
+            return self.wrong.ravel()
+        steps = np.abs(self._errors.reshape(self._info.shape)) / step
+        cut = (self._dumped.values != self.expected) & (np.abs(steps - 1) > NEARLY)
+        return np.ravel(cut if cut.any() else self.wrong)
+
+    def _holds_in_gap(self, left: float, bits: float) -> bool:
         """A gap's wide tolerance proves little, and an unseen layer may just have given nothing."""
-        if all(step.operator.kind is Kind.MOVE for step in self._stretch.steps[:-1]):
+        if all(map(only_copies, self._stretch.steps[:-1])):
             return True
-        if _GAP_FIT * left > self._squared_error or self._bits(after) < _GAP_BITS:
-            return False
-        step = swap[0]
-        result = self._stretch.trial(step, swap).results[0].values
-        held = rounded(result, step.outputs[0].info, step.precision)
-        return bool(held.size and (held == held.min()).mean() < _MOSTLY)
+        is_close = _GAP_FIT * left <= self._squared_error and bits >= _GAP_BITS
+        return is_close and 2 * left < self._left_by_blank
+
+    @cached_property
+    def _left_by_blank(self) -> float:
+        """The least squared error that is left if a layer of the gap never wrote its output."""
+        lefts = [np.inf]
+        for step in self._stretch.steps[:-1]:
+            for blank in _blanks(step.outputs[0].info):
+                filled = replace(step, last=partial(_filled, blank))
+                with suppress(*_NONSENSE):
+                    trial = self._stretch.trial(swap=(step, filled))
+                    lefts.append(self._left(trial.results[self._index].values))
+        return min(lefts)
+
+    def _left(self, values: Array) -> float:
+        """The sum of the squared errors against this result, once stored. Ties go either way."""
+        errors = self._residual(rounded(values, self._info, self._precision))
+        if (step := step_of(self._info)) is not None:
+            errors = errors[np.abs(self._residual(values)) > (0.5 + NEARLY) * step.min()]
+        return float(np.square(errors).sum())
 
     def _bits(self, left: Array) -> float:
         """How many bits of the wrong elements' errors are predicted, if this much is left."""
@@ -172,12 +201,16 @@ class Inquiry:
     def _is_dead(self) -> bool:
         """An output that was never written looks like many faults, and is none of them."""
         actual = self._dumped.values
-        floor = saturated(np.full(1, -np.inf, np.float32), self._info).min()
-        is_stored_zero = (
-            self._info.quantization
-            and not (
-                np.rint(actual / self._info.quantization.scales[0])
-                + self._info.quantization.offsets[0]
-            ).any()
-        )
-        return bool(not actual.any() or (actual == floor).all() or is_stored_zero)
+        return any(np.allclose(actual, blank, rtol=1e-6, atol=0) for blank in _blanks(self._info))
+
+
+def _blanks(info: TensorInfo) -> list[Array]:
+    """The real values that a tensor may hold all over if nothing was written to it."""
+    zero = np.zeros((), np.float32)
+    return (
+        [zero, stored_zero(info), saturated(zero - np.inf, info)] if info.quantization else [zero]
+    )
+
+
+def _filled(blank: Array, estimate: Estimate) -> Estimate:
+    return estimate.map(lambda y: np.full_like(y, blank))

@@ -27,11 +27,12 @@ from armdebug.compare.stretch import read_actual, read_expected
 from armdebug.compare.walk import UNCHECKED, Visit, Walk
 from armdebug.compare.wording import compose, listed
 from armdebug.executor import Inputs, bind_inputs
-from armdebug.graph.network import CONSTANT, Layer, Network
+from armdebug.graph.network import Layer, Network
 from armdebug.inputs import read_inputs
 from workloads.tensor import Array, Shape
 
 
+@np.errstate(all="ignore")  # NaN and Inf are findings here, not accidents
 def check(
     model: Network | str | PathLike[str],
     dump: DumpSource = None,
@@ -87,7 +88,7 @@ def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
         ledger.enter(layer)
         for visit, own, total in zip(visits, findings, drift.follow(visits, findings), strict=True):
             extremes.watch(visit)
-            if visit.place.record or layer.operator is not CONSTANT:
+            if visit.is_listed:
                 _add_row(ledger, visit, own, total)
         if layer is network.layers[-1]:
             close_walk(walk)

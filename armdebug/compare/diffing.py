@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from armdebug.compare.sources import DumpSource, Progress, open_dump, open_model, quietly
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import last_two_runs
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from armdebug.graph.network import Network
 
 
+@np.errstate(all="ignore")  # NaN and Inf are findings here, not accidents
 def diff(
     a: DumpSource = None,
     b: DumpSource = None,

@@ -4,9 +4,9 @@ import numpy as np
 
 from armdebug.compare.causes import Inquiry
 from armdebug.compare.estimate import Estimate, rounded
-from armdebug.compare.float16 import summed_in_float16
 from armdebug.compare.hypotheses import input_names
 from armdebug.compare.judgement import Finding, excess
+from armdebug.compare.overflows import overflows
 from armdebug.compare.precision import FLOAT16_MAX, to_float16
 from armdebug.compare.report import Culprit, LayerReport
 from armdebug.compare.step import Step
@@ -59,10 +59,13 @@ def explain(place: Place, finding: Finding, row: LayerReport) -> Culprit:
 
 def layout_near(layers: tuple[Layer, ...], network: Network | None) -> DataLayout:
     """Which axis of an image holds its channels."""
-    is_onnx = network and network.model and network.model.format == "onnx"
-    usual = DataLayout.NCHW if is_onnx else DataLayout.NHWC
+    usual = DataLayout.NCHW if _is_onnx(network) else DataLayout.NHWC
     layouts = (getattr(layer.descriptor, "layout", None) for layer in reversed(layers))
     return next(filter(None, layouts), usual)
+
+
+def _is_onnx(network: Network | None) -> bool:
+    return bool(network and network.model and network.model.format == "onnx")
 
 
 def _network(place: Place) -> Network:
@@ -74,7 +77,7 @@ def _name(place: Place, stretch: Stretch, blamed: Step) -> str:
     layer, network = blamed.layer, _network(place)
     if layer.node is None:
         return layer.name
-    if network.model and network.model.format == "onnx":  # a node's last layer has its name
+    if _is_onnx(network):  # a node's last layer has its name
         whole = (x for x in stretch.layers if x.node == layer.node and x.outputs[0].tensor)
         return next(whole, layer).name
     is_dumped = any(slot in place.walk.alignment.records for slot in blamed.outputs)
@@ -84,8 +87,13 @@ def _name(place: Place, stretch: Stretch, blamed: Step) -> str:
 
 
 def _span(place: Place, stretch: Stretch, name: str) -> tuple[str, ...]:
-    absorbed = place.walk.alignment.absorbed
-    if len(stretch.layers) == 1 or all(layer in absorbed for layer in stretch.layers):
+    absorbed, nodes = place.walk.alignment.absorbed, {layer.node for layer in stretch.layers}
+    is_one_node = _is_onnx(_network(place)) and len(nodes) == 1  # a device knows no parts of it
+    if (
+        len(stretch.layers) == 1
+        or is_one_node
+        or all(layer in absorbed for layer in stretch.layers)
+    ):
         return ()
     names = [layer.name for layer in stretch.layers]
     return tuple(dict.fromkeys(names if name in names else [name, *names]))
@@ -124,11 +132,12 @@ def _why_non_finite(
     if not np.isfinite(rounded(right, place.slot.info, trial.step.precision)[index]):
         return _from_inputs(trial, index, made), ""
     fits = f"though the right result, {spelled(right[index])}, fits"
-    sums = trial.step.operator.kind is Kind.SUM and summed_in_float16(trial.step, trial.inputs)
-    if isinstance(sums, np.ndarray) and np.array_equal(np.isfinite(sums), np.isfinite(actual)):
-        return f"its running sum overflows float16, {fits}: keep this layer in float32", ""
     if inputs := _threshold(trial, ~np.isfinite(actual)):
         return f"it makes {made} of every input {inputs}, {fits}", ""
+    for what, dtype, values in overflows(trial):
+        if np.array_equal(np.isfinite(values), np.isfinite(actual)):
+            advice = ": keep this layer in float32" * (dtype is DataType.FLOAT16)
+            return f"{what}, {fits}{advice}", ""
     return None, f" The layer makes {made} there {fits}."
 
 
@@ -149,7 +158,7 @@ def _threshold(trial: Trial, bad: Array) -> str | None:
     if trial.step.operator.kind is not Kind.POINTWISE or len(given) != 1 or bad.all():
         return None
     # By chance, k elements of n are the k largest once in n-choose-k times.
-    if min(np.count_nonzero(bad), np.count_nonzero(~bad)) < 2 and bad.size < 20:
+    if np.count_nonzero(bad) < 2 or (np.count_nonzero(~bad) < 2 and bad.size < 20):
         return None
     x = given[0]
     if x[bad].min() > x[~bad].max():

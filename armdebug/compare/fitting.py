@@ -6,15 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare.allowances import DOUBLE_ROUNDING
+from armdebug.compare.allowances import DOUBLE_ROUNDING, finite_mean
 from armdebug.compare.estimate import Estimate, widened
-from armdebug.compare.hypotheses import ZERO_POINT, Hypothesis, input_names, with_input, with_result
+from armdebug.compare.hypotheses import ZERO_POINT, Change, Hypothesis, input_names, with_input
 from armdebug.compare.precision import PRINTED, step_of
 from armdebug.compare.step import Step
 from armdebug.compare.variations import describe
 from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain
+
+#: Makes a change to a result: as it is computed, once activated, or as it was stored.
+_Stage = Callable[[Change], Step]
 
 _ITERATIONS, _LEAST_PROGRESS = 10, 1e-3
 _DAMPING = np.array([1, 1 / 2, 1 / 8])
@@ -51,14 +54,12 @@ def families(step: Step, spread: float) -> Iterator[Family]:
             make = partial(_parameter, step, field.name)
             yield Family(make, value, -value / 32 or spread, others=others)
     size = step_of(info)
-    if size is not None and size.size == 1:
-        for is_stored in (False, True):
-            yield Family(partial(_zero_point, step, size.item(), is_stored), 0, 2, is_integer=True)
-        if step.activation:
-            yield Family(partial(_zero_point_and_clamp, step, size.item()), 0, 2, is_integer=True)
-    for is_stored in (False, True):
-        yield Family(partial(_offset, step, is_stored), 0, spread)
-        yield Family(partial(_gain, step, is_stored), 1, 1 / 16)
+    for stage in [_computed, *[_activated] * bool(step.activation), _stored]:
+        changed = partial(stage, step)
+        if size is not None and size.size == 1:
+            yield Family(partial(_zero_point, changed, size.item()), 0, 2, is_integer=True)
+        yield Family(partial(_offset, changed), 0, spread)
+        yield Family(partial(_gain, changed, size is not None), 1, 1 / 16)
     for index, source in enumerate(step.layer.input_infos[:3]):
         if source is None or source.domain not in Domain.REAL:
             continue
@@ -101,42 +102,52 @@ def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
     return None if value == family.start else family.make(float(value))
 
 
-def _changed(step: Step, change: Callable[[Array], Array], is_stored: bool) -> Step:
-    """A change to the result as it is computed, or as it was already activated and stored."""
+def _computed(step: Step, change: Change) -> Step:
+    return replace(step, after=partial(_roughly, change))
+
+
+def _activated(step: Step, change: Change) -> Step:
+    return replace(step, last=partial(_roughly, change))
+
+
+def _stored(step: Step, change: Change) -> Step:
     info = step.outputs[-1].info
 
     def last(estimate: Estimate) -> Estimate:
-        result, size = estimate.stored(info, step.precision).map(change), step_of(info)
+        result, size = estimate.stored(info, step.precision), step_of(info)
         if not estimate.bounds:
-            return result
+            return result.map(change)
+        result = _roughly(change, replace(result, bounds=result.bounds or (result.values,) * 2))
+        assert result.bounds
         slack = np.abs(result.values) * PRINTED if size is None else size * DOUBLE_ROUNDING
-        return replace(result, bounds=widened(result.bounds or (result.values,) * 2, slack))
+        return replace(result, bounds=widened(result.bounds, slack))
 
-    return replace(step, last=last) if is_stored else with_result(step, change)
+    return replace(step, last=last)
 
 
-def _gain(step: Step, is_stored: bool, gain: float) -> Hypothesis | None:
+def _roughly(change: Change, estimate: Estimate) -> Estimate:
+    """A number that is fitted to values of six digits is no more exact than they are."""
+    result = estimate.map(change)
+    bounds = result.bounds and widened(result.bounds, PRINTED * finite_mean(np.abs(result.values)))
+    return replace(result, bounds=bounds)
+
+
+def _gain(changed: _Stage, is_quantized: bool, gain: float) -> Hypothesis | None:
     if abs(gain) < _LEAST_GAIN:
         return None
-    hint = ", as from a wrong scale" * bool(step.outputs[-1].info.quantization)
+    hint = ", as from a wrong scale" * is_quantized
     sentence = f"its output has a constant gain of {gain:.4g}{hint}"
-    return Hypothesis("gain", sentence, _changed(step, lambda y: y * gain, is_stored))
+    return Hypothesis("gain", sentence, changed(lambda y: y * gain))
 
 
-def _offset(step: Step, is_stored: bool, offset: float) -> Hypothesis:
+def _offset(changed: _Stage, offset: float) -> Hypothesis:
     sentence = f"its output has a constant offset of {offset:+.4g}"
-    return Hypothesis("offset", sentence, _changed(step, lambda y: y + offset, is_stored))
+    return Hypothesis("offset", sentence, changed(lambda y: y + offset))
 
 
-def _zero_point(step: Step, size: float, is_stored: bool, steps: float) -> Hypothesis:
+def _zero_point(changed: _Stage, size: float, steps: float) -> Hypothesis:
     sentence = f"the zero point of its output is wrong: a constant offset of {steps:+g} steps"
-    return Hypothesis("offset", sentence, _changed(step, lambda y: y + steps * size, is_stored))
-
-
-def _zero_point_and_clamp(step: Step, size: float, steps: float) -> Hypothesis:
-    """The bounds of a fused activation may move with the zero point."""
-    moved = replace(step, last=lambda estimate: estimate.map(lambda y: y + steps * size))
-    return replace(_zero_point(step, size, False, steps), step=moved)
+    return Hypothesis("offset", sentence, changed(lambda y: y + steps * size))
 
 
 def _input_zero_point(step: Step, index: int, size: Array, steps: float) -> Hypothesis:

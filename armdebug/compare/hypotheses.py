@@ -11,18 +11,22 @@ import numpy as np
 
 from armdebug.compare.estimate import Estimate, widened
 from armdebug.compare.float16 import summed_in_float16
-from armdebug.compare.precision import FLOAT16_MAX, step_of
+from armdebug.compare.precision import FLOAT16_MAX, fits_float16, step_of, stored_zero
 from armdebug.compare.step import Inputs, Step
-from armdebug.compare.variations import refitted, variations
+from armdebug.compare.variations import refitted, resliced, variations
+from armdebug.graph.network import Slot
 from workloads.errors import Error
 from workloads.ops import OPERATORS, Kind
 from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.pooling import PoolingAlgorithm
+from workloads.ops.rearrangement import StridedSliceDescriptor
 from workloads.ops.window import DataLayout, Window
 from workloads.tensor import Array, DataType, Domain, Shape, TensorInfo
 
 Change = Callable[[Array], Array]
 
-BIAS, ROUNDING, SATURATION, ZERO_POINT = "bias", "rounding", "saturation", "zero point"
+BIAS, ROUNDING, SATURATION, ZERO_POINT = "bias", "rounding rule", "saturation", "zero point"
+OPERATOR = "operator"
 _CLAMPS = {
     "no activation": None,
     "ReLU": ActivationDescriptor("ReLu"),
@@ -30,9 +34,19 @@ _CLAMPS = {
     "a clamp to -1..1": ActivationDescriptor("BoundedReLu", 1, -1),
     "TanH": ActivationDescriptor("TanH"),
 }
+_SCALES: dict[str, Change] = {
+    "first channel's": lambda scales: scales.take([0]),
+    "last channel's": lambda scales: scales.take([-1]),
+    "largest": np.max,
+    "smallest": np.min,
+}
+#: Families whose operators share a kernel, which an argument tells what to compute.
+_ALIKE = ("elementwise", "reduction")
 _IDENTITY = ActivationDescriptor("Linear")
-_TO_NCHW, _TO_NHWC = (0, 3, 1, 2), (0, 2, 3, 1)
-_WEIGHT_ORDERS: dict[int, list[Shape]] = {2: [(1, 0)], 4: [_TO_NCHW, _TO_NHWC, (0, 2, 1, 3)]}
+_WEIGHT_ORDERS: dict[int, list[Shape]] = {
+    2: [(1, 0)],
+    4: [(0, 3, 1, 2), (0, 2, 3, 1), (0, 2, 1, 3)],
+}
 
 
 @final
@@ -50,6 +64,7 @@ def hypotheses(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
     yield from _descriptors(step)
     yield from _operands(step)
     yield from _quantization(step, inputs)
+    yield from _unconverted(step, step.outputs[0].info)
     yield from _storing(step, step.outputs[-1].info)
     yield from _layouts(step)
     yield from _half_sums(step, inputs)
@@ -98,37 +113,59 @@ def _descriptors(step: Step) -> Iterator[Hypothesis]:
         if isinstance(right, Window) and name != "layout":
             with suppress(Error, ValueError):
                 variants += refitted(changed, right, *_window(step))
+        if isinstance(right, StridedSliceDescriptor) and infos[0] and name in ("begin", "stride"):
+            with suppress(ValueError):
+                variants.append(resliced(changed, right, infos[0].shape))
         for variant in dict.fromkeys(variants):
             yield Hypothesis(name, sentence, replace(step, descriptor=variant))
+    if getattr(right, "algorithm", None) is PoolingAlgorithm.MAX:
+        yield from _padded_with(step, 0, "the padding takes part in the maximum, as 0")
 
 
 def _window(step: Step) -> tuple[Any, Any]:
     """The sizes of the kernel and of the image."""
     image, *others = (info.shape for info in step.layer.input_infos if info)
-    layout = step.descriptor.layout
-    is_depthwise = step.operator.name.startswith("Depthwise")
-    of_weights = others and (DataLayout.NHWC if is_depthwise else layout).dimensions(others[0])[1]
-    return getattr(step.descriptor, "size", of_weights), layout.dimensions(image)[1]
+    of_weights = others and _weights_layout(step).dimensions(others[0])[1]
+    return getattr(step.descriptor, "size", of_weights), step.descriptor.layout.dimensions(image)[1]
+
+
+def _weights_layout(step: Step) -> DataLayout:
+    return DataLayout.NHWC if step.operator.name.startswith("Depthwise") else step.descriptor.layout
 
 
 def _operands(step: Step) -> Iterator[Hypothesis]:
     names, infos = input_names(step), step.layer.input_infos
-    for index, name in enumerate(names):
-        if infos[index] and (name.endswith("bias") or name == "beta"):
-            zeroed, doubled = ({index: change} for change in (np.zeros_like, lambda x: 2 * x))
-            yield Hypothesis(BIAS, f"the {name} is missing", with_input(step, zeroed))
-            yield Hypothesis(BIAS, f"the {name} is added twice", with_input(step, doubled))
-        elif infos[index] and name.startswith("offset"):  # a zero point that comes as a tensor
-            sentence = f"the zero point in its input {name} is ignored"
-            yield Hypothesis(ZERO_POINT, sentence, with_input(step, {index: np.zeros_like}))
+    for index, slot in enumerate(step.layer.inputs):
+        if slot:
+            yield from _operand(step, index, names[index], slot)
     if len(infos) == 2 and "weights" not in names:
         swapped = replace(step, before=lambda inputs: inputs[::-1])
         yield Hypothesis("operands", "its two inputs are swapped", swapped)
-    for other in OPERATORS.values():
+    for other in OPERATORS.values() if step.operator.family in _ALIKE else ():
         is_sibling = other.descriptor is step.operator.descriptor and other is not step.operator
-        if is_sibling and other.family == step.operator.family and len(infos) == 2:
+        if is_sibling and other.family == step.operator.family:
             sentence = f"it computes {other.name} in place of {step.operator.name}"
-            yield Hypothesis("operator", sentence, replace(step, operator=other))
+            yield Hypothesis(OPERATOR, sentence, replace(step, operator=other))
+
+
+def _operand(step: Step, index: int, name: str, slot: Slot) -> Iterator[Hypothesis]:
+    def changed(family: str, sentence: str, change: Change) -> Hypothesis:
+        return Hypothesis(family, sentence, with_input(step, {index: change}))
+
+    is_constant, is_term = slot.layer.data is not None, step.operator.name == "Addition"
+    if is_constant and is_term:  # as after ONNX's MatMul
+        name = "constant bias"
+    if name.endswith("bias") or name == "beta":
+        yield changed(BIAS, f"the {name} is missing", np.zeros_like)
+        yield changed(BIAS, f"the {name} is added twice", lambda x: 2 * x)
+    elif name.startswith("offset"):  # a zero point that comes as a tensor
+        yield changed(ZERO_POINT, f"the zero point in its input {name} is ignored", np.zeros_like)
+    elif is_term:
+        yield changed("operands", f"its {name} is ignored", np.zeros_like)
+    is_per_channel = 1 < slot.info.size == max(slot.info.shape, default=1)
+    if is_constant and is_per_channel and slot.info.domain in Domain.REAL:
+        sentence = f"one value of its {name}, the first, is used for every channel"
+        yield changed("broadcast", sentence, lambda x: np.full_like(x, x.flat[0]))
 
 
 def _quantization(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
@@ -136,9 +173,12 @@ def _quantization(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
     per_axis = {
         i: s for i, info in infos.items() if (s := step_of(info)) is not None and s.size > 1
     }
-    for which, pick in (("first", 0), ("last", -1)):
-        sentence = f"one scale, the {which} channel's, is used for every channel"
-        changes = {i: _times(s.flat[pick] / np.where(s, s, 1)) for i, s in per_axis.items()}
+    target = step_of(step.outputs[-1].info)
+    for which, pick in _SCALES.items():
+        sentence = f"one scale, the {which}, is used for every channel"
+        if target is not None and target.size > 1:
+            yield Hypothesis("scales", sentence, with_result(step, _times(target / pick(target))))
+        changes = {i: _times(pick(s) / np.where(s, s, 1)) for i, s in per_axis.items()}
         for count in range(len(changes), 0, -1):  # the bias follows the weights, or does not
             yield Hypothesis(
                 "scales", sentence, with_input(step, dict(list(changes.items())[:count]))
@@ -150,18 +190,30 @@ def _quantization(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
                 f"{ZERO_POINT} {index}", sentence, with_input(step, {index: _plus(-zero)})
             )
             if index == 0:
-                yield from _padded_with(step, float(zero.flat[0]))
+                sentence = "the padding holds a stored 0 where it should hold the zero point"
+                yield from _padded_with(step, float(zero.flat[0]), sentence)
 
 
-def stored_zero(info: TensorInfo) -> Array:
-    """The real value of a stored 0."""
-    assert info.quantization
-    scale, offset = info.quantization.arrays(info.rank)
-    return np.asarray(-offset * scale, np.float32)
+def _unconverted(step: Step, target: TensorInfo) -> Iterator[Hypothesis]:
+    """A kernel that moves or picks values may copy bytes between tensors of other scales."""
+    size = step_of(target)
+    if size is None or step.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
+        return
+
+    def copied(x: Array, info: TensorInfo) -> Array:
+        return np.asarray((x - stored_zero(info)) / step_of(info) * size + stored_zero(target))
+
+    changes: dict[int, Change] = {
+        index: partial(copied, info=info)
+        for index, info in enumerate(step.layer.input_infos)
+        if info and info.quantization not in (None, target.quantization)
+    }
+    if changes:
+        sentence = "it does not requantize: stored values are copied to another scale or zero point"
+        yield Hypothesis(f"{ZERO_POINT} and scale", sentence, with_input(step, changes))
 
 
-def _padded_with(step: Step, value: float) -> Iterator[Hypothesis]:
-    sentence = "the padding holds a stored 0 where it should hold the zero point"
+def _padded_with(step: Step, value: float, sentence: str) -> Iterator[Hypothesis]:
     descriptor = step.descriptor
     if isinstance(descriptor, Window) and np.any(descriptor.padding):
         amounts = [(0, 0), *descriptor.padding]
@@ -231,13 +283,15 @@ def _from_whole(rule: Change, steps: Array) -> Array:
 def _layouts(step: Step) -> Iterator[Hypothesis]:
     infos, names = step.layer.input_infos, input_names(step)
     is_nchw = getattr(step.descriptor, "layout", None) is DataLayout.NCHW
-    for axes in (_TO_NCHW, _TO_NHWC):
-        pair = ("NHWC", "NCHW") if is_nchw or axes == _TO_NHWC else ("NCHW", "NHWC")
+    for order in (_channels_first, _channels_last):
+        pair = ("NHWC", "NCHW") if is_nchw or order is _channels_last else ("NCHW", "NHWC")
         mistake = "in the wrong layout: as {}, not {}".format(*pair)
-        written = step.outputs[-1].info.rank == 4 and with_result(step, _written_as(axes))
+        rank = step.outputs[-1].info.rank
+        written = rank > 2 and with_result(step, _written_as(order(rank)))
         if written:
             yield Hypothesis("layout", f"it writes its output {mistake}", written)
-        if infos and infos[0] and infos[0].rank == 4:
+        if infos and infos[0] and infos[0].rank > 2:
+            axes = order(infos[0].rank)
             reading = {0: _read_as(axes)}
             for misread in (reading, {0: _written_as(axes)}):
                 yield Hypothesis(
@@ -246,9 +300,21 @@ def _layouts(step: Step) -> Iterator[Hypothesis]:
             if written:
                 yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
     if "weights" in names and (weights := infos[index := names.index("weights")]):
-        for order, mix in product(_WEIGHT_ORDERS.get(weights.rank, ()), (_read_as, _written_as)):
-            mixed = with_input(step, {index: mix(order)})
+        for axes, mix in product(_WEIGHT_ORDERS.get(weights.rank, ()), (_read_as, _written_as)):
+            mixed = with_input(step, {index: mix(axes)})
             yield Hypothesis("layout", "it reads its weights in the wrong layout", mixed)
+        if isinstance(step.descriptor, Window):
+            space = _weights_layout(step).dimensions(tuple(range(weights.rank)))[1]
+            flipped = with_input(step, {index: lambda x: np.flip(x, space)})
+            yield Hypothesis("layout", "it reads its weights flipped in space", flipped)
+
+
+def _channels_first(rank: int) -> Shape:
+    return (0, rank - 1, *range(1, rank - 1))
+
+
+def _channels_last(rank: int) -> Shape:
+    return (0, *range(2, rank), 1)
 
 
 def _written_as(axes: Shape) -> Change:
@@ -261,8 +327,12 @@ def _read_as(axes: Shape) -> Change:
 
 def _half_sums(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
     info = step.outputs[0].info
-    if step.precision is DataType.FLOAT16 and step.operator.kind is Kind.SUM:
-        sums = summed_in_float16(step, inputs) if info.domain is Domain.FLOAT else None
+    if step.operator.kind is Kind.SUM and info.domain is Domain.FLOAT:
+        # Round numbers, such as a stall gives, do not show that a run was in float16.
+        is_half = step.precision is DataType.FLOAT16 or all(
+            fits_float16(x.values) for x in inputs if x
+        )
+        sums = summed_in_float16(step, inputs) if is_half else None
         if sums is not None:
             sentence = (
                 "its sum stalls in float16, where the running total grows too large for the terms "

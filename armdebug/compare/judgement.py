@@ -9,7 +9,15 @@ import numpy as np
 from armdebug.compare.allowances import DOUBLE_ROUNDING, can_wrap, is_approximated, is_undefined
 from armdebug.compare.estimate import Estimate, allowed, rounded, saturated, widened
 from armdebug.compare.metrics import measure, no_error
-from armdebug.compare.precision import PRINTED, UNIT, alike, is_finite, prints_as, step_of
+from armdebug.compare.precision import (
+    PRINTED,
+    UNIT,
+    alike,
+    is_finite,
+    prints_as,
+    step_of,
+    stored_zero,
+)
 from armdebug.compare.report import Metrics, Status
 from armdebug.compare.trial import Trial
 from workloads.ops import Kind
@@ -20,6 +28,8 @@ from workloads.tensor import Array, DataType, Domain, TensorInfo
 ROUNDING = 0.5 + DOUBLE_ROUNDING
 #: So many values that only rounding down explains are no accident of an approximation.
 _TRUNCATIONS = 4
+#: In steps: how far float32 may leave a result from a tie or a whole number.
+NEARLY = 0.02
 #: From this many values on, a gain or offset that leaves this share of the error is no rounding.
 _FITTED, _UNEXPLAINED = 10, 1 / 25
 
@@ -56,7 +66,8 @@ def judge(trial: Trial, index: int, dumped: Estimate) -> Finding | None:
     if finding.status is Status.DIFFERENT and can_wrap(trial.step) and _lost_digits(trial):
         return None
     if finding.status is Status.ROUNDING and (
-        _truncates(trial, result, dumped, info) or _is_skewed(trial, expected, dumped.values)
+        _truncates(trial, result.values, expected, dumped.values, info)
+        or _is_skewed(trial, expected, dumped.values)
     ):
         finding = replace(
             finding, status=Status.DIFFERENT, tolerance=nominal(info, expected, precision)
@@ -188,18 +199,33 @@ def _within(
     return replace(finding, status=status, tolerance=finding.error / ratio)
 
 
-def _truncates(trial: Trial, result: Estimate, dumped: Estimate, info: TensorInfo) -> bool:
-    """The wider allowance of an approximation must not hide a kernel that always rounds one way."""
+def _truncates(
+    trial: Trial, result: Array, expected: Array, actual: Array, info: TensorInfo
+) -> bool:
+    """The tolerance must not hide a kernel that always rounds one way."""
     step = step_of(info)
-    if step is None or not is_approximated(trial.step) or any(x and x.bounds for x in trial.inputs):
+    if step is None or step.size > 1 or any(x and x.bounds for x in trial.inputs):
         return False
-    exact, actual = saturated(result.values, info) / step, dumped.values / step
-    errors = np.abs(actual - exact)  # a whole step is no fraction that was cut off
-    if np.count_nonzero((errors > ROUNDING) & (errors < 0.98)) < _TRUNCATIONS:
+    size, places = step.item(), np.flatnonzero(expected != actual)
+    exact = saturated(result.take(places), info).ravel() / size
+    lost = exact - actual.take(places) / size
+    is_cut = np.abs(lost) < 1 - NEARLY  # a whole step is no fraction that was cut off
+    far = np.count_nonzero(is_cut & (np.abs(lost) > ROUNDING))
+    # A truncated average of four is no further off than fixed point can be. But a pool has no
+    # multiplier, and a multiplier never takes a positive value down past the nearest step.
+    is_strict = (exact > 0) & (lost > 0) | (trial.step.operator.family == "pooling")
+    short = np.count_nonzero(is_cut & is_strict & (np.abs(lost) > 0.5 + NEARLY))
+    if is_approximated(trial.step):
+        is_telling = far >= _TRUNCATIONS or short >= 2 * _TRUNCATIONS
+    else:
+        is_telling = short >= _TRUNCATIONS
+    if not is_telling:
         return False
+    exact = saturated(result, info) / size
+    lost, stored = exact - actual / size, exact - stored_zero(info) / size
     return any(
-        bool(((lost > -0.05) & (lost < 1.05)).all())
-        for lost in (exact - actual, actual - exact, np.abs(exact) - np.abs(actual))
+        bool((np.abs(lost * way - 0.5) < 0.5 + NEARLY).all())
+        for way in (1, -1, np.copysign(1, exact), np.copysign(1, stored))
     )
 
 

@@ -78,9 +78,9 @@ def fits_float16(values: Array) -> bool:
 
 def signs_of_float16(values: Array) -> int:
     """In values that fit float16, how many use its last bits, as round numbers seldom do."""
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
-    fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
+        fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
     count = int(np.count_nonzero(fractions.view(np.uint16) & 7))
     return count if 2 * count >= fractions.size else 0
 
@@ -119,3 +119,10 @@ def real(stored: Array, info: TensorInfo | None) -> Array:
 def step_of(info: TensorInfo | None) -> Array | None:
     """The size of a quantization step, shaped to broadcast over the tensor."""
     return info.quantization.arrays(info.rank)[0] if info and info.quantization else None
+
+
+def stored_zero(info: TensorInfo) -> Array:
+    """The real value of a stored 0."""
+    assert info.quantization
+    scale, offset = info.quantization.arrays(info.rank)
+    return np.asarray(-offset * scale, np.float32)

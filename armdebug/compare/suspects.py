@@ -77,6 +77,7 @@ def diff_by_names(
         except DamagedRecordError as error:
             problems.append(str(error))
             row.note = "its record is damaged"
+    rows += _lost_rows((a, b), rows)
     problems += [f"{dump.path} lacks {listed(lost)}." for dump, lost in lacking.items() if lost]
     outcome, detail = _conclude(
         [item for item in both if item[1].status is not Status.MISSING], warnings
@@ -99,6 +100,18 @@ def _by_inference(
             records[record.inference].append(record)
         sides.append([records[numbers[side]] for numbers in inferences])
     return sides
+
+
+def _lost_rows(dumps: Sequence[Dump], rows: list[LayerReport]) -> list[LayerReport]:
+    """A record that is cut counts, even if the other dump has none like it."""
+    held = {(row.name, row.slot, row.inference) for row in rows}
+    cut = (p for dump in dumps for p in dump.problems)
+    lost = ((names.unfold(p.name).output, p.slot, p.inference) for p in cut if p.name)
+    return [
+        LayerReport(*place, Status.MISSING, (), note="its record is damaged")
+        for place in dict.fromkeys(lost)
+        if place not in held
+    ]
 
 
 def _blank_row(pair: Pair, inference: int) -> LayerReport:

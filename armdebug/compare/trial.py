@@ -80,7 +80,8 @@ class Trial:
         """Whether values pass through as they are, and six digits stay six digits."""
         infos = (*self.step.layer.input_infos, *self.step.layer.output_infos)
         is_float = {info.domain is Domain.FLOAT for info in infos if info}
-        return self._kernel.workload.only_moves and len(is_float) == 1
+        is_changed = self.step.before or self.step.after or self.step.last
+        return self._kernel.workload.only_moves and len(is_float) == 1 and not is_changed
 
     def _narrowed(self, given: Estimate, info: TensorInfo) -> Estimate:
         """An input as a float16 layer sees it. One that we round may have tied the other way."""

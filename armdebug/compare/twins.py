@@ -27,7 +27,7 @@ from armdebug.compare.stretch import Stretch, is_replayed, read_actual
 from armdebug.compare.walk import Place, Visit, Walk
 from armdebug.compare.wording import compose, listed
 from armdebug.dumps.dump import Dump
-from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
+from armdebug.graph.network import INPUT, Layer, Network, Slot
 
 
 def diff_by_model(
@@ -106,7 +106,7 @@ def _paired_visits(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Visi
             name = place.record.name if place.is_copy and place.record else None
             paired.setdefault((place.slot, name), []).append(visit)
     for visits in paired.values():
-        if layer.operator is not CONSTANT or any(visit.place.record for visit in visits):
+        if any(visit.is_listed for visit in visits):
             yield visits
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from workloads.errors import Error
 from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.rearrangement import StridedSliceDescriptor
 from workloads.ops.window import Window
 from workloads.tensor import Shape
 
@@ -58,6 +59,19 @@ def refitted(changed: Window, right: Window, kernel: Shape, space: Shape) -> Ite
         yield replace(changed, padding=tuple(padding))
 
 
+def resliced(
+    changed: StridedSliceDescriptor, right: StridedSliceDescriptor, shape: Shape
+) -> StridedSliceDescriptor:
+    """A changed slice, ending where it has given as many elements."""
+
+    def ranges(d: StridedSliceDescriptor) -> Iterator[range]:
+        bounds = zip(shape, d.begin, d.end, d.stride, strict=True)
+        return (range(size)[begin:end:stride] for size, begin, end, stride in bounds)
+
+    ends = (a.start + a.step * len(b) for a, b in zip(ranges(changed), ranges(right), strict=True))
+    return replace(changed, end=tuple(end if end >= 0 else None for end in ends))
+
+
 def _changed(descriptor: Any, name: str, value: Any) -> Any:
     if isinstance(descriptor, ActivationDescriptor) and name == "function":
         return ActivationDescriptor(value)  # with that function's usual parameters
@@ -84,13 +98,16 @@ def _alternatives(name: str, right: Any, rank: int) -> Iterator[Any]:
     elif isinstance(right, float):
         yield from (0.0, 1.0, -right)
     elif isinstance(right, tuple) and right:
-        yield from _sequences(name, right, rank)
+        starts = tuple(value or 0 for value in right)  # a slice may leave them open
+        yield from _sequences(name, starts if name == "begin" else right, rank)
 
 
 def _sequences(name: str, right: tuple[Any, ...], rank: int) -> Iterator[tuple[Any, ...]]:
     yield right[::-1]
     if isinstance(right[0], tuple):  # pairs of before and after
         yield tuple(pair[::-1] for pair in right)
+        yield tuple((0, sum(pair)) for pair in right)
+        yield tuple((sum(pair), 0) for pair in right)
         for shift in (1, -1):
             moved = [(before + shift, after - shift) for before, after in right]
             yield tuple(b if sum(a) else a for a, b in zip(right, moved, strict=True))
@@ -103,8 +120,9 @@ def _sequences(name: str, right: tuple[Any, ...], rank: int) -> Iterator[tuple[A
         yield (0,) * len(right)
         for shift in (1, -1):
             yield tuple(value + shift for value in right)
+            yield tuple(value and value + shift for value in right)  # on the axes that it affects
         for i, value in enumerate(right):
-            others = range(rank) if name == "axes" else (1, value - 1, value + 1)
+            others = range(rank) if name == "axes" else (0, 1, value - 1, value + 1)
             yield from ((*right[:i], other, *right[i + 1 :]) for other in others)
 
 

@@ -49,6 +49,13 @@ class Visit:
     #: Why there is nothing to judge.
     note: str = ""
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether the tensor counts. A constant does only if the device printed it."""
+        place, layer = self.place, self.place.slot.layer
+        was_dumped = place.record or place.walk.capture.absences.is_damaged(layer)
+        return layer.operator is not CONSTANT or bool(was_dumped)
+
 
 class Walk:
     """Call `visit` for each layer in turn. `earlier` is the walk of the inference before."""

@@ -105,7 +105,7 @@ def _advice(command: str, verdict: Verdict, culprit: Culprit | None, is_lost: bo
         return "The dump has a gap here: dump every layer of the span to narrow it to one."
     if culprit.cause and culprit.cause.endswith("the kernel is right."):
         return "Look at where that input comes from: the model or its data needs a guard."
-    if culprit.cause and "float32" in culprit.cause:
+    if culprit.cause and culprit.cause.endswith("layer in float32."):
         return "Run without --fp16-turbo-mode, or rescale the values that reach this layer."
     if culprit.read_evidence is None:
         return "Check that the device loads this very model file."

@@ -262,3 +262,15 @@ def test_an_approximated_layer_may_not_round_down(as_log):
     inputs = [np.random.default_rng(0).integers(-128, 128, (64, 7), np.int8)]
     log = as_log(simulate(network, inputs, faults={"layer": lambda _, x: x[0].sum(1) // 7}))
     assert "truncates downward" in armdebug.check(network, log).culprit.cause
+
+
+@pytest.mark.parametrize("name", ["weights", "layer"])
+def test_a_cut_record_is_counted(as_log, name):
+    network = armdebug.Network()
+    x, weights = network.input("x", (1, 40)), network.constant(normal(30, 40), name="weights")
+    layer = network.add("FullyConnected", network.add("Neg", x), weights, name="layer")
+    network.output("y", layer)
+    log = as_log(recorded(armdebug.Runtime, network, [normal(1, 40)]))
+    log.write_text(re.sub(f'("{name}".{{150}}).*', r"\1", log.read_text()))
+    for report in (armdebug.check(network, log), armdebug.diff(log, log)):
+        assert "3 of 4 tensors" in report.headline
