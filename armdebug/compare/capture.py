@@ -21,6 +21,7 @@ from workloads.tensor import Array, DataType, Domain
 
 _WITNESSES = 3  # tensors that are read ahead, to learn what kind of run this was
 _FEW = 4096
+_LAST_BITS = 6
 
 
 class OtherModelError(DumpError):
@@ -128,17 +129,26 @@ class Capture:
             for record in self._records[0]
         ):
             return True
-        floats, slots = [], self.directory.slots
+        floats, sums, slots = [], [], self.directory.slots
         results = [s for s in slots if s.layer.operator.family and s.info.dtype is DataType.FLOAT32]
         # What a layer only moves may be an input that happens to be made of float16 values.
         results.sort(key=lambda slot: slot.layer.operator.kind is Kind.MOVE)
-        for _, record, values in self._witnesses(results):
-            floats.append(values)
+        for slot, record, values in self._witnesses(results):
+            runs = [values]
             # A few outputs of one inference may all be round numbers.
             for other in self.dump.named(record.name)[1:_WITNESSES] * (values.size < _FEW):
                 with suppress(DamagedRecordError):
-                    floats += [read_stored(other)] * (other.shape == record.shape)
-        return all(map(fits_float16, floats)) and any(map(signs_of_float16, floats))
+                    runs += [read_stored(other)] * (other.shape == record.shape)
+            floats += runs
+            sums += runs * (slot.layer.operator.kind is Kind.SUM)
+        if not all(map(fits_float16, floats)):
+            return False
+        if any(map(signs_of_float16, floats)):
+            return True
+        # Cancellation clears a sum's last bits. In float32, only round inputs give round sums.
+        inputs = (values for *_, values in self._witnesses(self.directory.network.inputs.values()))
+        has_signs = any(signs_of_float16(values, _LAST_BITS) for values in sums)
+        return has_signs and sum(x.size for x in sums) > 1 and not any(map(fits_float16, inputs))
 
     def _witnesses(self, slots: Iterable[Slot]) -> list[tuple[Slot, Record, Array]]:
         """The first few of these tensors that the dump holds."""

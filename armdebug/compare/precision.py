@@ -76,12 +76,12 @@ def fits_float16(values: Array) -> bool:
     return _everywhere(lambda part: is_text_of(to_float16(part), part), values)
 
 
-def signs_of_float16(values: Array) -> int:
+def signs_of_float16(values: Array, last_bits: int = 3) -> int:
     """In values that fit float16, how many use its last bits, as round numbers seldom do."""
     with np.errstate(all="ignore"):
         halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
         fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
-    count = int(np.count_nonzero(fractions.view(np.uint16) & 7))
+    count = int(np.count_nonzero(fractions.view(np.uint16) % 2**last_bits))
     return count if 2 * count >= fractions.size else 0
 
 

@@ -274,3 +274,10 @@ def test_a_cut_record_is_counted(as_log, name):
     log.write_text(re.sub(f'("{name}".{{150}}).*', r"\1", log.read_text()))
     for report in (armdebug.check(network, log), armdebug.diff(log, log)):
         assert "3 of 4 tensors" in report.headline
+
+
+def test_float16_shows_in_a_few_sums_whose_last_bits_are_clear(as_log):
+    network = single("ReduceSum", (2, 2), axes=(1,))
+    inputs = [np.float32([[20.3, -19.6], [9.9, -9.31]])]
+    records = [r for r in summing_in_float16(network, inputs) if "-" not in r.name]
+    assert armdebug.check(network, as_log(records)).verdict in ("identical", "rounding")
