@@ -46,7 +46,8 @@ def diff(
     if model is None:
         network = _model_named(dumps, shapes, subgraph, warnings)
     else:
-        network = open_model(model, min(dumps, key=lambda d: not d.provenance), shapes, subgraph)
+        telling = min(dumps, key=lambda dump: not dump.provenance)
+        network = open_model(model, _beside(telling, dumps), shapes, subgraph)
     if network:
         try:
             return diff_by_model(network, dumps[0], dumps[1], layers, progress)
@@ -58,6 +59,12 @@ def diff(
             warnings.append(f"No layer was replayed, as {error}.")
             dumps = [d.described_by(network) if is_mixed and d in fitting else d for d in dumps]
     return diff_by_names(dumps[0], dumps[1], layers, warnings, progress)
+
+
+def _beside(dump: Dump, dumps: list[Dump]) -> Dump:
+    """`dump` with the other's records too: a shape that depends on the data must suit both."""
+    others = (record for other in dumps if other is not dump for record in other)
+    return Dump([*dump, *others], dump.path, dump.provenance)
 
 
 def _is_typed(dump: Dump, network: "Network") -> bool:
@@ -75,7 +82,8 @@ def _model_named(
         if provenance and provenance.model_path:
             with suppress(Error, OSError):
                 if Path(provenance.model_path).is_file():
-                    network = open_model(provenance.model_path, dump, shapes, subgraph)
+                    both = _beside(dump, dumps)
+                    network = open_model(provenance.model_path, both, shapes, subgraph)
                     if network.model and network.model.sha256 == provenance.model_sha256:
                         return network
             doubts.append(f"The model of {dump.path}, {provenance.model_path}, is gone or changed.")

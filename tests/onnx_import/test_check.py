@@ -141,6 +141,16 @@ def test_nodes_after_an_open_shape_are_checked(check_dump_of, tmp_path, run):
     assert repro.exists() == (run == "Log")
 
 
+def test_runs_may_differ_in_an_open_shape(cli, tmp_path):
+    model = with_open_shapes(tmp_path / "model.onnx", "Sqrt")
+    for name, low in (("a", -9), ("b", 0)):
+        np.save(x := tmp_path / "x.npy", normal(2, 3, 12, 12).clip(low))
+        cli("run", "-m", model, "-d", x, "-T", "onnxruntime", "--dump-dir", tmp_path / name)
+    for given in (model, None):
+        report = armdebug.diff(tmp_path / "a", tmp_path / "b", given)
+        assert (report.verdict, bool(report.network)) == ("inputs-differ", True)
+
+
 def test_a_piped_dump_gives_the_open_shapes(cli, tmp_path, monkeypatch):
     model, log = small_convnet(tmp_path / "m.onnx"), tmp_path / "dump.log"
     log.write_text(cli("run", "-m", model, "-s", "2,3,12,12", "-p").out)
