@@ -7,7 +7,7 @@ import numpy as np
 from armdebug.dumps.problems import DamageError
 from workloads.tensor import Array, DataType
 
-_SEPARATORS = str.maketrans(dict.fromkeys(",:;|\"'`[](){}", " "))
+_SEPARATORS = str.maketrans(dict.fromkeys(",:;|\"'`[]{}", " "))  # (3) may be a sheet's -3
 _LABEL = re.compile(r"\A.*, \w+ : ")  # as `-w` begins
 _TELLING_WORDS = 9
 
