@@ -50,7 +50,7 @@ def paired_inferences(a: Dump, b: Dump) -> tuple[list[tuple[int | None, int | No
         [n if count == most else n - start if 0 <= n - start < count else None for n in range(most)]
         for count in counts
     ]
-    problem = f"{a.path} holds {counts[0]} inferences and {b.path} holds {counts[1]}."
+    problem = f"The count of inferences is {counts[0]} in {a.path}, but {counts[1]} in {b.path}."
     return list(zip(*sides, strict=True)), [problem] * (min(counts) < most and not start)
 
 

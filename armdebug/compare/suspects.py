@@ -227,7 +227,7 @@ def _conclude(
     if first is None:
         return (Verdict.IDENTICAL, None), ""
     if not differing:
-        return (Verdict.ROUNDING, None), f", from {first.name} on"
+        return (Verdict.ROUNDING, None), f", from {listed([first.name])} on"
     # Before its activation, a quantized tensor saturates at what that would cut off.
     bases = {row.name.rpartition(":")[0] for _, row in compared if row.note == _MIXED}
     telling = [(pair, row) for pair, row in compared if row.name not in bases]

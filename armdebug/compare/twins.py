@@ -56,7 +56,7 @@ def diff_by_model(
     for capture in sorted(captures, key=lambda capture: len(capture.dump)):
         close_capture(capture, ledger.rows)
     first = next((row.name for row in ledger.rows if row.status is Status.ROUNDING), "")
-    detail = f", from {first} on"
+    detail = f", from {listed([first])} on"
     if verdict is Verdict.INPUTS_DIFFER:
         detail = f", in {listed([row.name for row in ledger.differing_inputs])}"
     elif culprit and _rests_on_unseen_inputs(ledger.place_of_fault()):

@@ -109,5 +109,5 @@ def _advice(command: str, verdict: Verdict, culprit: Culprit | None, is_lost: bo
         return "Run without --fp16-turbo-mode, or rescale the values that reach this layer."
     if culprit.read_evidence is None:
         return "Check that the device loads this very model file."
-    flag = "Add --repro DIR" if command == "check" else "Run `armdebug check --repro DIR` on it"
-    return f"{flag} to write a bug report for the vendor, or run this layer on another backend."
+    flag = "--repro DIR" if command == "check" else "`armdebug check --repro DIR`"
+    return f"Send the vendor what {flag} writes, or run this layer on another backend."

@@ -8,7 +8,7 @@ from armdebug.notices import printable
 from armdebug.reports.terminal import WIDTH, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}
-_MOST_ROWS = 24
+_MOST_ROWS = 12  # so that the verdict stays on the screen
 _LONGEST_NOTE = 320
 
 
