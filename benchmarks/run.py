@@ -32,11 +32,20 @@ MODELS = [
     "pretrainedResnet",
     "kws_ref_model",
 ]
+#: LiteRT's kernels. By default it hands what it can to XNNPACK, which preserves tensors too.
+REFERENCE = OpResolverType.BUILTIN_REF
+OPTIMIZED = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+XNNPACK = OpResolverType.AUTO
 
 
-def litert(model, inputs, **options):
+def litert(model, inputs, kernels):
     """An interpreter that preserves its tensors, and a job that runs it."""
-    interpreter = Interpreter(str(model), experimental_preserve_all_tensors=True, **options)
+    interpreter = Interpreter(
+        str(model),
+        num_threads=2,
+        experimental_op_resolver_type=kernels,
+        experimental_preserve_all_tensors=True,
+    )
     interpreter.allocate_tensors()
     sources = [details["index"] for details in interpreter.get_input_details()]
 
@@ -48,11 +57,11 @@ def litert(model, inputs, **options):
     return interpreter, invoke
 
 
-def callback(backend, options, model, _):
+def callback(backend, kernels, model, _):
     network, kept = armdebug.load_network(model), []
     inputs = random_inputs(network)
     runtime = armdebug.Runtime(network, [backend], kept.append)
-    _, invoke = litert(model, inputs, **options)
+    _, invoke = litert(model, inputs, kernels)
     times = best_of(4, lambda: (kept.clear(), runtime.run(inputs)), invoke, repeats=6)
     print_row(model.stem, *times)
 
@@ -60,7 +69,7 @@ def callback(backend, options, model, _):
 def text_folder(model, scratch):
     network = armdebug.load_network(model)
     inputs = random_inputs(network)
-    interpreter, invoke = litert(model, inputs, num_threads=2)
+    interpreter, invoke = litert(model, inputs, XNNPACK)
     slots = [slot for layer in network.layers if layer.data is None for slot in layer.outputs]
     folders = (scratch / "folders" / str(number) for number in range(1000))
 
@@ -125,13 +134,11 @@ def main():
     arguments = parser.parse_args()
     models = arguments.models or [SHARED / "models" / f"{name}.tflite" for name in MODELS]
     warnings.filterwarnings("ignore", ".*experimental_preserve_all_tensors")
-    reference = {"experimental_op_resolver_type": OpResolverType.BUILTIN_REF}
     sections = {
-        "CpuRef, keeping all; LiteRT's reference kernels": partial(callback, "CpuRef", reference),
-        "GpuAcc, keeping all; its optimized kernels": partial(
-            callback, "GpuAcc", {"num_threads": 2}
-        ),
-        "A text folder; LiteRT's optimized kernels and orjson": text_folder,
+        "CpuRef, keeping all; LiteRT's reference kernels": partial(callback, "CpuRef", REFERENCE),
+        "GpuAcc, keeping all; its optimized kernels": partial(callback, "GpuAcc", OPTIMIZED),
+        "GpuAcc, keeping all; XNNPACK": partial(callback, "GpuAcc", XNNPACK),
+        "A text folder; XNNPACK and orjson": text_folder,
     }
     if not arguments.no_armnn:
         sections["run -p, whole process; Arm NN"] = whole_process
