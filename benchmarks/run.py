@@ -38,11 +38,11 @@ OPTIMIZED = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 XNNPACK = OpResolverType.AUTO
 
 
-def litert(model, inputs, kernels):
+def litert(model, inputs, kernels, threads=2):
     """An interpreter that preserves its tensors, and a job that runs it."""
     interpreter = Interpreter(
         str(model),
-        num_threads=2,
+        num_threads=threads,
         experimental_op_resolver_type=kernels,
         experimental_preserve_all_tensors=True,
     )
@@ -61,9 +61,10 @@ def callback(backend, kernels, model, _):
     network, kept = armdebug.load_network(model), []
     inputs = random_inputs(network)
     runtime = armdebug.Runtime(network, [backend], kept.append)
-    _, invoke = litert(model, inputs, kernels)
-    times = best_of(4, lambda: (kept.clear(), runtime.run(inputs)), invoke, repeats=6)
-    print_row(model.stem, *times)
+    # On small models, a second thread slows some of LiteRT's kernels many times over.
+    peers = [litert(model, inputs, kernels, threads)[1] for threads in (1, 2)]
+    ours, *theirs = best_of(4, lambda: (kept.clear(), runtime.run(inputs)), *peers, repeats=6)
+    print_row(model.stem, ours, min(theirs))
 
 
 def text_folder(model, scratch):
