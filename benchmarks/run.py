@@ -19,7 +19,7 @@ import orjson
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import armdebug
-from benchmarks.timing import ARMDEBUG, best_of, print_heading, print_row, process
+from benchmarks.timing import ARMDEBUG, best_of, peak_megabytes, print_heading, print_row, process
 from tests.support import SHARED
 from tests.support.oracles import armnn_dump, random_inputs, record_lines
 from tests.support.tflite import small_convnet
@@ -106,7 +106,8 @@ def whole_process(model, scratch):
         empty = {"XDG_CACHE_HOME": str(caches), "NUMBA_CACHE_DIR": str(caches / "numba")}
         run = process(ARMDEBUG, *command, output=scratch / "ours.log", **empty)
         print_row(f"{model.stem} on {backend}, first ever", *best_of(1, run), peer)
-        print_row(f"{model.stem} on {backend}, {run()} MB", *best_of(5, run), peer)
+        print_row(f"{model.stem} on {backend}", *best_of(5, run), peer)
+        print(f"  {min(peak_megabytes(ARMDEBUG, *command) for _ in range(2))} MB with warm caches")
     expected, ours = (record_lines(log.read_bytes()) for log in (theirs, scratch / "ours.log"))
     same = sum(map(set(ours).__contains__, expected))
     print(f"  {same} of Arm NN's {len(expected)} records are in CpuRef's output, byte for byte")

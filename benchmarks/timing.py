@@ -25,21 +25,27 @@ def best_of(rounds, *jobs, repeats=1):
 
 
 def process(*command, output=os.devnull, **environment):
-    """A job that runs a command and returns its peak memory in MB. Status 0 and 1 are fine."""
+    """A job that runs a command. Status 0 and 1 are fine."""
     # As for an installed package, bytecode may be cached.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **environment}
 
     def run():
         with Path(output).open("wb") as file:
-            child = subprocess.Popen(
-                list(map(str, command)), stdout=file, stderr=subprocess.DEVNULL, env=environment
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-        assert child.returncode in (0, 1), command
-        return usage.ru_maxrss // 1024
+            words = list(map(str, command))
+            status = subprocess.call(words, stdout=file, stderr=subprocess.DEVNULL, env=environment)
+        assert status in (0, 1), command
 
     return run
+
+
+def peak_megabytes(*command):
+    """A child counts its parent's memory as its own, so a small process starts the command."""
+    script = (
+        "import resource, subprocess, sys;"
+        "subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script, *map(str, command)]))
 
 
 def print_row(job, ours, peer):
