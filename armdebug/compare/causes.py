@@ -9,15 +9,15 @@ import numpy as np
 
 from armdebug.compare.allowances import only_copies
 from armdebug.compare.estimate import Estimate, rounded, saturated
-from armdebug.compare.fitting import families, fit
-from armdebug.compare.hypotheses import (
+from armdebug.compare.hypotheses import hypotheses
+from armdebug.compare.hypotheses.fitting import families, fit
+from armdebug.compare.hypotheses.hypothesis import (
     BIAS,
     OPERATOR,
     ROUNDING,
     SATURATION,
     ZERO_POINT,
     Hypothesis,
-    hypotheses,
 )
 from armdebug.compare.judgement import NEARLY, excess, forgiven
 from armdebug.compare.precision import PRINTED, UNIT, is_finite, step_of, stored_zero

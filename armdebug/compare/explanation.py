@@ -4,7 +4,7 @@ import numpy as np
 
 from armdebug.compare.causes import Inquiry
 from armdebug.compare.estimate import Estimate, rounded
-from armdebug.compare.hypotheses import input_names
+from armdebug.compare.hypotheses.hypothesis import input_names
 from armdebug.compare.judgement import Finding, excess
 from armdebug.compare.overflows import overflows
 from armdebug.compare.precision import FLOAT16_MAX, to_float16

@@ -8,10 +8,16 @@ import numpy as np
 
 from armdebug.compare.allowances import DOUBLE_ROUNDING, finite_mean
 from armdebug.compare.estimate import Estimate, widened
-from armdebug.compare.hypotheses import ZERO_POINT, Change, Hypothesis, input_names, with_input
+from armdebug.compare.hypotheses.hypothesis import (
+    ZERO_POINT,
+    Change,
+    Hypothesis,
+    input_names,
+    with_input,
+)
+from armdebug.compare.hypotheses.variations import describe
 from armdebug.compare.precision import PRINTED, step_of
 from armdebug.compare.step import Step
-from armdebug.compare.variations import describe
 from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain

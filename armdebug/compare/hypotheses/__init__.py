@@ -1,0 +1,26 @@
+"""Faults that kernels have had."""
+
+from collections.abc import Iterator
+
+from armdebug.compare.hypotheses.arithmetic import (
+    half_sums,
+    scales_and_zero_points,
+    storing,
+    unconverted,
+)
+from armdebug.compare.hypotheses.hypothesis import Hypothesis
+from armdebug.compare.hypotheses.layouts import misplacements
+from armdebug.compare.hypotheses.parameters import activations, descriptors, operands
+from armdebug.compare.step import Inputs, Step
+
+
+def hypotheses(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+    """Those that have no number to be fitted, the likeliest first."""
+    yield from activations(step)
+    yield from descriptors(step)
+    yield from operands(step)
+    yield from scales_and_zero_points(step, inputs)
+    yield from unconverted(step, step.outputs[0].info)
+    yield from storing(step, step.outputs[-1].info)
+    yield from misplacements(step)
+    yield from half_sums(step, inputs)
