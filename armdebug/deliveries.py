@@ -16,6 +16,9 @@ class Deliveries:
         self._bytes = 0
 
     def add(self, transfer: Transfer, deliver: Callable[[Array], None]) -> None:
+        if not self._waiting and transfer.has_arrived():
+            deliver(transfer.wait())
+            return
         self._waiting.append((transfer, deliver))
         self._bytes += transfer.array.nbytes
         while self._waiting and (

@@ -25,6 +25,8 @@ def decode(stored: Array, info: TensorInfo) -> Array:
 def encode(values: Array, info: TensorInfo) -> Array:
     """Store values. Quantization rounds ties away from zero, saturates, and takes NaN as 0."""
     if info.quantization is None:
+        if values.dtype == info.dtype.numpy:
+            return np.asarray(values)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(values).astype(info.dtype.numpy, copy=False)
     stored = np.empty(values.shape, info.dtype.numpy)
