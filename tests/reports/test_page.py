@@ -121,6 +121,7 @@ def test_the_plot_takes_clicks_drags_and_keys(show):
     page.mouse.move(*page.evaluate(POINT, [130, 0]), steps=3)
     page.mouse.up()
     expect(page.locator("#unzoom")).to_be_visible()
+    page.wait_for_timeout(400)  # within 300 ms of the last, it would be a double click, and unzoom
     page.mouse.click(*page.evaluate(POINT, [111, -1]))
     expect_open(page, "layer 111")
     page.locator("#unzoom").click()
