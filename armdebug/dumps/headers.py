@@ -48,6 +48,8 @@ def find_headers(descriptor: int) -> Iterator[Header]:
     if os.fstat(descriptor).st_size == 0:
         return
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as text:
+        if all(_find(text, brace, 0, len(text)) == len(text) for brace in (b"{", b"}")):
+            return  # as for an output file, whose millions of lines would be slow to walk
         start, line, was_cut = 0, 1, False
         while start < len(text):
             stop = _find(text, b"\n", start, len(text))

@@ -14,13 +14,12 @@ _TELLING_WORDS = 9
 
 class Numbers:
     def __init__(self, text: str):
-        lines = _LABEL.sub("", text).translate(_SEPARATORS).splitlines()
-        self._lines = [line.split() for line in lines]
-        starts = (n for n, words in enumerate(self._lines) if words and not _title_word(words))
-        self._start = next(starts, len(lines))
+        self._lines = _LABEL.sub("", text).translate(_SEPARATORS).splitlines()
+        starts = (n for n, line in enumerate(self._lines) if line.strip() and not _title_word(line))
+        self._start = next(starts, len(self._lines))
 
     def read(self, dtype: DataType) -> Array:
-        words = [word for line in self._lines[self._start :] for word in line]
+        words = " ".join(self._lines[self._start :]).split()
         try:
             return _numbers(words, dtype)
         except (ValueError, OverflowError):
@@ -28,23 +27,24 @@ class Numbers:
 
     def title_remark(self) -> str:
         """Why the last line above the numbers was passed over, should it be meant as data."""
-        for number, words in reversed(list(enumerate(self._lines[: self._start], 1))):
-            if words:
-                return f"line {number} is taken for a title, as it holds {_title_word(words)!r}"
+        for number, line in reversed(list(enumerate(self._lines[: self._start], 1))):
+            if word := _title_word(line):
+                return f"line {number} is taken for a title, as it holds {word!r}"
         return ""
 
     def _first_bad_word(self, dtype: DataType) -> str:
         return next(
             f"line {number}: {word[:20]!r} is no {dtype} value"
-            for number, words in enumerate(self._lines[self._start :], self._start + 1)
-            for word in words
+            for number, line in enumerate(self._lines[self._start :], self._start + 1)
+            for word in line.split()
             if not _fits(word, dtype)
         )
 
 
-def _title_word(words: list[str]) -> str:
+def _title_word(line: str) -> str:
     """The first that is no number. A title may hold numbers too, such as a shape."""
-    return next((w[:20] for w in words[:_TELLING_WORDS] if not _fits(w, DataType.FLOAT32)), "")
+    words = line.split(maxsplit=_TELLING_WORDS)[:_TELLING_WORDS]
+    return next((w[:20] for w in words if not _fits(w, DataType.FLOAT32)), "")
 
 
 def _numbers(words: list[str], dtype: DataType) -> Array:

@@ -1,8 +1,10 @@
 """Reading the output files of ExecuteNetwork's `-w`: a dump of the outputs alone."""
 
+import codecs
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,15 @@ def _numbers(content: bytes) -> Array:
         raise DamageError("it is not UTF-8 text") from None
 
 
+def _bare_values(source: Source) -> Array:
+    """Most have no title and a record's separators, which suits the far quicker parser."""
+    start = len(codecs.BOM_UTF8) if source.starts_with(codecs.BOM_UTF8) else 0
+    with suppress(DamageError):
+        return parse_values(source.descriptor, range(start, source.size))
+    with source.reader() as file:
+        return _numbers(file.read())
+
+
 def _add_output(found: Collector, source: Source, place: dict[str, object]) -> None:
     """Outputs are small, and only parsing tells how many values the text has: read them now."""
     if label := _label(source):
@@ -77,8 +88,7 @@ def _add_output(found: Collector, source: Source, place: dict[str, object]) -> N
         )
         fields = {"shape": values.shape, "info": TensorInfo(values.shape, dtype), "exact": exact}
     elif holds_numbers(source):
-        with source.reader() as file:
-            values = _numbers(file.read())
+        values = _bare_values(source)
         fields = {"shape": values.shape, "exact": False}
     elif source.starts_with(npy.MAGIC):
         with source.reader() as file:
