@@ -53,9 +53,9 @@ class Dump:
 
     def __getitem__(self, key: Key | SupportsIndex) -> Record:
         """A record by position, or by name, slot and inference: the lowest where not given."""
-        if isinstance(key, SupportsIndex):
-            return self.records[key]
-        return self.record(key) if isinstance(key, str) else self.record(*key)
+        if isinstance(key, str):
+            return self.record(key)
+        return self.record(*key) if isinstance(key, tuple | list) else self.records[key]
 
     def record(
         self, name: str, slot: int | None = None, inference: int | None = None, repeat: int = 0
