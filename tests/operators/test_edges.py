@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import armdebug
-from workloads import OPERATORS, InvalidArgumentError, Quantization
+from workloads import OPERATORS, InvalidArgumentError, Quantization, RefConcatWorkload, Tensor
 
 NAN, INF = np.nan, np.inf
 BIG, LOWEST = 2**53 + 1, -(2**63)
@@ -187,3 +187,11 @@ def test_whole_numbers_keep_every_bit(operator, function, backend):
     edges = f32(0, 1e-30, 0.49999997, 0.5, 1.5, 2.5, 2**23 - 0.5, 2**23 + 1, 2**24 + 2, 3e38, INF)
     x = np.tile([*edges, *-edges], 200)
     assert runtime(backend, operator, [x]).run([x])["y"].tobytes() == function(x).tobytes()
+
+
+@pytest.mark.parametrize("rows", [1, 20_000])
+def test_a_replay_may_join_integers_with_their_bounds(rows):
+    x, bounds = np.full((rows, 2), 7, np.int32), np.full((rows, 2), INF)
+    inputs, output = [Tensor.of(x), Tensor.of(x)], Tensor.of(np.hstack([x, x]))
+    workload = RefConcatWorkload(inputs, [output], OPERATORS["Concat"].descriptor(axis=1))
+    assert workload.evaluate(x, bounds)[0].tolist() == [[7, 7, INF, INF]] * rows

@@ -1,7 +1,5 @@
 """Operators that move values: each is a few copies between views."""
 
-from itertools import accumulate, pairwise
-
 import numpy as np
 
 from workloads.cl.formula import FormulaWorkload
@@ -16,6 +14,7 @@ from workloads.ops.movement import (
     SplitterDescriptor,
     StackDescriptor,
     interior,
+    side_by_side,
 )
 from workloads.tensor import Tensor
 
@@ -71,7 +70,5 @@ class ClSplitterWorkload(FormulaWorkload[SplitterDescriptor]):
 
 def _parts(whole: Tensor, pieces: list[Tensor], axis: int) -> list[tuple[Tensor, View]]:
     """Each piece with its part of `whole`, where they lie side by side along `axis`."""
-    before = (slice(None),) * (axis % whole.info.rank)
-    bounds = pairwise(accumulate((piece.info.shape[axis] for piece in pieces), initial=0))
-    parts = [View.of(whole)[(*before, slice(*bound))] for bound in bounds]
-    return list(zip(pieces, parts, strict=True))
+    places = side_by_side((piece.info.shape[axis] for piece in pieces), axis, whole.info.rank)
+    return [(piece, View.of(whole)[place]) for piece, place in zip(pieces, places, strict=True)]

@@ -4,8 +4,10 @@ Where an output is quantized differently from its input, the values are requanti
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -83,6 +85,12 @@ def padded_shape(shape: Shape, padding: Padding) -> Shape:
 def interior(shape: Shape, padding: Padding) -> tuple[slice, ...]:
     """Where a tensor of `shape` lies, once it is padded."""
     return tuple(slice(pair[0], pair[0] + size) for size, pair in zip(shape, padding, strict=True))
+
+
+def side_by_side(sizes: Iterable[int], axis: int, rank: int) -> list[tuple[slice, ...]]:
+    """Where each piece lies in the whole, given their sizes along `axis`."""
+    before = (slice(None),) * (axis % rank)
+    return [(*before, slice(*bounds)) for bounds in pairwise(accumulate(sizes, initial=0))]
 
 
 def require_pairs(name: str, pairs: Padding, count: int) -> None:

@@ -1,7 +1,6 @@
 """Operators that move values."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from workloads.ops.movement import (
     SplitterDescriptor,
     StackDescriptor,
     interior,
+    side_by_side,
 )
 from workloads.reference.coding import filled
 from workloads.reference.copying import contiguous, copy_into
@@ -54,16 +54,14 @@ class RefStackWorkload(RefWorkload[StackDescriptor]):
 
 class RefSplitterWorkload(RefWorkload[SplitterDescriptor]):
     def compute(self, x: Array) -> list[Array]:
-        return list(map(contiguous, _parts(x, self.descriptor.sizes, self.descriptor.axis)))
-
-
-def _parts(x: Array, sizes: Sequence[int], axis: int) -> list[Array]:
-    before = (slice(None),) * (axis % x.ndim)
-    return [x[*before, start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+        places = side_by_side(self.descriptor.sizes, self.descriptor.axis, x.ndim)
+        return [contiguous(x[place]) for place in places]
 
 
 def _joined(inputs: Sequence[Array], axis: int, shape: Shape) -> Array:
-    result = np.empty(shape, inputs[0].dtype)
-    for part, x in zip(_parts(result, [x.shape[axis] for x in inputs], axis), inputs, strict=True):
-        copy_into(part, x)
+    """The dtypes may differ: a replay gives bounds on integers as floats."""
+    result = np.empty(shape, np.result_type(*{x.dtype for x in inputs}))
+    places = side_by_side((x.shape[axis] for x in inputs), axis, result.ndim)
+    for place, x in zip(places, inputs, strict=True):
+        copy_into(result[place], x.astype(result.dtype, copy=False))
     return result
