@@ -32,8 +32,8 @@ def spread(loop: Callable[..., object], count: int, *arguments: object, cost: in
 
     `cost` is about how many simple operations one item takes.
     """
-    pieces = count * cost // _WORK_PER_THREAD
-    if pieces <= 1 or (pieces := min(pieces, _threads, count)) == 1:
+    pieces = min(_threads, count, count * cost // _WORK_PER_THREAD)
+    if pieces <= 1:
         loop(0, count, *arguments)
         return
     first, *rest = pairwise(count * piece // pieces for piece in range(pieces + 1))

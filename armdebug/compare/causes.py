@@ -125,13 +125,14 @@ class Inquiry:
         wrong = self._misrounded if is_rule else self.wrong.ravel()
         trial = self._stretch.trial(swap=swap)
         values = trial.results[self._index].values
-        before, after = self._errors[wrong], self._residual(values)[wrong]
+        residual = self._residual(values)
+        before, after = self._errors[wrong], residual[wrong]
         if 4 * (after @ after) > before @ before:
             return None
         # A NaN leaves no residual, and loosens the bounds after it, but explains nothing.
         if self._is_finite and not (trial.has_finite_inputs and is_finite(values)):
             return None
-        left, bits = self._left(values), self._bits(self._residual(values)[self.wrong.ravel()])
+        left, bits = self._left(values), self._bits(residual[self.wrong.ravel()])
         is_chance = not is_rule and bits < _LEAST_BITS
         if is_chance or left > self._squared_error or not self._holds_in_gap(left, bits):
             return None

@@ -10,7 +10,7 @@ _SMALL = 1 << 16  # bytes: NumPy is done with fewer before we have begun
 
 def copy_into(target: Array, source: Array) -> None:
     """`target[...] = source`, for arrays of one shape and dtype."""
-    if target.nbytes < _SMALL or target.size == 1:
+    if target.nbytes < _SMALL:
         target[...] = source
         return
     target, source = target.squeeze(), source.squeeze()

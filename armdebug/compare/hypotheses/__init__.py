@@ -19,7 +19,7 @@ def hypotheses(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
     yield from activations(step)
     yield from descriptors(step)
     yield from operands(step)
-    yield from scales_and_zero_points(step, inputs)
+    yield from scales_and_zero_points(step)
     yield from unconverted(step, step.outputs[0].info)
     yield from storing(step, step.outputs[-1].info)
     yield from misplacements(step)

@@ -32,7 +32,7 @@ _SCALES: dict[str, Change] = {
 }
 
 
-def scales_and_zero_points(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+def scales_and_zero_points(step: Step) -> Iterator[Hypothesis]:
     infos = {i: info for i, info in enumerate(step.layer.input_infos) if info and info.quantization}
     per_axis = {
         i: s for i, info in infos.items() if (s := step_of(info)) is not None and s.size > 1
