@@ -4,41 +4,98 @@ Every workload class (`RefSubtractionWorkload`, `ClSubtractionWorkload`) and eve
 imported from here. A backend's code loads when one of its classes is first asked for.
 """
 
-from typing import Any
+# ruff: noqa: F403
+from typing import TYPE_CHECKING
 
-from workloads import ops
-from workloads.errors import BackendUnavailableError, Error, InvalidArgumentError
-from workloads.ops import OPERATORS
-from workloads.profiling import Profiler
-from workloads.tensor import DataType, Domain, Quantization, Tensor, TensorInfo
-from workloads.workload import BACKENDS, Support, Workload, workload_class
+from workloads import ops as ops
+from workloads.errors import BackendUnavailableError as BackendUnavailableError
+from workloads.errors import Error as Error
+from workloads.errors import InvalidArgumentError as InvalidArgumentError
+from workloads.ops import OPERATORS as OPERATORS
+from workloads.ops import Descriptor as Descriptor
+from workloads.ops.operator import operator as operator
+from workloads.profiling import Profiler as Profiler
+from workloads.tensor import DataType as DataType
+from workloads.tensor import Domain as Domain
+from workloads.tensor import Quantization as Quantization
+from workloads.tensor import Tensor as Tensor
+from workloads.tensor import TensorInfo as TensorInfo
+from workloads.workload import BACKENDS as BACKENDS
+from workloads.workload import Support as Support
+from workloads.workload import Workload as Workload
+from workloads.workload import import_family
+from workloads.workload import workload_class as workload_class
 
-__all__ = [
-    "BACKENDS",
-    "OPERATORS",
-    "BackendUnavailableError",
-    "DataType",
-    "Domain",
-    "Error",
-    "InvalidArgumentError",
-    "Profiler",
-    "Quantization",
-    "Support",
-    "Tensor",
-    "TensorInfo",
-    "Workload",
-    "ops",
-    "workload_class",
-]
+if TYPE_CHECKING:  # editors and type checkers read every family at once
+    from workloads.cl.activation import *
+    from workloads.cl.conversion import *
+    from workloads.cl.convolution import *
+    from workloads.cl.detection import *
+    from workloads.cl.elementwise import *
+    from workloads.cl.generation import *
+    from workloads.cl.image import *
+    from workloads.cl.indexing import *
+    from workloads.cl.linear import *
+    from workloads.cl.matrix import *
+    from workloads.cl.movement import *
+    from workloads.cl.normalization import *
+    from workloads.cl.pooling import *
+    from workloads.cl.rearrangement import *
+    from workloads.cl.recurrent import *
+    from workloads.cl.reduction import *
+    from workloads.cl.resize import *
+    from workloads.cl.sampling import *
+    from workloads.cl.spectral import *
+    from workloads.cl.weights import *
+    from workloads.ops.activation import *
+    from workloads.ops.conversion import *
+    from workloads.ops.convolution import *
+    from workloads.ops.debug import *
+    from workloads.ops.detection import *
+    from workloads.ops.elementwise import *
+    from workloads.ops.generation import *
+    from workloads.ops.image import *
+    from workloads.ops.indexing import *
+    from workloads.ops.linear import *
+    from workloads.ops.matrix import *
+    from workloads.ops.movement import *
+    from workloads.ops.normalization import *
+    from workloads.ops.pooling import *
+    from workloads.ops.rearrangement import *
+    from workloads.ops.recurrent import *
+    from workloads.ops.reduction import *
+    from workloads.ops.resize import *
+    from workloads.ops.sampling import *
+    from workloads.ops.spectral import *
+    from workloads.ops.weights import *
+    from workloads.reference.activation import *
+    from workloads.reference.conversion import *
+    from workloads.reference.convolution import *
+    from workloads.reference.debug import *
+    from workloads.reference.detection import *
+    from workloads.reference.elementwise import *
+    from workloads.reference.generation import *
+    from workloads.reference.image import *
+    from workloads.reference.indexing import *
+    from workloads.reference.linear import *
+    from workloads.reference.matrix import *
+    from workloads.reference.movement import *
+    from workloads.reference.normalization import *
+    from workloads.reference.pooling import *
+    from workloads.reference.rearrangement import *
+    from workloads.reference.recurrent import *
+    from workloads.reference.reduction import *
+    from workloads.reference.resize import *
+    from workloads.reference.sampling import *
+    from workloads.reference.spectral import *
+    from workloads.reference.weights import *
+else:
 
-
-def __getattr__(name: str) -> Any:
-    for operator in OPERATORS.values():
-        if name == operator.descriptor.__name__:
-            return operator.descriptor
-        for backend, (prefix, _) in BACKENDS.items():
-            if name == f"{prefix}{operator.name}Workload" and (
-                found := workload_class(backend, operator)
-            ):
-                return found
-    raise AttributeError(f"module 'workloads' has no attribute {name!r}")
+    def __getattr__(name):
+        for row in OPERATORS.values():
+            if name == row.descriptor.__name__:
+                return row.descriptor
+            for backend, (prefix, _) in BACKENDS.items():
+                if name == f"{prefix}{row.name}Workload":
+                    return getattr(import_family(backend, row), name)
+        raise AttributeError(f"module 'workloads' has no attribute {name!r}")

@@ -1,15 +1,12 @@
 """What a workload logs when it is configured, in the Compute Library's form."""
 
-from __future__ import annotations
-
 import logging
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+from workloads.ops import Operator
 from workloads.tensor import DataType, Quantization, TensorInfo
-
-if TYPE_CHECKING:
-    from workloads.workload import Workload
 
 parameter_log = logging.getLogger("workloads.ComputeLibrary")
 graph_log = logging.getLogger("workloads.GRAPH")
@@ -33,28 +30,40 @@ _QUANTIZED_TYPES = {
 _LISTED = 5  # scales or offsets shown before "..."
 
 
-def log_parameters(workload: Workload[Any]) -> None:
+class Configuration(NamedTuple):
+    """What is logged of a workload."""
+
+    class_name: str
+    backend: str
+    name: str
+    operator: Operator
+    inputs: Sequence[TensorInfo | None]
+    outputs: Sequence[TensorInfo]
+    descriptor: Any
+
+
+def log_parameters(workload: Configuration) -> None:
     """Log every tensor and every descriptor field, by name."""
     if not parameter_log.isEnabledFor(logging.INFO):
         return
     layout = getattr(workload.descriptor, "layout", "NHWC")
     lines = [f" {name}: {_tensor(info, layout)}" for name, info in _tensors(workload).items()]
     lines.append(f" descriptor: {_value(workload.descriptor)}")
-    parameter_log.info("%s::configure() : \n%s", type(workload).__name__, "\n".join(lines))
+    parameter_log.info("%s::configure() : \n%s", workload.class_name, "\n".join(lines))
 
 
-def log_instantiated(workload: Workload[Any]) -> None:
+def log_instantiated(workload: Configuration) -> None:
     """Log the one-line summary of a layer."""
     if not graph_log.isEnabledFor(logging.INFO):
         return
     tensors = _tensors(workload)
     roles = {
-        "Input": next(iter(workload.input_infos), None),
+        "Input": next(iter(workload.inputs), None),
         "Weights": tensors.get("weights"),
-        "Output": workload.output_infos[0],
+        "Output": workload.outputs[0],
     }
     shown = {role: info for role, info in roles.items() if info}
-    parts = [f"Instantiated {type(workload).__name__} Target {workload.backend}"]
+    parts = [f"Instantiated {workload.class_name} Target {workload.backend}"]
     parts.append(f"Data Type: {_data_type(next(iter(shown.values())))}")
     if hasattr(workload.descriptor, "groups"):
         parts.append(f"Groups: {workload.descriptor.groups}")
@@ -70,12 +79,12 @@ def log_instantiated(workload: Workload[Any]) -> None:
     graph_log.info("%s Layer: %r", " ".join(parts), workload.name)
 
 
-def _tensors(workload: Workload[Any]) -> dict[str, TensorInfo | None]:
+def _tensors(workload: Configuration) -> dict[str, TensorInfo | None]:
     operator = workload.operator
     names = operator.input_names(len(workload.inputs)) + operator.output_names(
         len(workload.outputs)
     )
-    return dict(zip(names, [*workload.input_infos, *workload.output_infos], strict=True))
+    return dict(zip(names, [*workload.inputs, *workload.outputs], strict=True))
 
 
 def _tensor(info: TensorInfo | None, layout: str) -> str:
@@ -99,7 +108,9 @@ def _data_type(info: TensorInfo) -> str:
 
 def _quantization(quantization: Quantization) -> str:
     def listed(name: str, values: tuple[float, ...]) -> str:
-        shown = [f"{value:g}" for value in values[:_LISTED]] + ["..."] * (len(values) > _LISTED)
+        shown = [f"{value:g}" for value in values[:_LISTED]]
+        if len(values) > _LISTED:
+            shown.append("...")
         return f"{name}s.size={len(values)}, {name}(s)=[{', '.join(shown)}]"
 
     scales, offsets = listed("scale", quantization.scales), listed("offset", quantization.offsets)

@@ -7,10 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar
 
 from workloads import log, profiling
-from workloads.errors import BackendUnavailableError, Error, InvalidArgumentError
+from workloads.errors import BackendUnavailableError, Error, InvalidArgumentError, require
 from workloads.ops import OPERATORS, Descriptor, Operator
 from workloads.tensor import Tensor, TensorInfo
 
@@ -36,35 +38,28 @@ class Support:
 class Workload(ABC, Generic[D]):
     """One operator on one backend, bound to its tensors.
 
-    A subclass named `<prefix><operator>Workload`, such as `ClSubtractionWorkload`, is that
-    operator's workload on its backend. It lives in the module named after the operator's family.
+    A subclass that names an operator is registered as that operator's workload on its backend:
+
+        class ClSubtractionWorkload(Elementwise, operator="Subtraction"): ...
+
+    If the backend has one already, that is refused, unless the subclass also says `replace=True`.
     """
 
     backend: ClassVar[str]
     operator: ClassVar[Operator]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, operator: str | None = None, replace: bool = False) -> None:
         super().__init_subclass__()
-        if not hasattr(cls, "backend"):  # a base that both backends mix in
+        if operator is None:
             return
-        prefix, _ = BACKENDS[cls.backend]
-        name = cls.__name__.removeprefix(prefix).removesuffix("Workload")
-        if name in OPERATORS and cls.__name__ == f"{prefix}{name}Workload":
-            cls.operator = OPERATORS[name]
-            _classes[cls.backend, name] = cls
-
-    @classmethod
-    def define(cls, attribute: str, **rows: object) -> None:
-        """Make a subclass for each operator named, with its row's value as `attribute`."""
-        for name, value in rows.items():
-            cls.serve(name, **{attribute: staticmethod(value) if callable(value) else value})
-
-    @classmethod
-    def serve(cls, *names: str, **attributes: object) -> None:
-        """Make a subclass for each operator named, all alike."""
-        prefix, _ = BACKENDS[cls.backend]
-        for name in names:
-            type(f"{prefix}{name}Workload", (cls,), {**attributes, "__module__": "workloads"})
+        require(operator in OPERATORS, f"{cls.__name__}: there is no operator {operator!r}")
+        cls.operator = OPERATORS[operator]
+        if (taken := workload_class(cls.backend, cls.operator)) and not replace:
+            raise InvalidArgumentError(
+                f"{cls.backend} already runs {operator} with {taken.__module__}.{taken.__name__}: "
+                f"give {cls.__name__} replace=True to take its place"
+            )
+        _classes[cls.backend, operator] = cls
 
     def __init__(
         self,
@@ -74,22 +69,35 @@ class Workload(ABC, Generic[D]):
         *,
         name: str | None = None,
     ):
-        """Validate and configure. An optional input that is absent is `None`, or left off."""
+        """Validate and configure.
+
+        `inputs` and `outputs` are in the operator's order; an absent optional input is `None`, or
+        left off. `descriptor` holds the operator's parameters. `name` stands in errors and logs.
+        """
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self.input_infos = tuple(tensor and tensor.info for tensor in inputs)
         self.output_infos = tuple(tensor.info for tensor in outputs)
         self.descriptor: D = descriptor or self.operator.descriptor()
         self.name = type(self).__name__ if name is None else name
         self.guid = next(_guids)
+        logged = log.Configuration(
+            type(self).__name__,
+            self.backend,
+            self.name,
+            self.operator,
+            self.input_infos,
+            self.output_infos,
+            self.descriptor,
+        )
         try:
             self._check_all(self.input_infos, self.output_infos, self.descriptor)
-            log.log_parameters(self)
+            log.log_parameters(logged)
             with profiling.scope(f"{type(self).__name__}_configure", layer=self.name):
                 self.configure()
         except Error as error:
             error.layer = self.name
             raise
-        log.log_instantiated(self)
+        log.log_instantiated(logged)
 
     @classmethod
     def validate(
@@ -147,10 +155,11 @@ class Workload(ABC, Generic[D]):
 def workload_class(backend: str, operator: Operator) -> type[Workload[Any]] | None:
     """The class that runs `operator` on `backend`, if any. Only its family is imported."""
     if (backend, operator.name) not in _classes:
-        module = f"{BACKENDS[backend][1]}.{operator.family}"
-        try:
-            import_module(module)
-        except ModuleNotFoundError as error:
-            if error.name != module:
-                raise
+        import_family(backend, operator)
     return _classes.get((backend, operator.name))
+
+
+def import_family(backend: str, operator: Operator) -> ModuleType | None:
+    """The module with our own workloads for the operator's family, if the backend has one."""
+    name = f"{BACKENDS[backend][1]}.{operator.family}"
+    return import_module(name) if find_spec(name) else None

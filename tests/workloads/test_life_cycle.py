@@ -23,12 +23,6 @@ def subtract(backend, a, b, output, descriptor=None):
     return result.data.tolist()
 
 
-def test_classes_have_arm_nns_names():
-    assert workloads.ClSubtractionWorkload.__name__ == "ClSubtractionWorkload"
-    assert workloads.RefSubtractionWorkload.backend == "CpuRef"
-    assert not hasattr(workloads, "ClDebugWorkload")
-
-
 def test_subtraction_broadcasts(backend):
     a, b = Tensor.of(np.float32([[10], [20]])), Tensor.of(np.float32([1, 2, 3]))
     assert subtract(backend, a, b, TensorInfo((2, 3))) == [[9, 8, 7], [19, 18, 17]]

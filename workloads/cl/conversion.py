@@ -26,16 +26,26 @@ class Requantize(FormulaWorkload[Descriptor]):
             self.compute(steps, "nearest(((a == a ? a : c) - c) * b / d) + e", *operands)
 
 
-Requantize.serve("Quantize", "Dequantize")
-Elementwise.define("formula", ConvertFp32ToFp16="a", ConvertFp16ToFp32="a")
+class ClQuantizeWorkload(Requantize, operator="Quantize"): ...
 
 
-class ClCastWorkload(FormulaWorkload[Descriptor]):
+class ClDequantizeWorkload(Requantize, operator="Dequantize"): ...
+
+
+class ClConvertFp32ToFp16Workload(Elementwise[Descriptor], operator="ConvertFp32ToFp16"):
+    formula = "a"
+
+
+class ClConvertFp16ToFp32Workload(Elementwise[Descriptor], operator="ConvertFp16ToFp32"):
+    formula = "a"
+
+
+class ClCastWorkload(FormulaWorkload[Descriptor], operator="Cast"):
     def plan(self) -> None:
         self.copy(View.of(self.outputs[0]).stored(), View.of(self.input(0)).stored())
 
 
-class ClDepthConvertWorkload(FormulaWorkload[DepthConvertDescriptor]):
+class ClDepthConvertWorkload(FormulaWorkload[DepthConvertDescriptor], operator="DepthConvert"):
     def plan(self) -> None:
         input, output = View.of(self.input(0)).stored(), View.of(self.outputs[0]).stored()
         d, source, target = self.descriptor, input.info.dtype, output.info.dtype
@@ -47,7 +57,9 @@ class ClDepthConvertWorkload(FormulaWorkload[DepthConvertDescriptor]):
         self.compute(output, "clamp(a << b >> c, d, e)", input, *shifts, *bounds.limits)
 
 
-class ClFakeQuantizationWorkload(FormulaWorkload[FakeQuantizationDescriptor]):
+class ClFakeQuantizationWorkload(
+    FormulaWorkload[FakeQuantizationDescriptor], operator="FakeQuantization"
+):
     def plan(self) -> None:
         steps = self.quantization(TensorInfo((), DataType.UINT8, self.descriptor.quantization))
         formula = "clamp(round((a == a ? a : 0.0f) / b) + c, 0.0f, 255.0f)"

@@ -1,18 +1,22 @@
 """Convolutions."""
 
 from functools import partial
+from typing import TypeVar
 
 from workloads.cl.view import View
 from workloads.cl.weighted import WeightedWorkload
 from workloads.cl.window import Sweep, channels_last
 from workloads.ops.convolution import (
     Convolution2dDescriptor,
+    Convolution3dDescriptor,
     DepthwiseConvolution2dDescriptor,
     TransposeConvolution2dDescriptor,
 )
 
+_D = TypeVar("_D", bound=Convolution2dDescriptor)
 
-class Convolution(WeightedWorkload[Convolution2dDescriptor]):
+
+class Convolution(WeightedWorkload[_D]):
     def plan(self) -> None:
         d, weights = self.descriptor, self.input(1)
         image, output = (channels_last(t, d.layout) for t in (self.input(0), self.outputs[0]))
@@ -30,10 +34,15 @@ class Convolution(WeightedWorkload[Convolution2dDescriptor]):
             self.multiply(output, image, weights, filters, self.bias, d.activation, sweep)
 
 
-Convolution.serve("Convolution2d", "Convolution3d")
+class ClConvolution2dWorkload(Convolution[Convolution2dDescriptor], operator="Convolution2d"): ...
 
 
-class ClTransposeConvolution2dWorkload(WeightedWorkload[TransposeConvolution2dDescriptor]):
+class ClConvolution3dWorkload(Convolution[Convolution3dDescriptor], operator="Convolution3d"): ...
+
+
+class ClTransposeConvolution2dWorkload(
+    WeightedWorkload[TransposeConvolution2dDescriptor], operator="TransposeConvolution2d"
+):
     def plan(self) -> None:
         d, weights = self.descriptor, self.input(1)
         image, output = (
@@ -53,7 +62,9 @@ class ClTransposeConvolution2dWorkload(WeightedWorkload[TransposeConvolution2dDe
             self.multiply(part, image, weights, filters, self.bias, d.activation, sweep)
 
 
-class ClDepthwiseConvolution2dWorkload(WeightedWorkload[DepthwiseConvolution2dDescriptor]):
+class ClDepthwiseConvolution2dWorkload(
+    WeightedWorkload[DepthwiseConvolution2dDescriptor], operator="DepthwiseConvolution2d"
+):
     def plan(self) -> None:
         d, weights = self.descriptor, self.input(1)
         image, output = (channels_last(t, d.layout) for t in (self.input(0), self.outputs[0]))

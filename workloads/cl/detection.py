@@ -61,7 +61,9 @@ class Boxes(FormulaWorkload[D]):
         return chosen, best
 
 
-class ClDetectionPostProcessWorkload(Boxes[DetectionPostProcessDescriptor]):
+class ClDetectionPostProcessWorkload(
+    Boxes[DetectionPostProcessDescriptor], operator="DetectionPostProcess"
+):
     def plan(self) -> None:
         d, boxes = self.descriptor, self._boxes()
         scores = View.of(self.input(1))[0, :, -d.classes :]
@@ -104,12 +106,14 @@ class ClDetectionPostProcessWorkload(Boxes[DetectionPostProcessDescriptor]):
         return boxes
 
 
-class ClBoundingBoxTransformWorkload(Boxes[BoundingBoxTransformDescriptor]):
+class ClBoundingBoxTransformWorkload(
+    Boxes[BoundingBoxTransformDescriptor], operator="BoundingBoxTransform"
+):
     def plan(self) -> None:
         self.transform(self.outputs[0], self.input(0), self.input(1), self.descriptor)
 
 
-class ClGenerateProposalsWorkload(Boxes[GenerateProposalsDescriptor]):
+class ClGenerateProposalsWorkload(Boxes[GenerateProposalsDescriptor], operator="GenerateProposals"):
     def plan(self) -> None:
         d, (regions, best_scores, count) = self.descriptor, self.outputs
         scores, deltas = (View.of(self.input(n)).through(d.layout.channels_last) for n in (0, 1))
@@ -140,7 +144,7 @@ class ClGenerateProposalsWorkload(Boxes[GenerateProposalsDescriptor]):
         )
 
 
-class ClPriorBoxWorkload(FormulaWorkload[PriorBoxDescriptor]):
+class ClPriorBoxWorkload(FormulaWorkload[PriorBoxDescriptor], operator="PriorBox"):
     def plan(self) -> None:
         d = self.descriptor
         geometry = d.geometry(self.input_info(0).shape, self.input_info(1).shape)

@@ -1,17 +1,27 @@
 """Functions that cut, spread out or rescale an image."""
 
+from typing import TypeVar
+
 from workloads.cl.formula import FormulaWorkload
 from workloads.cl.indexing import IndexingWorkload
 from workloads.cl.movement import ClPadWorkload
 from workloads.cl.rearrangement import Rearrange
 from workloads.cl.view import View
 from workloads.ops.generation import number
-from workloads.ops.image import MaxUnpoolingDescriptor, PlacingDescriptor
+from workloads.ops.image import (
+    CropDescriptor,
+    DeconvolutionUpsampleDescriptor,
+    MaxUnpoolingDescriptor,
+    PlacingDescriptor,
+)
 from workloads.ops.indexing import ScatterElementsDescriptor, ScatterFunction
+from workloads.ops.rearrangement import SpaceToDepthDescriptor
 from workloads.ops.sampling import ImageDescriptor
 
+_D = TypeVar("_D", bound=PlacingDescriptor)
 
-class Placing(FormulaWorkload[PlacingDescriptor]):
+
+class Placing(FormulaWorkload[_D]):
     def plan(self) -> None:
         d, tensors = self.descriptor, (self.input(0), self.outputs[0])
         input, output = (View.of(tensor).through(d.layout.channels_last) for tensor in tensors)
@@ -20,12 +30,21 @@ class Placing(FormulaWorkload[PlacingDescriptor]):
         self.copy(output[target], input[source])
 
 
-Placing.serve("Crop", "DeconvolutionUpsample")
-Rearrange.serve("Reorg")
-ClPadWorkload.serve("FillBorder")
+class ClCropWorkload(Placing[CropDescriptor], operator="Crop"): ...
 
 
-class ClMaxUnpoolingWorkload(IndexingWorkload[MaxUnpoolingDescriptor]):
+class ClDeconvolutionUpsampleWorkload(
+    Placing[DeconvolutionUpsampleDescriptor], operator="DeconvolutionUpsample"
+): ...
+
+
+class ClReorgWorkload(Rearrange[SpaceToDepthDescriptor], operator="Reorg"): ...
+
+
+class ClFillBorderWorkload(ClPadWorkload, operator="FillBorder"): ...
+
+
+class ClMaxUnpoolingWorkload(IndexingWorkload[MaxUnpoolingDescriptor], operator="MaxUnpooling"):
     def plan(self) -> None:
         input, output = self.input(0), self.outputs[0]
         images = 1 if self.descriptor.across_batch else input.info.shape[0]
@@ -36,7 +55,7 @@ class ClMaxUnpoolingWorkload(IndexingWorkload[MaxUnpoolingDescriptor]):
             self.look_up(lookup, output, input, self.input(1), ScatterFunction.UPDATE)
 
 
-class ClNormalizePlanarYUVWorkload(FormulaWorkload[ImageDescriptor]):
+class ClNormalizePlanarYUVWorkload(FormulaWorkload[ImageDescriptor], operator="NormalizePlanarYUV"):
     def plan(self) -> None:
         shape = self.descriptor.layout.shape(1, (1, 1), self.input_info(1).size)
         mean, deviation = (View.of(self.input(index)).reshape(shape) for index in (1, 2))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from workloads.ops.generation import number
 from workloads.ops.indexing import (
     OUT_OF_RANGE,
     GatherDescriptor,
+    GatherElementsDescriptor,
+    GatherNdDescriptor,
     Indexing,
     Lookup,
     OneHotDescriptor,
@@ -23,6 +25,10 @@ from workloads.ops.indexing import (
 from workloads.ops.movement import resized
 from workloads.tensor import Array, DataType, Domain, Shape, Tensor
 from workloads.workload import D
+
+_S = TypeVar("_S", bound=ScatterNdDescriptor | ScatterElementsDescriptor)
+
+_G = TypeVar("_G", bound=Indexing)
 
 _CPU_PATCH = 4096  # elements for a work-item
 
@@ -107,14 +113,14 @@ def _rows_last(view: View, rows: int) -> View:
     return replace(view, shape=shape, strides=strides)
 
 
-class Gather(IndexingWorkload[Indexing]):
+class Gather(IndexingWorkload[_G]):
     def plan(self) -> None:
         input, indices = self.input(0), self.input(1)
         lookup = self.descriptor.lookup(input.info.shape, indices.info.shape)
         self.look_up(lookup, input, self.outputs[0], indices)
 
 
-class Scatter(IndexingWorkload[ScatterNdDescriptor | ScatterElementsDescriptor]):
+class Scatter(IndexingWorkload[_S]):
     def plan(self) -> None:
         indices, updates, input = self.input(0), self.input(1), (*self.inputs, None)[2]
         d, output = self.descriptor, self.outputs[0]
@@ -133,11 +139,22 @@ class Scatter(IndexingWorkload[ScatterNdDescriptor | ScatterElementsDescriptor])
             self.copy(output, totals)
 
 
-Gather.serve("Gather", "GatherNd", "GatherElements")
-Scatter.serve("ScatterNd", "ScatterElements")
+class ClGatherWorkload(Gather[GatherDescriptor], operator="Gather"): ...
 
 
-class ClOneHotWorkload(FormulaWorkload[OneHotDescriptor]):
+class ClGatherNdWorkload(Gather[GatherNdDescriptor], operator="GatherNd"): ...
+
+
+class ClGatherElementsWorkload(Gather[GatherElementsDescriptor], operator="GatherElements"): ...
+
+
+class ClScatterNdWorkload(Scatter[ScatterNdDescriptor], operator="ScatterNd"): ...
+
+
+class ClScatterElementsWorkload(Scatter[ScatterElementsDescriptor], operator="ScatterElements"): ...
+
+
+class ClOneHotWorkload(FormulaWorkload[OneHotDescriptor], operator="OneHot"):
     def plan(self) -> None:
         d, output = self.descriptor, self.outputs[0]
         indices = View.of(self.input(0))[..., None].through(lambda x: np.moveaxis(x, -1, d.axis))

@@ -11,11 +11,12 @@ from workloads.tensor import DataType
 _LARGEST = Fold("0", "total < term ? term : total")
 
 
-class ClQuantizeLinearWorkload(Requantize):
-    pass
+class ClQuantizeLinearWorkload(Requantize, operator="QuantizeLinear"): ...
 
 
-class ClDynamicQuantizeLinearWorkload(FormulaWorkload[Descriptor]):
+class ClDynamicQuantizeLinearWorkload(
+    FormulaWorkload[Descriptor], operator="DynamicQuantizeLinear"
+):
     def plan(self) -> None:
         x, (steps, scale, offset) = self.input(0), self.outputs
         flat = View.of(x).reshape((x.info.size,))
@@ -26,12 +27,12 @@ class ClDynamicQuantizeLinearWorkload(FormulaWorkload[Descriptor]):
         self.compute(steps, quantize, x, scale, offset)
 
 
-class ClReinterpretWorkload(FormulaWorkload[Descriptor]):
+class ClReinterpretWorkload(FormulaWorkload[Descriptor], operator="Reinterpret"):
     def plan(self) -> None:
         self.copy(View.of(self.outputs[0]).stored(), View.of(self.input(0)).stored())
 
 
-class ClMatMulIntegerWorkload(ClBatchMatMulWorkload):
+class ClMatMulIntegerWorkload(ClBatchMatMulWorkload, operator="MatMulInteger"):
     """Bytes are multiplied as they are, which is fastest. The offsets' share comes off after."""
 
     def plan(self) -> None:

@@ -5,14 +5,16 @@ from workloads.cl.weighted import WeightedWorkload
 from workloads.ops.matrix import BatchMatMulDescriptor, FullyConnectedDescriptor
 
 
-class ClFullyConnectedWorkload(WeightedWorkload[FullyConnectedDescriptor]):
+class ClFullyConnectedWorkload(
+    WeightedWorkload[FullyConnectedDescriptor], operator="FullyConnected"
+):
     def plan(self) -> None:
         weights, activation = self.input(1), self.descriptor.activation
         rows = View.of(self.input(0)).reshape((-1, weights.info.shape[1]))
         self.multiply(self.outputs[0], rows, weights, transposed, self.bias, activation)
 
 
-class ClBatchMatMulWorkload(WeightedWorkload[BatchMatMulDescriptor]):
+class ClBatchMatMulWorkload(WeightedWorkload[BatchMatMulDescriptor], operator="BatchMatMul"):
     def plan(self) -> None:
         self.multiply_matrices(self.descriptor)
 

@@ -11,24 +11,29 @@ from workloads.ops.movement import (
     ConcatDescriptor,
     PadDescriptor,
     PaddingMode,
+    ReshapeDescriptor,
     SplitterDescriptor,
     StackDescriptor,
     interior,
     side_by_side,
 )
 from workloads.tensor import Tensor
+from workloads.workload import D
 
 
-class Copy(FormulaWorkload[Descriptor]):
+class Copy(FormulaWorkload[D]):
     def plan(self) -> None:
         output = self.outputs[0]
         self.copy(output, View.of(self.input(0)).reshape(output.info.shape))
 
 
-Copy.serve("Copy", "Reshape")
+class ClCopyWorkload(Copy[Descriptor], operator="Copy"): ...
 
 
-class ClPadWorkload(IndexingWorkload[PadDescriptor]):
+class ClReshapeWorkload(Copy[ReshapeDescriptor], operator="Reshape"): ...
+
+
+class ClPadWorkload(IndexingWorkload[PadDescriptor], operator="Pad"):
     def plan(self) -> None:
         input, output, d = self.input(0), self.outputs[0], self.descriptor
         if d.mode is not PaddingMode.CONSTANT:
@@ -48,21 +53,21 @@ class ClPadWorkload(IndexingWorkload[PadDescriptor]):
         self.copy(rest, input)
 
 
-class ClStackWorkload(FormulaWorkload[StackDescriptor]):
+class ClStackWorkload(FormulaWorkload[StackDescriptor], operator="Stack"):
     def plan(self) -> None:
         layers = View.of(self.outputs[0]).move_axis(self.descriptor.axis, 0)
         for index in range(len(self.inputs)):
             self.copy(layers[index], self.input(index))
 
 
-class ClConcatWorkload(FormulaWorkload[ConcatDescriptor]):
+class ClConcatWorkload(FormulaWorkload[ConcatDescriptor], operator="Concat"):
     def plan(self) -> None:
         inputs = list(filter(None, self.inputs))
         for input, part in _parts(self.outputs[0], inputs, self.descriptor.axis):
             self.copy(part, input)
 
 
-class ClSplitterWorkload(FormulaWorkload[SplitterDescriptor]):
+class ClSplitterWorkload(FormulaWorkload[SplitterDescriptor], operator="Splitter"):
     def plan(self) -> None:
         for output, part in _parts(self.input(0), list(self.outputs), self.descriptor.axis):
             self.copy(output, part)

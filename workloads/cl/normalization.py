@@ -1,6 +1,6 @@
 """Normalizations: a reduction or two, and then a formula."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -10,22 +10,33 @@ from workloads.cl.view import View
 from workloads.ops.movement import interior, padded_shape
 from workloads.ops.normalization import (
     BatchNormalizationDescriptor,
+    InstanceNormalizationDescriptor,
     L2NormalizationDescriptor,
+    LayerNormalizationDescriptor,
+    LogSoftmaxDescriptor,
+    MeanStdDevNormalizationDescriptor,
     NormalizationDescriptor,
     SoftmaxDescriptor,
     Standardizing,
 )
 from workloads.tensor import Shape, Tensor
 
+_Standardizing = TypeVar("_Standardizing", bound=Standardizing)
+
 _INVERSE_ROOT_MEAN = Fold("0", "total + term", "rsqrt(total / count)")
 
 
-class Softmax(FormulaWorkload[SoftmaxDescriptor]):
-    #: The fold of the powers, and the formula of the result.
-    row: ClassVar[tuple[Fold, str]]
+_Softmax = TypeVar("_Softmax", bound=SoftmaxDescriptor)
+
+
+class Softmax(FormulaWorkload[_Softmax]):
+    #: How the powers are added up.
+    fold: ClassVar[Fold]
+    #: The result, from the input `a`, its largest value `b`, beta `c` and the folded powers `d`.
+    formula: ClassVar[str]
 
     def plan(self) -> None:
-        x, beta, (fold, formula) = self.input(0), float(self.descriptor.beta), self.row
+        x, beta, fold = self.input(0), float(self.descriptor.beta), self.fold
         axes = [self.descriptor.axis % x.info.rank]
         largest = self.statistic(MAXIMUM, axes, "a", x)
         if getattr(self.descriptor, "precise", False):
@@ -37,15 +48,20 @@ class Softmax(FormulaWorkload[SoftmaxDescriptor]):
             total = self.statistic(fold, axes, "a", powers)
         else:
             total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
-        self.compute(self.outputs[0], formula, x, largest, beta, total)
+        self.compute(self.outputs[0], self.formula, x, largest, beta, total)
 
 
-Softmax.define(
-    "row", Softmax=(SUM, "exp((a - b) * c) / d"), LogSoftmax=(LOG_SUM, "(a - b) * c - d")
-)
+class ClSoftmaxWorkload(Softmax[SoftmaxDescriptor], operator="Softmax"):
+    fold, formula = SUM, "exp((a - b) * c) / d"
 
 
-class ClL2NormalizationWorkload(FormulaWorkload[L2NormalizationDescriptor]):
+class ClLogSoftmaxWorkload(Softmax[LogSoftmaxDescriptor], operator="LogSoftmax"):
+    fold, formula = LOG_SUM, "(a - b) * c - d"
+
+
+class ClL2NormalizationWorkload(
+    FormulaWorkload[L2NormalizationDescriptor], operator="L2Normalization"
+):
     def plan(self) -> None:
         x, d = self.input(0), self.descriptor
         factor = self.statistic(SUM, [d.axis_of(x.info)], "a * a", x)
@@ -53,7 +69,7 @@ class ClL2NormalizationWorkload(FormulaWorkload[L2NormalizationDescriptor]):
         self.compute(self.outputs[0], "a * b", x, factor)
 
 
-class ClNormalizationWorkload(FormulaWorkload[NormalizationDescriptor]):
+class ClNormalizationWorkload(FormulaWorkload[NormalizationDescriptor], operator="Normalization"):
     def plan(self) -> None:
         x, d = self.input(0), self.descriptor
         shape, reach = x.info.shape, d.reach(x.info)
@@ -69,7 +85,9 @@ class ClNormalizationWorkload(FormulaWorkload[NormalizationDescriptor]):
         self.compute(self.outputs[0], formula, x, totals, *parameters, wide=True)
 
 
-class ClBatchNormalizationWorkload(FormulaWorkload[BatchNormalizationDescriptor]):
+class ClBatchNormalizationWorkload(
+    FormulaWorkload[BatchNormalizationDescriptor], operator="BatchNormalization"
+):
     def plan(self) -> None:
         x, d = self.input(0), self.descriptor
         shape = d.channel_shape(x.info)
@@ -79,7 +97,7 @@ class ClBatchNormalizationWorkload(FormulaWorkload[BatchNormalizationDescriptor]
         self.compute(self.outputs[0], "(a - b) * c + d", x, mean, factor, beta)
 
 
-class Standardize(FormulaWorkload[Standardizing]):
+class Standardize(FormulaWorkload[_Standardizing]):
     def plan(self) -> None:
         form = self.descriptor.standardization(self.input_info(0))
         x, output = (View.of(t).reshape(form.shape) for t in (self.input(0), self.outputs[0]))
@@ -93,7 +111,19 @@ class Standardize(FormulaWorkload[Standardizing]):
             self.compute(extra, "a", statistic)
 
 
-Standardize.serve("InstanceNormalization", "LayerNormalization", "MeanStdDevNormalization")
+class ClInstanceNormalizationWorkload(
+    Standardize[InstanceNormalizationDescriptor], operator="InstanceNormalization"
+): ...
+
+
+class ClLayerNormalizationWorkload(
+    Standardize[LayerNormalizationDescriptor], operator="LayerNormalization"
+): ...
+
+
+class ClMeanStdDevNormalizationWorkload(
+    Standardize[MeanStdDevNormalizationDescriptor], operator="MeanStdDevNormalization"
+): ...
 
 
 def _parameter(tensor: Tensor | None, shape: Shape | None, default: float) -> Operand:

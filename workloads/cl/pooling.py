@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import replace
+from typing import TypeVar
 
 from workloads.cl.window import Sweep, channels_last, share_out
 from workloads.cl.workload import ClWorkload
-from workloads.ops.pooling import Pooling2dDescriptor, PoolingAlgorithm
+from workloads.ops.pooling import Pooling2dDescriptor, Pooling3dDescriptor, PoolingAlgorithm
+
+_D = TypeVar("_D", bound=Pooling2dDescriptor)
 
 
-class Pooling(ClWorkload[Pooling2dDescriptor]):
+class Pooling(ClWorkload[_D]):
     def plan(self) -> None:
         d = self.descriptor
         image, output = (channels_last(t, d.layout) for t in (self.input(0), self.outputs[0]))
@@ -33,4 +36,7 @@ class Pooling(ClWorkload[Pooling2dDescriptor]):
         )
 
 
-Pooling.serve("Pooling2d", "Pooling3d")
+class ClPooling2dWorkload(Pooling[Pooling2dDescriptor], operator="Pooling2d"): ...
+
+
+class ClPooling3dWorkload(Pooling[Pooling3dDescriptor], operator="Pooling3d"): ...

@@ -1,10 +1,14 @@
 """Operators whose output is a view of their input: each is one strided copy."""
 
+from typing import TypeVar
+
 from workloads.cl.formula import FormulaWorkload
 from workloads.cl.view import View, merge_axes
-from workloads.ops.rearrangement import VIEWS, Rearrangement, SpaceBatchDescriptor
+from workloads.ops import rearrangement as ops
 from workloads.tensor import MAX_RANK, Tensor
 from workloads.workload import D
+
+_D = TypeVar("_D", bound=ops.Rearrangement)
 
 
 class _Rearranging(FormulaWorkload[D]):
@@ -20,15 +24,44 @@ class _Rearranging(FormulaWorkload[D]):
                 self.copy_in_order(target[index], source[index])
 
 
-class Rearrange(_Rearranging[Rearrangement]):
+class Rearrange(_Rearranging[_D]):
     def plan(self) -> None:
         self.copy_in_order(self.outputs[0], View.of(self.input(0)).through(self.descriptor.view))
 
 
-Rearrange.serve(*VIEWS)
+class ClPermuteWorkload(Rearrange[ops.PermuteDescriptor], operator="Permute"): ...
 
 
-class ClSpaceToBatchNdWorkload(_Rearranging[SpaceBatchDescriptor]):
+class ClTransposeWorkload(Rearrange[ops.TransposeDescriptor], operator="Transpose"): ...
+
+
+class ClSliceWorkload(Rearrange[ops.SliceDescriptor], operator="Slice"): ...
+
+
+class ClStridedSliceWorkload(Rearrange[ops.StridedSliceDescriptor], operator="StridedSlice"): ...
+
+
+class ClReverseV2Workload(Rearrange[ops.ReverseV2Descriptor], operator="ReverseV2"): ...
+
+
+class ClBroadcastToWorkload(Rearrange[ops.BroadcastToDescriptor], operator="BroadcastTo"): ...
+
+
+class ClTileWorkload(Rearrange[ops.TileDescriptor], operator="Tile"): ...
+
+
+class ClChannelShuffleWorkload(
+    Rearrange[ops.ChannelShuffleDescriptor], operator="ChannelShuffle"
+): ...
+
+
+class ClDepthToSpaceWorkload(Rearrange[ops.DepthToSpaceDescriptor], operator="DepthToSpace"): ...
+
+
+class ClSpaceToDepthWorkload(Rearrange[ops.SpaceToDepthDescriptor], operator="SpaceToDepth"): ...
+
+
+class ClSpaceToBatchNdWorkload(_Rearranging[ops.SpaceBatchDescriptor], operator="SpaceToBatchNd"):
     def plan(self) -> None:
         image = input = self.input(0)
         shape, inside = self.descriptor.padded(input.info.shape)
@@ -39,7 +72,7 @@ class ClSpaceToBatchNdWorkload(_Rearranging[SpaceBatchDescriptor]):
         self.copy_in_order(self.outputs[0], View.of(image).through(self.descriptor.view))
 
 
-class ClBatchToSpaceNdWorkload(_Rearranging[SpaceBatchDescriptor]):
+class ClBatchToSpaceNdWorkload(_Rearranging[ops.SpaceBatchDescriptor], operator="BatchToSpaceNd"):
     def plan(self) -> None:
         output = self.outputs[0]
         shape, inside = self.descriptor.padded(output.info.shape)

@@ -12,7 +12,6 @@ from workloads.cl.matrix import transposed
 from workloads.cl.view import View
 from workloads.cl.weighted import WeightedWorkload
 from workloads.ops.recurrent import (
-    LSTMS,
     NORM_EPSILON,
     LstmDescriptor,
     RnnDescriptor,
@@ -22,7 +21,7 @@ from workloads.state import Stateful
 from workloads.tensor import DataType, Tensor, TensorInfo
 from workloads.workload import D
 
-R = TypeVar("R", bound=RnnDescriptor)
+_D = TypeVar("_D", bound=RnnDescriptor)
 
 _FEWEST_LANES, _MOST_LANES = 8, 256  # work-items that share a row of the batch on a GPU
 
@@ -63,7 +62,7 @@ class Recurrent(Stateful[D], WeightedWorkload[D]):
         return View.of(sums)
 
 
-class Sequence(Recurrent[R]):
+class Sequence(Recurrent[_D]):
     @contextmanager
     def running(self, index: int) -> Iterator[Tensor]:
         """Where the steps keep the state that comes in at `index`."""
@@ -104,7 +103,7 @@ class Sequence(Recurrent[R]):
         )
 
 
-class ClRNNWorkload(Sequence[RnnDescriptor]):
+class ClRNNWorkload(Sequence[RnnDescriptor], operator="RNN"):
     def plan_outputs(self) -> None:
         with self.running(1) as state:
             self.unroll("rnn", state, 2)
@@ -141,10 +140,19 @@ class Lstm(Sequence[LstmDescriptor]):
         }
 
 
-Lstm.serve(*LSTMS)
+class ClLstmWorkload(Lstm, operator="Lstm"): ...
 
 
-class ClSvdfWorkload(Recurrent[SvdfDescriptor]):
+class ClUnidirectionalSequenceLstmWorkload(Lstm, operator="UnidirectionalSequenceLstm"): ...
+
+
+class ClQLstmWorkload(Lstm, operator="QLstm"): ...
+
+
+class ClQuantizedLstmWorkload(Lstm, operator="QuantizedLstm"): ...
+
+
+class ClSvdfWorkload(Recurrent[SvdfDescriptor], operator="Svdf"):
     def plan_outputs(self) -> None:
         d, (state, output) = self.descriptor, self.outputs
         (batch, units), (filters, steps) = output.info.shape, self.input_info(3).shape

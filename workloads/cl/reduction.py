@@ -24,29 +24,46 @@ _SEARCHES = {Extreme.MAX: ("LOWEST", "total < term"), Extreme.MIN: ("HIGHEST", "
 
 
 class Reduce(FormulaWorkload[ReduceDescriptor]):
-    #: The fold, and the formula of its terms.
-    row: ClassVar[tuple[Fold, str]]
+    """Folds `term`, a formula of each element `a`, along the descriptor's axes."""
+
+    fold: ClassVar[Fold] = SUM
+    term: ClassVar[str] = "a"
 
     def plan(self) -> None:
-        input, (fold, term) = self.input(0), self.row
+        input, fold = self.input(0), self.fold
         if not input.info.size and input.info.domain is Domain.INTEGER and fold is MEAN:
             fold = SUM  # dividing an integer by 0 would trap
-        self.reduce(self.outputs[0], fold, self.descriptor.axes_of(input.info), term, input)
+        self.reduce(self.outputs[0], fold, self.descriptor.axes_of(input.info), self.term, input)
 
 
-Reduce.define(
-    "row",
-    Mean=(MEAN, "a"),
-    ReduceSum=(SUM, "a"),
-    ReduceL1=(SUM, "a < 0 ? -a : a"),
-    ReduceSumSquare=(SUM, "a * a"),
-    ReduceL2=(Fold("0", "total + term", "sqrt(total)"), "a * a"),
-    ReduceLogSum=(LOG_SUM, "a"),
-    ReduceProd=(Fold("1", "total * term"), "a"),
-)
+class ClReduceSumWorkload(Reduce, operator="ReduceSum"): ...
 
 
-class ClReduceLogSumExpWorkload(FormulaWorkload[ReduceDescriptor]):
+class ClMeanWorkload(Reduce, operator="Mean"):
+    fold = MEAN
+
+
+class ClReduceL1Workload(Reduce, operator="ReduceL1"):
+    term = "a < 0 ? -a : a"
+
+
+class ClReduceSumSquareWorkload(Reduce, operator="ReduceSumSquare"):
+    term = "a * a"
+
+
+class ClReduceL2Workload(Reduce, operator="ReduceL2"):
+    fold, term = Fold("0", "total + term", "sqrt(total)"), "a * a"
+
+
+class ClReduceLogSumWorkload(Reduce, operator="ReduceLogSum"):
+    fold = LOG_SUM
+
+
+class ClReduceProdWorkload(Reduce, operator="ReduceProd"):
+    fold = Fold("1", "total * term")
+
+
+class ClReduceLogSumExpWorkload(FormulaWorkload[ReduceDescriptor], operator="ReduceLogSumExp"):
     def plan(self) -> None:
         x, axes = self.input(0), self.descriptor.axes_of(self.input_info(0))
         shift = self.statistic(replace(MAXIMUM, result="isinf(total) ? 0 : total"), axes, "a", x)
@@ -65,14 +82,22 @@ class ReduceExtremum(FormulaWorkload[ReduceExtremumDescriptor]):
             self.compute(output, "a", low if self.extreme is Extreme.MAX else high)
             return
         start, beats = _SEARCHES[self.extreme]
-        step = f"{beats}{' || term != term' * d.propagate_nan} ? term : total"
-        self.reduce(output, Fold(start, step), d.axes_of(input.info), "a", input)
+        if d.propagate_nan:
+            beats += " || term != term"
+        self.reduce(
+            output, Fold(start, f"{beats} ? term : total"), d.axes_of(input.info), "a", input
+        )
 
 
-ReduceExtremum.define("extreme", ReduceMax=Extreme.MAX, ReduceMin=Extreme.MIN)
+class ClReduceMaxWorkload(ReduceExtremum, operator="ReduceMax"):
+    extreme = Extreme.MAX
 
 
-class ClArgMinMaxWorkload(FormulaWorkload[ArgMinMaxDescriptor]):
+class ClReduceMinWorkload(ReduceExtremum, operator="ReduceMin"):
+    extreme = Extreme.MIN
+
+
+class ClArgMinMaxWorkload(FormulaWorkload[ArgMinMaxDescriptor], operator="ArgMinMax"):
     def plan(self) -> None:
         d = self.descriptor
         lines = View.of(self.input(0)).move_axis(d.axis, -1)[..., :: -1 if d.last else 1]
@@ -103,7 +128,7 @@ class _Scan(FormulaWorkload[D]):
         )
 
 
-class ClCumSumWorkload(_Scan[CumSumDescriptor]):
+class ClCumSumWorkload(_Scan[CumSumDescriptor], operator="CumSum"):
     def plan(self) -> None:
         d = self.descriptor
         input, output = (
@@ -113,7 +138,7 @@ class ClCumSumWorkload(_Scan[CumSumDescriptor]):
         self.scan("cumulative_sum", input, output=output, exclusive=d.exclusive)
 
 
-class ClTopKWorkload(_Scan[TopKDescriptor]):
+class ClTopKWorkload(_Scan[TopKDescriptor], operator="TopK"):
     def plan(self) -> None:
         d, tensors = self.descriptor, (self.input(0), *self.outputs)
         input, values, indices = (View.of(tensor).move_axis(d.axis, -1) for tensor in tensors)

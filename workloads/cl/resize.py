@@ -8,7 +8,7 @@ from workloads.ops.resize import ResizeDescriptor, Taps
 from workloads.tensor import DataType, Tensor
 
 
-class ClResizeWorkload(IndexingWorkload[ResizeDescriptor]):
+class ClResizeWorkload(IndexingWorkload[ResizeDescriptor], operator="Resize"):
     def plan(self) -> None:
         input, output = self.input(0), self.outputs[0]
         passes = self.descriptor.taps(input.info)

@@ -5,12 +5,19 @@ from typing import Any, TypeVar
 
 from workloads.cl.view import View
 from workloads.cl.workload import ClWorkload
-from workloads.ops.sampling import BAD_IMAGE, ImageDescriptor, RemapDescriptor
+from workloads.ops.sampling import (
+    BAD_IMAGE,
+    CropResizeDescriptor,
+    ImageDescriptor,
+    RemapDescriptor,
+    ROIAlignDescriptor,
+    ROIPoolingDescriptor,
+)
 
-S = TypeVar("S", bound=ImageDescriptor)
+_D = TypeVar("_D", bound=ImageDescriptor)
 
 
-class Sampling(ClWorkload[S]):
+class Sampling(ClWorkload[_D]):
     def sample(self, kernel: str, **values: Any) -> None:
         """Launch a kernel of `sampling.cl`. The descriptor's other fields are arguments too."""
         fields = dict(vars(self.descriptor))
@@ -31,12 +38,12 @@ class Sampling(ClWorkload[S]):
         )
 
 
-class ClRemapWorkload(Sampling[RemapDescriptor]):
+class ClRemapWorkload(Sampling[RemapDescriptor], operator="Remap"):
     def plan(self) -> None:
         self.sample("remap", x=self.input(1), y=self.input(2))
 
 
-class Regions(Sampling[ImageDescriptor]):
+class Regions(Sampling[_D]):
     kernel: str
 
     def plan(self) -> None:
@@ -45,4 +52,13 @@ class Regions(Sampling[ImageDescriptor]):
         self.sample(self.kernel, regions=columns, guard=self.guard(BAD_IMAGE))
 
 
-Regions.define("kernel", CropResize="crop_resize", ROIAlign="roi_align", ROIPooling="roi_pooling")
+class ClCropResizeWorkload(Regions[CropResizeDescriptor], operator="CropResize"):
+    kernel = "crop_resize"
+
+
+class ClROIAlignWorkload(Regions[ROIAlignDescriptor], operator="ROIAlign"):
+    kernel = "roi_align"
+
+
+class ClROIPoolingWorkload(Regions[ROIPoolingDescriptor], operator="ROIPooling"):
+    kernel = "roi_pooling"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from workloads.ops.convolution import Convolution2dDescriptor
 from workloads.ops.spectral import FFT1DDescriptor, FFT2DDescriptor
 from workloads.tensor import Shape, Tensor
 from workloads.workload import D
+
+_D = TypeVar("_D", bound=FFT1DDescriptor | FFT2DDescriptor)
 
 
 class Fourier(FormulaWorkload[D]):
@@ -55,7 +58,7 @@ class Fourier(FormulaWorkload[D]):
         return View.of(numbers)
 
 
-class Transform(Fourier[FFT1DDescriptor | FFT2DDescriptor]):
+class Transform(Fourier[_D]):
     def plan(self) -> None:
         d, x, output = self.descriptor, View.of(self.input(0)), self.outputs[0]
         spectrum = self.spectrum(x, x.shape[:-1], (), d.axes, d.inverse)
@@ -69,10 +72,13 @@ class Transform(Fourier[FFT1DDescriptor | FFT2DDescriptor]):
         self.compute(output, "a / b", spectrum[..., : output.info.shape[-1]], float(points))
 
 
-Transform.serve("FFT1D", "FFT2D")
+class ClFFT1DWorkload(Transform[FFT1DDescriptor], operator="FFT1D"): ...
 
 
-class ClFFTConvolutionWorkload(Fourier[Convolution2dDescriptor]):
+class ClFFT2DWorkload(Transform[FFT2DDescriptor], operator="FFT2D"): ...
+
+
+class ClFFTConvolutionWorkload(Fourier[Convolution2dDescriptor], operator="FFTConvolution"):
     def plan(self) -> None:
         d, output = (
             self.descriptor,

@@ -3,10 +3,15 @@
 from workloads.cl.formula import FormulaWorkload
 from workloads.cl.rearrangement import Rearrange
 from workloads.cl.view import View
-from workloads.ops.weights import FuseBatchNormalizationDescriptor
+from workloads.ops.weights import (
+    ConvertFullyConnectedWeightsDescriptor,
+    FuseBatchNormalizationDescriptor,
+)
 
 
-class ClFuseBatchNormalizationWorkload(FormulaWorkload[FuseBatchNormalizationDescriptor]):
+class ClFuseBatchNormalizationWorkload(
+    FormulaWorkload[FuseBatchNormalizationDescriptor], operator="FuseBatchNormalization"
+):
     def plan(self) -> None:
         d, mean, variance = self.descriptor, self.input(1), self.input(2)
         bias, beta, gamma = (*self.inputs[3:], None, None, None)[:3]
@@ -19,4 +24,6 @@ class ClFuseBatchNormalizationWorkload(FormulaWorkload[FuseBatchNormalizationDes
         self.compute(self.outputs[1], "(a - b) * c + d", bias or 0.0, mean, gain, beta or 0.0)
 
 
-Rearrange.serve("ConvertFullyConnectedWeights")
+class ClConvertFullyConnectedWeightsWorkload(
+    Rearrange[ConvertFullyConnectedWeightsDescriptor], operator="ConvertFullyConnectedWeights"
+): ...

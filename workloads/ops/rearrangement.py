@@ -12,7 +12,7 @@ import numpy as np
 from workloads.errors import require
 from workloads.ops.elementwise import broadcast
 from workloads.ops.movement import MOVE, interior, padded_shape, require_pairs
-from workloads.ops.operator import OPERATORS, Descriptor, axis_of, operator, require_rank
+from workloads.ops.operator import Descriptor, axis_of, operator, require_rank
 from workloads.ops.window import DataLayout, Padding
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -228,7 +228,6 @@ def space_to_depth(d: SpaceToDepthDescriptor, input: TensorInfo) -> TensorInfo:
 
 
 #: The operators that are their view and nothing more: all of those above.
-VIEWS = [name for name, row in OPERATORS.items() if row.family == "rearrangement"]
 
 
 @dataclass(frozen=True)

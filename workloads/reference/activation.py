@@ -6,6 +6,6 @@ from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
-class RefActivationWorkload(RefWorkload[ActivationDescriptor]):
+class RefActivationWorkload(RefWorkload[ActivationDescriptor], operator="Activation"):
     def compute(self, x: Array) -> Array:
         return activate(x, self.descriptor)

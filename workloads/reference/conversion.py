@@ -6,23 +6,26 @@ from workloads.ops import Descriptor
 from workloads.ops.conversion import DepthConvertDescriptor, FakeQuantizationDescriptor
 from workloads.parallel import compiled, spread
 from workloads.reference.coding import decode, encode, readonly
-from workloads.reference.elementwise import RefElementwise
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array, DataType, TensorInfo
 from workloads.workload import D
 
 
-def _unchanged(x: Array) -> Array:
-    return x
+class RefConversion(RefWorkload[Descriptor]):
+    def compute(self, x: Array) -> Array:
+        return x
 
 
-RefElementwise.define(
-    "function",
-    Quantize=_unchanged,
-    Dequantize=_unchanged,
-    ConvertFp32ToFp16=_unchanged,
-    ConvertFp16ToFp32=_unchanged,
-)
+class RefQuantizeWorkload(RefConversion, operator="Quantize"): ...
+
+
+class RefDequantizeWorkload(RefConversion, operator="Dequantize"): ...
+
+
+class RefConvertFp32ToFp16Workload(RefConversion, operator="ConvertFp32ToFp16"): ...
+
+
+class RefConvertFp16ToFp32Workload(RefConversion, operator="ConvertFp16ToFp32"): ...
 
 
 class _Cast(RefWorkload[D]):
@@ -42,11 +45,10 @@ class _Cast(RefWorkload[D]):
         return integers
 
 
-class RefCastWorkload(_Cast[Descriptor]):
-    pass
+class RefCastWorkload(_Cast[Descriptor], operator="Cast"): ...
 
 
-class RefDepthConvertWorkload(_Cast[DepthConvertDescriptor]):
+class RefDepthConvertWorkload(_Cast[DepthConvertDescriptor], operator="DepthConvert"):
     def adjusted(self, integers: Array, target: DataType) -> Array:
         d, wide = self.descriptor, integers.astype(np.int64)
         shifted = wide >> d.shift if target.numpy.itemsize < integers.itemsize else wide << d.shift
@@ -54,7 +56,9 @@ class RefDepthConvertWorkload(_Cast[DepthConvertDescriptor]):
         return np.asarray(shifted.clip(*target.limits) if saturates else shifted)
 
 
-class RefFakeQuantizationWorkload(RefWorkload[FakeQuantizationDescriptor]):
+class RefFakeQuantizationWorkload(
+    RefWorkload[FakeQuantizationDescriptor], operator="FakeQuantization"
+):
     def compute(self, x: Array) -> Array:
         steps = TensorInfo(x.shape, DataType.UINT8, self.descriptor.quantization)
         return encode(x, steps).astype(np.float32)

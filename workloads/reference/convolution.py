@@ -1,9 +1,12 @@
 """Convolutions. Each sum runs in Arm NN's order, and the bias comes last."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from workloads.ops.convolution import (
     Convolution2dDescriptor,
+    Convolution3dDescriptor,
     DepthwiseConvolution2dDescriptor,
     Phase,
     TransposeConvolution2dDescriptor,
@@ -15,8 +18,10 @@ from workloads.reference.window import Sweep
 from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array
 
+_D = TypeVar("_D", bound=Convolution2dDescriptor)
 
-class RefConvolution2dWorkload(RefWorkload[Convolution2dDescriptor]):
+
+class RefConvolution(RefWorkload[_D]):
     """In two dimensions the input channel is the outermost of a sum, and in three the innermost."""
 
     def configure(self) -> None:
@@ -50,10 +55,19 @@ class RefConvolution2dWorkload(RefWorkload[Convolution2dDescriptor]):
         return sweep.arranged(by_group.swapaxes(0, 1).reshape(len(sweep.rows), len(weights)))
 
 
-RefConvolution2dWorkload.serve("Convolution3d")
+class RefConvolution2dWorkload(
+    RefConvolution[Convolution2dDescriptor], operator="Convolution2d"
+): ...
 
 
-class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescriptor]):
+class RefConvolution3dWorkload(
+    RefConvolution[Convolution3dDescriptor], operator="Convolution3d"
+): ...
+
+
+class RefTransposeConvolution2dWorkload(
+    RefWorkload[TransposeConvolution2dDescriptor], operator="TransposeConvolution2d"
+):
     """A sum runs over the input's rows, then its columns, then its channels."""
 
     def configure(self) -> None:
@@ -94,7 +108,9 @@ class RefTransposeConvolution2dWorkload(RefWorkload[TransposeConvolution2dDescri
         return start + rows.reshape(groups, -1), offsets(*taps, (depth, 1))
 
 
-class RefDepthwiseConvolution2dWorkload(RefWorkload[DepthwiseConvolution2dDescriptor]):
+class RefDepthwiseConvolution2dWorkload(
+    RefWorkload[DepthwiseConvolution2dDescriptor], operator="DepthwiseConvolution2d"
+):
     def configure(self) -> None:
         d, input, output = self.descriptor, self.input_info(0).shape, self.output_infos[0].shape
         _, height, width, filters = self.input_info(1).shape

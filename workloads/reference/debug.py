@@ -10,7 +10,7 @@ from workloads.workload import Workload
 DebugSink = Callable[[DebugDescriptor, Tensor], object]
 
 
-class RefDebugWorkload(Workload[DebugDescriptor]):
+class RefDebugWorkload(Workload[DebugDescriptor], operator="Debug"):
     """The output may be the input's own handle, and then nothing is copied."""
 
     backend = "CpuRef"

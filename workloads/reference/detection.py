@@ -15,7 +15,9 @@ from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
-class RefDetectionPostProcessWorkload(RefWorkload[DetectionPostProcessDescriptor]):
+class RefDetectionPostProcessWorkload(
+    RefWorkload[DetectionPostProcessDescriptor], operator="DetectionPostProcess"
+):
     def compute(self, encodings: Array, scores: Array, anchors: Array) -> list[Array]:
         d = self.descriptor
         # A row for each coordinate, which NumPy runs along much faster.
@@ -56,13 +58,17 @@ class RefDetectionPostProcessWorkload(RefWorkload[DetectionPostProcessDescriptor
         return _suppress(boxes, scores, scores >= d.score_threshold, limit, d.iou_threshold, 0)
 
 
-class RefBoundingBoxTransformWorkload(RefWorkload[BoundingBoxTransformDescriptor]):
+class RefBoundingBoxTransformWorkload(
+    RefWorkload[BoundingBoxTransformDescriptor], operator="BoundingBoxTransform"
+):
     def compute(self, boxes: Array, deltas: Array) -> Array:
         by_class = deltas.reshape(len(deltas), deltas.shape[1] // 4, 4)
         return _transformed(self.descriptor, boxes[:, None], by_class).reshape(deltas.shape)
 
 
-class RefGenerateProposalsWorkload(RefWorkload[GenerateProposalsDescriptor]):
+class RefGenerateProposalsWorkload(
+    RefWorkload[GenerateProposalsDescriptor], operator="GenerateProposals"
+):
     def compute(self, scores: Array, deltas: Array, anchors: Array) -> list[Array]:
         d, rows = self.descriptor, self.output_infos[1].size
         spread = (d.shifts(scores.shape) + anchors).reshape(-1, 4)
@@ -75,7 +81,7 @@ class RefGenerateProposalsWorkload(RefWorkload[GenerateProposalsDescriptor]):
         return [regions, best, np.array([len(chosen)], np.int32)]
 
 
-class RefPriorBoxWorkload(RefWorkload[PriorBoxDescriptor]):
+class RefPriorBoxWorkload(RefWorkload[PriorBoxDescriptor], operator="PriorBox"):
     def compute(self, features: Array, image: Array) -> Array:
         d = self.descriptor
         centres, reaches, extent = d.geometry(features.shape, image.shape)

@@ -1,10 +1,18 @@
 """Functions that cut, spread out or rescale an image."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from workloads.errors import require
-from workloads.ops.image import MaxUnpoolingDescriptor, PlacingDescriptor
+from workloads.ops.image import (
+    CropDescriptor,
+    DeconvolutionUpsampleDescriptor,
+    MaxUnpoolingDescriptor,
+    PlacingDescriptor,
+)
 from workloads.ops.indexing import OUT_OF_RANGE
+from workloads.ops.rearrangement import SpaceToDepthDescriptor
 from workloads.ops.sampling import ImageDescriptor
 from workloads.reference.coding import filled
 from workloads.reference.movement import RefPadWorkload
@@ -12,8 +20,10 @@ from workloads.reference.rearrangement import RefRearrangement
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
+_D = TypeVar("_D", bound=PlacingDescriptor)
 
-class RefPlacing(RefWorkload[PlacingDescriptor]):
+
+class RefPlacing(RefWorkload[_D]):
     def compute(self, x: Array) -> Array:
         d, output = self.descriptor, self.output_infos[0]
         target, source = d.parts(d.layout.dimensions(x.shape)[1])
@@ -23,12 +33,21 @@ class RefPlacing(RefWorkload[PlacingDescriptor]):
         return result
 
 
-RefPlacing.serve("Crop", "DeconvolutionUpsample")
-RefRearrangement.serve("Reorg")
-RefPadWorkload.serve("FillBorder")
+class RefCropWorkload(RefPlacing[CropDescriptor], operator="Crop"): ...
 
 
-class RefMaxUnpoolingWorkload(RefWorkload[MaxUnpoolingDescriptor]):
+class RefDeconvolutionUpsampleWorkload(
+    RefPlacing[DeconvolutionUpsampleDescriptor], operator="DeconvolutionUpsample"
+): ...
+
+
+class RefReorgWorkload(RefRearrangement[SpaceToDepthDescriptor], operator="Reorg"): ...
+
+
+class RefFillBorderWorkload(RefPadWorkload, operator="FillBorder"): ...
+
+
+class RefMaxUnpoolingWorkload(RefWorkload[MaxUnpoolingDescriptor], operator="MaxUnpooling"):
     def compute(self, x: Array, indices: Array) -> Array:
         result = filled(self.output_infos[0], 0, like=x)
         if x.size:
@@ -41,7 +60,7 @@ class RefMaxUnpoolingWorkload(RefWorkload[MaxUnpoolingDescriptor]):
         return result
 
 
-class RefNormalizePlanarYUVWorkload(RefWorkload[ImageDescriptor]):
+class RefNormalizePlanarYUVWorkload(RefWorkload[ImageDescriptor], operator="NormalizePlanarYUV"):
     def compute(self, x: Array, mean: Array, deviation: Array) -> Array:
         shape = self.descriptor.layout.shape(1, (1, 1), len(mean))
         normalized: Array = (x - mean.reshape(shape)) / deviation.reshape(shape)

@@ -1,11 +1,16 @@
 """Gathers and scatters."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from workloads.errors import InvalidArgumentError
 from workloads.ops.generation import number
 from workloads.ops.indexing import (
     OUT_OF_RANGE,
+    GatherDescriptor,
+    GatherElementsDescriptor,
+    GatherNdDescriptor,
     Indexing,
     Lookup,
     OneHotDescriptor,
@@ -20,10 +25,14 @@ from workloads.reference.sums import offsets
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
+_S = TypeVar("_S", bound=ScatterNdDescriptor | ScatterElementsDescriptor)
+
+_G = TypeVar("_G", bound=Indexing)
+
 _UPDATE, _ADD, _SUB, _MUL, _MAX, _MIN = range(len(ScatterFunction))
 
 
-class RefGather(RefWorkload[Indexing]):
+class RefGather(RefWorkload[_G]):
     def compute(self, x: Array, indices: Array) -> Array:
         shape = self.output_infos[0].shape
         if 0 in shape:
@@ -33,7 +42,7 @@ class RefGather(RefWorkload[Indexing]):
         return x.reshape(-1, lookup.run).take(runs, axis=0).reshape(shape)
 
 
-class RefScatter(RefWorkload[ScatterNdDescriptor | ScatterElementsDescriptor]):
+class RefScatter(RefWorkload[_S]):
     def compute(self, indices: Array, updates: Array, x: Array | None = None) -> Array:
         d, shape = self.descriptor, self.output_infos[0].shape
         result = np.zeros(shape, updates.dtype) if x is None else x.copy()
@@ -45,11 +54,24 @@ class RefScatter(RefWorkload[ScatterNdDescriptor | ScatterElementsDescriptor]):
         return result
 
 
-RefGather.serve("Gather", "GatherNd", "GatherElements")
-RefScatter.serve("ScatterNd", "ScatterElements")
+class RefGatherWorkload(RefGather[GatherDescriptor], operator="Gather"): ...
 
 
-class RefOneHotWorkload(RefWorkload[OneHotDescriptor]):
+class RefGatherNdWorkload(RefGather[GatherNdDescriptor], operator="GatherNd"): ...
+
+
+class RefGatherElementsWorkload(RefGather[GatherElementsDescriptor], operator="GatherElements"): ...
+
+
+class RefScatterNdWorkload(RefScatter[ScatterNdDescriptor], operator="ScatterNd"): ...
+
+
+class RefScatterElementsWorkload(
+    RefScatter[ScatterElementsDescriptor], operator="ScatterElements"
+): ...
+
+
+class RefOneHotWorkload(RefWorkload[OneHotDescriptor], operator="OneHot"):
     def compute(self, indices: Array) -> Array:
         d, info = self.descriptor, self.output_infos[0]
         chosen = np.expand_dims(indices, d.axis).astype(np.int64)

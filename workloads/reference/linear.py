@@ -14,7 +14,7 @@ from workloads.tensor import Array, TensorInfo
 _EXACT_TERMS = 2**24 // 255**2
 
 
-class RefQuantizeLinearWorkload(RefWorkload[Descriptor]):
+class RefQuantizeLinearWorkload(RefWorkload[Descriptor], operator="QuantizeLinear"):
     def compute(self, x: Array) -> Array:
         return x
 
@@ -26,7 +26,7 @@ class RefQuantizeLinearWorkload(RefWorkload[Descriptor]):
             return [_stored(self._decoded(source) / scale, offset.astype(np.float32), target)]
 
 
-class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor]):
+class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor], operator="DynamicQuantizeLinear"):
     """`evaluate` leaves the steps unrounded, as it does for a quantized output."""
 
     def compute(self, x: Array) -> list[Array]:
@@ -42,7 +42,7 @@ class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor]):
             return [_stored(x / scale, offset, target), scale, offset]
 
 
-class RefReinterpretWorkload(RefWorkload[Descriptor]):
+class RefReinterpretWorkload(RefWorkload[Descriptor], operator="Reinterpret"):
     def compute(self, x: Array) -> Array:
         return decode(encode(x, self.input_info(0)), self.output_infos[0])
 
@@ -50,7 +50,7 @@ class RefReinterpretWorkload(RefWorkload[Descriptor]):
         return [tensor.data for tensor in self.inputs if tensor]
 
 
-class RefMatMulIntegerWorkload(RefWorkload[Descriptor]):
+class RefMatMulIntegerWorkload(RefWorkload[Descriptor], operator="MatMulInteger"):
     """One matrix of weights takes the float32 product, in as many terms at once as are exact."""
 
     @remembered

@@ -10,7 +10,7 @@ from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array
 
 
-class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor]):
+class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor], operator="FullyConnected"):
     def configure(self) -> None:
         count, depth = self.output_infos[0].shape[0], self.input_info(1).shape[1]
         self._rows, self._terms = offsets((count, depth))[None], offsets((depth, 1))
@@ -24,7 +24,7 @@ class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor]):
         return results
 
 
-class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor]):
+class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor], operator="BatchMatMul"):
     @remembered
     def _packed(self, y: Array) -> Panels:
         """One matrix serves the whole batch as it is. Several are broadcast first."""

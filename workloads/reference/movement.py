@@ -21,17 +21,17 @@ from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array, Shape
 
 
-class RefReshapeWorkload(RefWorkload[ReshapeDescriptor]):
+class RefReshapeWorkload(RefWorkload[ReshapeDescriptor], operator="Reshape"):
     def compute(self, x: Array) -> Array:
         return x.reshape(self.output_infos[0].shape)
 
 
-class RefCopyWorkload(RefWorkload[Descriptor]):
+class RefCopyWorkload(RefWorkload[Descriptor], operator="Copy"):
     def compute(self, x: Array) -> Array:
         return x  # arrays are never written to, so sharing one is as good as a copy
 
 
-class RefPadWorkload(RefWorkload[PadDescriptor]):
+class RefPadWorkload(RefWorkload[PadDescriptor], operator="Pad"):
     def compute(self, x: Array) -> Array:
         info, d = self.output_infos[0], self.descriptor
         if d.mode is not PaddingMode.CONSTANT and x.size and x.ndim:
@@ -41,18 +41,18 @@ class RefPadWorkload(RefWorkload[PadDescriptor]):
         return result
 
 
-class RefConcatWorkload(RefWorkload[ConcatDescriptor]):
+class RefConcatWorkload(RefWorkload[ConcatDescriptor], operator="Concat"):
     def compute(self, *inputs: Array) -> Array:
         return _joined(inputs, self.descriptor.axis, self.output_infos[0].shape)
 
 
-class RefStackWorkload(RefWorkload[StackDescriptor]):
+class RefStackWorkload(RefWorkload[StackDescriptor], operator="Stack"):
     def compute(self, *inputs: Array) -> Array:
         axis = self.descriptor.axis
         return _joined([np.expand_dims(x, axis) for x in inputs], axis, self.output_infos[0].shape)
 
 
-class RefSplitterWorkload(RefWorkload[SplitterDescriptor]):
+class RefSplitterWorkload(RefWorkload[SplitterDescriptor], operator="Splitter"):
     def compute(self, x: Array) -> list[Array]:
         places = side_by_side(self.descriptor.sizes, self.descriptor.axis, x.ndim)
         return [contiguous(x[place]) for place in places]

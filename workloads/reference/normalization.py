@@ -1,12 +1,17 @@
 """Normalizations, each with its terms in Arm NN's order."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from workloads.ops.movement import interior
 from workloads.ops.normalization import (
     BatchNormalizationDescriptor,
+    InstanceNormalizationDescriptor,
     L2NormalizationDescriptor,
+    LayerNormalizationDescriptor,
     LogSoftmaxDescriptor,
+    MeanStdDevNormalizationDescriptor,
     NormalizationDescriptor,
     SoftmaxDescriptor,
     Standardizing,
@@ -17,15 +22,17 @@ from workloads.reference.sums import ordered_sum
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
+_D = TypeVar("_D", bound=Standardizing)
 
-class RefSoftmaxWorkload(RefWorkload[SoftmaxDescriptor]):
+
+class RefSoftmaxWorkload(RefWorkload[SoftmaxDescriptor], operator="Softmax"):
     def compute(self, x: Array) -> Array:
         powers = libm("expf", _exponents(x, self.descriptor))
         powers /= ordered_sum(powers, (self.descriptor.axis % x.ndim,))
         return powers
 
 
-class RefLogSoftmaxWorkload(RefWorkload[LogSoftmaxDescriptor]):
+class RefLogSoftmaxWorkload(RefWorkload[LogSoftmaxDescriptor], operator="LogSoftmax"):
     def compute(self, x: Array) -> Array:
         exponents = _exponents(x, self.descriptor)
         powers, axes = libm("expf", exponents), (self.descriptor.axis % x.ndim,)
@@ -44,7 +51,9 @@ def _exponents(x: Array, d: SoftmaxDescriptor) -> Array:
     return exponents
 
 
-class RefL2NormalizationWorkload(RefWorkload[L2NormalizationDescriptor]):
+class RefL2NormalizationWorkload(
+    RefWorkload[L2NormalizationDescriptor], operator="L2Normalization"
+):
     def compute(self, x: Array) -> Array:
         d = self.descriptor
         squares = ordered_sum(x * x, (d.axis_of(self.input_info(0)),))
@@ -52,7 +61,7 @@ class RefL2NormalizationWorkload(RefWorkload[L2NormalizationDescriptor]):
         return result
 
 
-class RefNormalizationWorkload(RefWorkload[NormalizationDescriptor]):
+class RefNormalizationWorkload(RefWorkload[NormalizationDescriptor], operator="Normalization"):
     def compute(self, x: Array) -> Array:
         d, reach = self.descriptor, self.descriptor.reach(self.input_info(0))
         squares, total = np.pad(x * x, reach), np.zeros_like(x)
@@ -62,7 +71,9 @@ class RefNormalizationWorkload(RefWorkload[NormalizationDescriptor]):
         return x / libm("powf", base, beta) if d.within_channel else x * libm("powf", base, -beta)
 
 
-class RefBatchNormalizationWorkload(RefWorkload[BatchNormalizationDescriptor]):
+class RefBatchNormalizationWorkload(
+    RefWorkload[BatchNormalizationDescriptor], operator="BatchNormalization"
+):
     def compute(self, x: Array, mean: Array, variance: Array, beta: Array, gamma: Array) -> Array:
         shape = self.descriptor.channel_shape(self.input_info(0))
         factor = gamma / np.sqrt(variance + self.descriptor.epsilon)
@@ -71,7 +82,7 @@ class RefBatchNormalizationWorkload(RefWorkload[BatchNormalizationDescriptor]):
         return result
 
 
-class RefStandardization(RefWorkload[Standardizing]):
+class RefStandardization(RefWorkload[_D]):
     def compute(
         self, x: Array, gamma: Array | None = None, beta: Array | None = None
     ) -> list[Array]:
@@ -89,4 +100,16 @@ class RefStandardization(RefWorkload[Standardizing]):
         return [result.reshape(x.shape), *statistics][: len(self.outputs)]
 
 
-RefStandardization.serve("InstanceNormalization", "LayerNormalization", "MeanStdDevNormalization")
+class RefInstanceNormalizationWorkload(
+    RefStandardization[InstanceNormalizationDescriptor], operator="InstanceNormalization"
+): ...
+
+
+class RefLayerNormalizationWorkload(
+    RefStandardization[LayerNormalizationDescriptor], operator="LayerNormalization"
+): ...
+
+
+class RefMeanStdDevNormalizationWorkload(
+    RefStandardization[MeanStdDevNormalizationDescriptor], operator="MeanStdDevNormalization"
+): ...

@@ -1,17 +1,20 @@
 """Pooling. An average adds along rows, then columns, and divides once."""
 
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
-from workloads.ops.pooling import Pooling2dDescriptor, PoolingAlgorithm
+from workloads.ops.pooling import Pooling2dDescriptor, Pooling3dDescriptor, PoolingAlgorithm
 from workloads.reference.sums import channelwise, channelwise_maximum, pack
 from workloads.reference.window import Sweep
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
+_D = TypeVar("_D", bound=Pooling2dDescriptor)
 
-class RefPooling(RefWorkload[Pooling2dDescriptor]):
+
+class RefPooling(RefWorkload[_D]):
     def configure(self) -> None:
         d, input = self.descriptor, self.input_info(0).shape
         self._sweep = Sweep(d, d.size, input, self.output_infos[0].shape)
@@ -53,4 +56,7 @@ class RefPooling(RefWorkload[Pooling2dDescriptor]):
         return sums
 
 
-RefPooling.serve("Pooling2d", "Pooling3d")
+class RefPooling2dWorkload(RefPooling[Pooling2dDescriptor], operator="Pooling2d"): ...
+
+
+class RefPooling3dWorkload(RefPooling[Pooling3dDescriptor], operator="Pooling3d"): ...

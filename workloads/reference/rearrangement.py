@@ -1,23 +1,64 @@
 """Operators whose output is a view of their input."""
 
+from typing import TypeVar
+
 import numpy as np
 
-from workloads.ops.rearrangement import VIEWS, Rearrangement, SpaceBatchDescriptor
+from workloads.ops import rearrangement as ops
 from workloads.reference.coding import filled
 from workloads.reference.copying import contiguous, copy_into
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
+_D = TypeVar("_D", bound=ops.Rearrangement)
 
-class RefRearrangement(RefWorkload[Rearrangement]):
+
+class RefRearrangement(RefWorkload[_D]):
     def compute(self, x: Array) -> Array:
         return contiguous(self.descriptor.view(x)).reshape(self.output_infos[0].shape)
 
 
-RefRearrangement.serve(*VIEWS)
+class RefPermuteWorkload(RefRearrangement[ops.PermuteDescriptor], operator="Permute"): ...
 
 
-class RefSpaceToBatchNdWorkload(RefWorkload[SpaceBatchDescriptor]):
+class RefTransposeWorkload(RefRearrangement[ops.TransposeDescriptor], operator="Transpose"): ...
+
+
+class RefSliceWorkload(RefRearrangement[ops.SliceDescriptor], operator="Slice"): ...
+
+
+class RefStridedSliceWorkload(
+    RefRearrangement[ops.StridedSliceDescriptor], operator="StridedSlice"
+): ...
+
+
+class RefReverseV2Workload(RefRearrangement[ops.ReverseV2Descriptor], operator="ReverseV2"): ...
+
+
+class RefBroadcastToWorkload(
+    RefRearrangement[ops.BroadcastToDescriptor], operator="BroadcastTo"
+): ...
+
+
+class RefTileWorkload(RefRearrangement[ops.TileDescriptor], operator="Tile"): ...
+
+
+class RefChannelShuffleWorkload(
+    RefRearrangement[ops.ChannelShuffleDescriptor], operator="ChannelShuffle"
+): ...
+
+
+class RefDepthToSpaceWorkload(
+    RefRearrangement[ops.DepthToSpaceDescriptor], operator="DepthToSpace"
+): ...
+
+
+class RefSpaceToDepthWorkload(
+    RefRearrangement[ops.SpaceToDepthDescriptor], operator="SpaceToDepth"
+): ...
+
+
+class RefSpaceToBatchNdWorkload(RefWorkload[ops.SpaceBatchDescriptor], operator="SpaceToBatchNd"):
     def compute(self, x: Array) -> Array:
         output = self.output_infos[0]
         shape, inside = self.descriptor.padded(x.shape)
@@ -28,7 +69,7 @@ class RefSpaceToBatchNdWorkload(RefWorkload[SpaceBatchDescriptor]):
         return contiguous(self.descriptor.view(image)).reshape(output.shape)
 
 
-class RefBatchToSpaceNdWorkload(RefWorkload[SpaceBatchDescriptor]):
+class RefBatchToSpaceNdWorkload(RefWorkload[ops.SpaceBatchDescriptor], operator="BatchToSpaceNd"):
     def compute(self, x: Array) -> Array:
         shape, inside = self.descriptor.padded(self.output_infos[0].shape)
         image = np.empty(shape, x.dtype)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from workloads.ops.recurrent import LSTMS, LstmDescriptor, RnnDescriptor, SvdfDescriptor
+from workloads.ops.recurrent import LstmDescriptor, RnnDescriptor, SvdfDescriptor
 from workloads.parallel import spread
 from workloads.reference import steps
 from workloads.reference.coding import readonly
@@ -16,7 +16,7 @@ from workloads.state import Stateful
 from workloads.tensor import Array, DataType
 from workloads.workload import D
 
-R = TypeVar("R", bound=RnnDescriptor)
+_D = TypeVar("_D", bound=RnnDescriptor)
 
 _NOTHING = np.zeros((0, 0, 0), np.float32)
 
@@ -42,7 +42,7 @@ class RefRecurrent(Stateful[D], RefWorkload[D]):
         return sums.reshape(*x.shape[:-1], sums.shape[1])
 
 
-class RefSequence(RefRecurrent[R]):
+class RefSequence(RefRecurrent[_D]):
     #: The real values of another implementation's result. If set, each step starts from its step
     #: before, so that a comparison sees one step's rounding and not that of all steps compounded.
     observed: Array | None = None
@@ -72,7 +72,7 @@ class RefSequence(RefRecurrent[R]):
         return [by_step[-1] if len(by_step) else state, result]
 
 
-class RefRNNWorkload(RefSequence[RnnDescriptor]):
+class RefRNNWorkload(RefSequence[RnnDescriptor], operator="RNN"):
     def compute(
         self, x: Array, state: Array, weights: Array, recurrent: Array, bias: Array | None = None
     ) -> list[Array]:
@@ -134,10 +134,19 @@ class RefLstm(RefSequence[LstmDescriptor]):
         return steps.Projection(grid, blocks, starts, np.float32(d.projection_clip))
 
 
-RefLstm.serve(*LSTMS)
+class RefLstmWorkload(RefLstm, operator="Lstm"): ...
 
 
-class RefSvdfWorkload(RefRecurrent[SvdfDescriptor]):
+class RefUnidirectionalSequenceLstmWorkload(RefLstm, operator="UnidirectionalSequenceLstm"): ...
+
+
+class RefQLstmWorkload(RefLstm, operator="QLstm"): ...
+
+
+class RefQuantizedLstmWorkload(RefLstm, operator="QuantizedLstm"): ...
+
+
+class RefSvdfWorkload(RefRecurrent[SvdfDescriptor], operator="Svdf"):
     def compute(
         self, x: Array, state: Array, weights: Array, time_weights: Array, bias: Array | None = None
     ) -> list[Array]:

@@ -1,6 +1,7 @@
 """Reductions. Floats are added in the order in which they are stored."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -27,11 +28,12 @@ _FEW = 64  # up to this k, inserting into a sorted list beats sorting
 
 
 class RefReduce(RefWorkload[ReduceDescriptor]):
-    function: Callable[..., Array]
+    @abstractmethod
+    def reduce(self, x: Array, axes: Axes) -> Array: ...
 
     def compute(self, x: Array) -> Array:
         axes = self.descriptor.axes_of(self.input_info(0))
-        return np.reshape(self.function(x, axes), self.output_infos[0].shape)
+        return np.reshape(self.reduce(x, axes), self.output_infos[0].shape)
 
 
 def _sum(x: Array, axes: Axes) -> Array:
@@ -60,40 +62,65 @@ def _minimum(x: Array, axes: Axes) -> Array:
     return np.asarray(np.fmin.reduce(x, axes, keepdims=True, initial=_limits(x)[1]))
 
 
-def _log_sum_exp(x: Array, axes: Axes) -> Array:
-    shift = np.nan_to_num(_maximum(x, axes), posinf=0, neginf=0)
-    result: Array = libm("logf", _sum(libm("expf", x - shift), axes)) + shift
-    return result
+class RefMeanWorkload(RefReduce, operator="Mean"):
+    reduce = staticmethod(mean)
 
 
-RefReduce.define(
-    "function",
-    Mean=mean,
-    ReduceSum=_sum,
-    ReduceL1=lambda x, axes: _sum(np.abs(x), axes),
-    ReduceSumSquare=lambda x, axes: _sum(x * x, axes),
-    ReduceL2=lambda x, axes: np.sqrt(_sum(x * x, axes)),
-    ReduceLogSum=lambda x, axes: libm("logf", _sum(x, axes)),
-    ReduceLogSumExp=_log_sum_exp,
-    ReduceProd=lambda x, axes: x.prod(axes, x.dtype),
-)
+class RefReduceSumWorkload(RefReduce, operator="ReduceSum"):
+    reduce = staticmethod(_sum)
+
+
+class RefReduceL1Workload(RefReduce, operator="ReduceL1"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return _sum(np.abs(x), axes)
+
+
+class RefReduceSumSquareWorkload(RefReduce, operator="ReduceSumSquare"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return _sum(x * x, axes)
+
+
+class RefReduceL2Workload(RefReduce, operator="ReduceL2"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return np.asarray(np.sqrt(_sum(x * x, axes)))
+
+
+class RefReduceLogSumWorkload(RefReduce, operator="ReduceLogSum"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return libm("logf", _sum(x, axes))
+
+
+class RefReduceLogSumExpWorkload(RefReduce, operator="ReduceLogSumExp"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        shift = np.nan_to_num(_maximum(x, axes), posinf=0, neginf=0)
+        return np.asarray(libm("logf", _sum(libm("expf", x - shift), axes)) + shift)
+
+
+class RefReduceProdWorkload(RefReduce, operator="ReduceProd"):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return np.asarray(x.prod(axes, x.dtype))
 
 
 class RefReduceExtremum(RefWorkload[ReduceExtremumDescriptor]):
-    function: Callable[..., Array]
+    reduce: Callable[[Array, Axes], Array]
 
     def compute(self, x: Array) -> Array:
         axes = self.descriptor.axes_of(self.input_info(0))
-        result = self.function(x, axes)
+        result = self.reduce(x, axes)
         if self.descriptor.propagate_nan and x.dtype.kind == "f":
             result = np.where(np.isnan(x).any(axes, keepdims=True), np.nan, result)
         return np.reshape(result, self.output_infos[0].shape)
 
 
-RefReduceExtremum.define("function", ReduceMax=_maximum, ReduceMin=_minimum)
+class RefReduceMaxWorkload(RefReduceExtremum, operator="ReduceMax"):
+    reduce = staticmethod(_maximum)
 
 
-class RefArgMinMaxWorkload(RefWorkload[ArgMinMaxDescriptor]):
+class RefReduceMinWorkload(RefReduceExtremum, operator="ReduceMin"):
+    reduce = staticmethod(_minimum)
+
+
+class RefArgMinMaxWorkload(RefWorkload[ArgMinMaxDescriptor], operator="ArgMinMax"):
     def compute(self, x: Array) -> Array:
         d = self.descriptor
         keys = _blocks(_ascending(np.flip(x, d.axis) if d.last else x, d.function), d.axis)
@@ -104,7 +131,7 @@ class RefArgMinMaxWorkload(RefWorkload[ArgMinMaxDescriptor]):
         )
 
 
-class RefTopKWorkload(RefWorkload[TopKDescriptor]):
+class RefTopKWorkload(RefWorkload[TopKDescriptor], operator="TopK"):
     def compute(self, x: Array) -> list[Array]:
         d = self.descriptor
         keys = np.moveaxis(_ascending(x, d.function), d.axis, -1)
@@ -118,7 +145,7 @@ class RefTopKWorkload(RefWorkload[TopKDescriptor]):
         return [np.take_along_axis(x, places, d.axis), places]
 
 
-class RefCumSumWorkload(RefWorkload[CumSumDescriptor]):
+class RefCumSumWorkload(RefWorkload[CumSumDescriptor], operator="CumSum"):
     def compute(self, x: Array) -> Array:
         d, terms = self.descriptor, _blocks(x, self.descriptor.axis)
         sums = np.empty_like(terms)

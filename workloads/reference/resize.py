@@ -12,7 +12,7 @@ from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
-class RefResizeWorkload(RefWorkload[ResizeDescriptor]):
+class RefResizeWorkload(RefWorkload[ResizeDescriptor], operator="Resize"):
     @property
     def only_moves(self) -> bool:
         return self.descriptor.only_picks

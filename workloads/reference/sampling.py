@@ -18,13 +18,13 @@ from workloads.ops.sampling import (
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
-S = TypeVar("S", bound=ImageDescriptor)
+_D = TypeVar("_D", bound=ImageDescriptor)
 
 #: The pixels that places along one axis are blended from: each one's index and weight.
-Taps = list[tuple[Array, Array]]
+_Taps = list[tuple[Array, Array]]
 
 
-class RefRemapWorkload(RefWorkload[RemapDescriptor]):
+class RefRemapWorkload(RefWorkload[RemapDescriptor], operator="Remap"):
     def compute(self, input: Array, x: Array, y: Array) -> Array:
         d = self.descriptor
         images = _bordered(d.layout.channels_last(input), d.value)
@@ -34,7 +34,7 @@ class RefRemapWorkload(RefWorkload[RemapDescriptor]):
         return result
 
 
-class RefRegions(RefWorkload[S]):
+class RefRegions(RefWorkload[_D]):
     """A subclass's `region` makes one result, from one image with its channels last."""
 
     @abstractmethod
@@ -56,12 +56,12 @@ class RefRegions(RefWorkload[S]):
         return result
 
 
-class RefCropResizeWorkload(RefRegions[CropResizeDescriptor]):
+class RefCropResizeWorkload(RefRegions[CropResizeDescriptor], operator="CropResize"):
     def region(self, image: Array, corners: Array) -> Array:
         rows, columns = map(self._taps, corners.T, image.shape, self.descriptor.size)
         return reduce(np.add, _weighted(image, _down(rows), columns))
 
-    def _taps(self, ends: Array, bordered: int, count: int) -> Taps:
+    def _taps(self, ends: Array, bordered: int, count: int) -> _Taps:
         first, last = np.floor(ends * (bordered - 2) + 0.5)
         length, step = abs(last - first) + 1, -1 if last < first else 1
         places = np.arange(count, dtype=np.float32) * (length / count)
@@ -71,7 +71,7 @@ class RefCropResizeWorkload(RefRegions[CropResizeDescriptor]):
         ]
 
 
-class RefROIAlignWorkload(RefRegions[ROIAlignDescriptor]):
+class RefROIAlignWorkload(RefRegions[ROIAlignDescriptor], operator="ROIAlign"):
     def region(self, image: Array, corners: Array) -> Array:
         d = self.descriptor
         ends = corners.T[::-1] * d.spatial_scale - 0.5 * d.half_pixel
@@ -83,7 +83,7 @@ class RefROIAlignWorkload(RefRegions[ROIAlignDescriptor]):
         samples = [bins[:, y, :, x] for y, x in np.ndindex(down, across)] or [np.zeros(1)]
         return reduce(np.maximum, samples) if d.maximum else reduce(np.add, samples) / len(samples)
 
-    def _taps(self, ends: Array, bordered: int, bins: int) -> Taps:
+    def _taps(self, ends: Array, bordered: int, bins: int) -> _Taps:
         d, size, (first, last) = self.descriptor, bordered - 1, ends
         side = (last - first if d.half_pixel else np.fmax(last - first, 1)) / bins
         count = d.sampling_ratio or int(np.fmin(np.fmax(np.ceil(side), 0), 2 * size))
@@ -94,7 +94,7 @@ class RefROIAlignWorkload(RefRegions[ROIAlignDescriptor]):
         return _taps(np.where(near, places.clip(0, size - 1), size), bilinear=True)
 
 
-class RefROIPoolingWorkload(RefRegions[ROIPoolingDescriptor]):
+class RefROIPoolingWorkload(RefRegions[ROIPoolingDescriptor], operator="ROIPooling"):
     def region(self, image: Array, corners: Array) -> Array:
         rows, columns = map(self._bins, corners.T[::-1], image.shape, self.descriptor.size)
         result = np.zeros((len(rows), len(columns), image.shape[2]), np.float32)
@@ -128,7 +128,7 @@ def _bordered(images: Array, value: float) -> Array:
     return np.pad(images.astype(np.float32, copy=False), padding, constant_values=value)
 
 
-def _taps(places: Array, bilinear: bool) -> Taps:
+def _taps(places: Array, bilinear: bool) -> _Taps:
     whole = np.floor(places)
     fraction = np.nan_to_num(places - whole)
     return (
@@ -138,11 +138,11 @@ def _taps(places: Array, bilinear: bool) -> Taps:
     )
 
 
-def _down(taps: Taps) -> Taps:
+def _down(taps: _Taps) -> _Taps:
     return [(index[:, None], weight[:, None]) for index, weight in taps]
 
 
-def _weighted(image: Array, rows: Taps, columns: Taps) -> list[Array]:
+def _weighted(image: Array, rows: _Taps, columns: _Taps) -> list[Array]:
     """Each pixel that a blend takes from a bordered image, times its weight."""
     rows, columns = (
         [(np.where((index >= 0) & (index < size), index, -1).astype(int), w) for index, w in taps]

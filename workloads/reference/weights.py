@@ -2,13 +2,18 @@
 
 import numpy as np
 
-from workloads.ops.weights import FuseBatchNormalizationDescriptor
+from workloads.ops.weights import (
+    ConvertFullyConnectedWeightsDescriptor,
+    FuseBatchNormalizationDescriptor,
+)
 from workloads.reference.rearrangement import RefRearrangement
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array
 
 
-class RefFuseBatchNormalizationWorkload(RefWorkload[FuseBatchNormalizationDescriptor]):
+class RefFuseBatchNormalizationWorkload(
+    RefWorkload[FuseBatchNormalizationDescriptor], operator="FuseBatchNormalization"
+):
     def compute(
         self,
         weights: Array,
@@ -24,4 +29,7 @@ class RefFuseBatchNormalizationWorkload(RefWorkload[FuseBatchNormalizationDescri
         return [(weights.swapaxes(d.axis, -1) * gain).swapaxes(d.axis, -1), fused_bias]
 
 
-RefRearrangement.serve("ConvertFullyConnectedWeights")
+class RefConvertFullyConnectedWeightsWorkload(
+    RefRearrangement[ConvertFullyConnectedWeightsDescriptor],
+    operator="ConvertFullyConnectedWeights",
+): ...
