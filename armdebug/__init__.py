@@ -3,23 +3,25 @@
 Names load on first use, so that the command line starts fast.
 """
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from armdebug.compare.checking import check as check
-    from armdebug.compare.diffing import diff as diff
+    from armdebug.compare.check import check as check
+    from armdebug.compare.diff import diff as diff
     from armdebug.compare.report import Report as Report
     from armdebug.dumps.dump import Dump as Dump
-    from armdebug.dumps.loading import load as load
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
+    from armdebug.dumps.read.loading import load as load
     from armdebug.dumps.record import Record as Record
-    from armdebug.dumps.sinks import stdout_sink as stdout_sink
-    from armdebug.dumps.text import format_record as format_record
+    from armdebug.dumps.text.formatting import format_record as format_record
+    from armdebug.dumps.write.sinks import stdout_sink as stdout_sink
+    from armdebug.formats import load_network as load_network
     from armdebug.graph.network import Network as Network
-    from armdebug.importers import load_network as load_network
-    from armdebug.repro import write_repro as write_repro
-    from armdebug.runtime import Runtime as Runtime
+    from armdebug.reports.repro import write_repro as write_repro
+    from armdebug.run.runtime import Runtime as Runtime
     from workloads.errors import Error as Error
     from workloads.tensor import Quantization as Quantization
 
@@ -31,14 +33,14 @@ _HOMES = {
     "Quantization": "workloads.tensor",
     "Record": "armdebug.dumps.record",
     "Report": "armdebug.compare.report",
-    "Runtime": "armdebug.runtime",
-    "check": "armdebug.compare.checking",
-    "diff": "armdebug.compare.diffing",
-    "load_network": "armdebug.importers",
-    "format_record": "armdebug.dumps.text",
-    "load": "armdebug.dumps.loading",
-    "stdout_sink": "armdebug.dumps.sinks",
-    "write_repro": "armdebug.repro",
+    "Runtime": "armdebug.run.runtime",
+    "check": "armdebug.compare.check",
+    "diff": "armdebug.compare.diff",
+    "load_network": "armdebug.formats",
+    "format_record": "armdebug.dumps.text.formatting",
+    "load": "armdebug.dumps.read.loading",
+    "stdout_sink": "armdebug.dumps.write.sinks",
+    "write_repro": "armdebug.reports.repro",
 }
 __all__ = list(_HOMES)
 
@@ -52,3 +54,13 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing a subpackage must not hide the function of the same name, such as `run`."""
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -13,13 +13,13 @@ from onnx import helper, numpy_helper
 from onnx.backend.base import Backend, BackendRep
 
 import workloads
-from armdebug.executor import Inputs
+from armdebug.formats.onnx.file import OnnxFile
+from armdebug.formats.onnx.reader import draft
+from armdebug.formats.onnx.writing import type_proto
+from armdebug.formats.refusals import ModelError, Refusals
 from armdebug.graph.network import Network
-from armdebug.importers.onnx.file import OnnxFile
-from armdebug.importers.onnx.reader import draft
-from armdebug.importers.onnx.writing import type_proto
-from armdebug.importers.refusals import ModelError, Refusals
-from armdebug.runtime import Runtime
+from armdebug.run.runtime import Runtime
+from armdebug.runtimes.executor import Inputs
 from workloads.errors import Error, require
 from workloads.tensor import Array, TensorInfo
 

@@ -3,8 +3,8 @@
 from os import PathLike
 from typing import Any
 
-from armdebug.compare.checking import check
-from armdebug.compare.diffing import diff
+from armdebug.compare.check import check
+from armdebug.compare.diff import diff
 from armdebug.compare.report import Report
 from armdebug.compare.sources import DumpSource
 from armdebug.graph.network import Network

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 import armdebug
-from armdebug.dumps.scanner import scan
+from armdebug.dumps.text.scanner import scan
 
 CHUNK = 1 << 16
 MARGIN = b" " * 256

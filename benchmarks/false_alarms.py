@@ -17,7 +17,7 @@ import numpy as np
 
 import armdebug
 from armdebug.compare.wording import NothingComparedError
-from armdebug.golden.litert import LiteRtRunner
+from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare.device import recorded, summing_in_float16, write_log
 from tests.support import SHARED
 from tests.support.oracles import ArmNNRefusal, armnn_dumps, random_inputs

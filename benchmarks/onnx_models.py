@@ -12,7 +12,7 @@ from collections import Counter
 from functools import partial
 
 import armdebug
-from armdebug.golden.onnxruntime import OnnxRuntimeRunner
+from armdebug.runtimes.onnxruntime import OnnxRuntimeRunner
 from benchmarks.timing import best_of, print_heading, print_row
 from tests.onnx_import.models import IMAGE_MODELS, TEXT_MODELS, image_model, text_model
 from tests.onnx_import.node_cases import DEVICES, UNREACHABLE, node_cases, outcome

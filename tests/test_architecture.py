@@ -9,16 +9,20 @@ import pytest
 from tests.support import ROOT
 from tests.support.tflite import small_convnet
 
-FORBIDDEN = {
-    "workloads": ["armdebug"],
-    "workloads/ops": ["workloads.reference", "workloads.cl", "workloads.workload"],
-    "workloads/reference": ["workloads.cl"],
-    "armdebug/graph": ["armdebug.importers", "armdebug.dumps", "armdebug.runtime"],
-    "armdebug/dumps": ["armdebug.compare", "armdebug.runtime", "armdebug.reports"],
-    "armdebug/importers": ["armdebug.compare", "armdebug.runtime", "armdebug.reports"],
-    "armdebug/compare": ["armdebug.reports", "armdebug.cli"],
-    "armdebug/reports": ["armdebug.cli"],
-}
+#: Each imports only those before it.
+PACKAGES = [
+    "workloads.ops",
+    "workloads.reference",
+    "workloads.cl",
+    "armdebug.graph",
+    "armdebug.formats",
+    "armdebug.dumps",
+    "armdebug.runtimes",
+    "armdebug.run",
+    "armdebug.compare",
+    "armdebug.reports",
+    "armdebug.cli",
+]
 
 
 def imports(path):
@@ -29,10 +33,10 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("package", FORBIDDEN)
+@pytest.mark.parametrize("package", PACKAGES)
 def test_imports_go_one_way(package):
-    files = list((ROOT / package).rglob("*.py"))
-    banned = tuple(f"{name}." for name in FORBIDDEN[package])
+    files = list((ROOT / package.replace(".", "/")).rglob("*.py"))
+    banned = tuple(f"{name}." for name in PACKAGES[PACKAGES.index(package) + 1 :])
     assert files
     assert not [(f.name, n) for f in files for n in imports(f) if f"{n}.".startswith(banned)]
 

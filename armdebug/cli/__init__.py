@@ -68,7 +68,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Trouble is one line on stderr."""
     arguments = parse(sys.argv[1:] if words is None else words)
-    from armdebug.notices import printable, show_notices
+    from armdebug.reports.notices import printable, show_notices
     from workloads.errors import Error
 
     status = 0

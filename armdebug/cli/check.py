@@ -74,8 +74,8 @@ def model_options(arguments: argparse.Namespace, label: str) -> dict[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from armdebug.compare.checking import check
-    from armdebug.repro import require_free, write_repro
+    from armdebug.compare.check import check
+    from armdebug.reports.repro import require_free, write_repro
 
     sources = arguments.model_path, arguments.dump, *arguments.input_tensor_data
     reporting.check_destinations(arguments, *sources)

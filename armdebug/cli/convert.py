@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from armdebug.dumps.conversion import Conversion
+    from armdebug.dumps.write.conversion import Conversion
     from armdebug.reports.listing import warn_of, with_progress
     from workloads.errors import require
 

@@ -19,7 +19,7 @@ def main(arguments: argparse.Namespace) -> int:
     from tempfile import TemporaryDirectory
 
     import armdebug
-    from armdebug.demo import FAULT, dump_both_runs, small_network
+    from armdebug.run.demo import FAULT, dump_both_runs, small_network
 
     reporting.check_destinations(arguments)
     logging.getLogger(__name__).warning("comparing a good run with %s", FAULT)

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from armdebug.compare.diffing import diff
+    from armdebug.compare.diff import diff
 
     reporting.check_destinations(arguments, arguments.model_path, arguments.a, arguments.b)
     options = model_options(arguments, "comparing")

@@ -29,9 +29,9 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check_destinations(arguments: argparse.Namespace, *sources: str | Path | None) -> None:
     """Call this before the work. `sources` are the dumps and other files that it will read."""
-    from armdebug.destinations import require_writable
     from armdebug.dumps.folder import default_folder
-    from armdebug.inputs import require_replaceable
+    from armdebug.reports.destinations import require_writable
+    from armdebug.run.inputs import require_replaceable
     from workloads.errors import require
 
     paths = list(_destinations(arguments).values())
@@ -47,8 +47,8 @@ def check_destinations(arguments: argparse.Namespace, *sources: str | Path | Non
 
 def deliver(report: "Report", arguments: argparse.Namespace) -> int:
     """Print the report, write the files asked for, and return the exit status."""
-    from armdebug.destinations import write_whole
     from armdebug.reports.comparison import print_comparison
+    from armdebug.reports.destinations import write_whole
     from armdebug.reports.terminal import reader_may_leave
 
     destinations = _destinations(arguments)

@@ -9,6 +9,6 @@ EXAMPLE = "armdebug run -m model.tflite -c GpuAcc,CpuRef -d input.npy --dump-dir
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from armdebug.job import Job
+    from armdebug.cli.job import Job
 
     return Job(arguments, ignored(arguments)).run()

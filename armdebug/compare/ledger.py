@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from statistics import median
 
-from armdebug.compare import names
-from armdebug.compare.capture import Capture
-from armdebug.compare.explanation import explain
-from armdebug.compare.judgement import Finding
+from armdebug.compare.align.capture import Capture
+from armdebug.compare.explain.explanation import explain
 from armdebug.compare.remarks import Spread
+from armdebug.compare.replay.judgement import Finding
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Status, Verdict
-from armdebug.compare.stretch import read_actual
-from armdebug.compare.walk import Place, Visit
+from armdebug.compare.walk.inference import Place, Visit
+from armdebug.compare.walk.stretch import read_actual
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
+from armdebug.runtimes.armnn import names
 from workloads.ops import Kind
 
 #: In decibels: below this, a tensor has little to do with its replay.

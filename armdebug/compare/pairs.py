@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armdebug.compare.absences import is_armnn_folder
-from armdebug.compare.estimate import Estimate
+from armdebug.compare.align.absences import is_armnn_folder
 from armdebug.compare.metrics import measure, no_error
-from armdebug.compare.precision import (
+from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.precision import (
     alike,
     fits_float16,
     is_text_of,

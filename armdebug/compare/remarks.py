@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from armdebug.compare import names
-from armdebug.compare.capture import Capture
-from armdebug.compare.judgement import peak
-from armdebug.compare.precision import FLOAT16_MAX, is_finite
+from armdebug.compare.align.capture import Capture
+from armdebug.compare.explain.where import locate_non_finite, spelled
+from armdebug.compare.replay.judgement import peak
+from armdebug.compare.replay.precision import FLOAT16_MAX, is_finite
 from armdebug.compare.report import LayerReport, Metrics, Status
-from armdebug.compare.walk import UNCHECKED, Visit, Walk
-from armdebug.compare.where import locate_non_finite, spelled
+from armdebug.compare.walk.inference import UNCHECKED, Visit, Walk
 from armdebug.compare.wording import NothingComparedError, listed
 from armdebug.graph.network import CONSTANT, INPUT, Slot
+from armdebug.runtimes.armnn import names
 from workloads.tensor import DataType
 
 #: A layer amplifies if its error is this many times its inputs', and large enough to matter.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from armdebug.dumps.dump import Dump
-from armdebug.dumps.loading import load
+from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
 from workloads.tensor import Shape
 
@@ -37,8 +37,8 @@ def open_model(
     inputs: Sequence[str | PathLike[str]] = (),
 ) -> "Network":
     """Read a model as it was run: its subgraph is the manifest's, and open shapes the dump's."""
-    from armdebug.importers import load_network
-    from armdebug.inputs import stored_shapes
+    from armdebug.formats import load_network
+    from armdebug.run.inputs import stored_shapes
 
     if not isinstance(model, str | PathLike):
         return model

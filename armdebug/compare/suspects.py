@@ -8,9 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare import names
-from armdebug.compare.estimate import Estimate
-from armdebug.compare.pairing import Excuses, Pair, pair_up
+from armdebug.compare.align.pairing import Excuses, Pair, pair_up
+from armdebug.compare.explain.where import locate
 from armdebug.compare.pairs import (
     BEYOND_DIGITS,
     beyond_rounding,
@@ -19,14 +18,15 @@ from armdebug.compare.pairs import (
     paired_inferences,
     tolerance_of,
 )
-from armdebug.compare.precision import is_printed, is_whole, read_stored, real, step_of
+from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.precision import is_printed, is_whole, read_stored, real, step_of
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status, Verdict
 from armdebug.compare.sources import Progress
-from armdebug.compare.where import locate
 from armdebug.compare.wording import NothingComparedError, compose, listed
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
+from armdebug.runtimes.armnn import names
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, TensorInfo
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from armdebug.compare.absences import is_armnn_folder
-from armdebug.compare.capture import Capture
-from armdebug.compare.checking import weight
-from armdebug.compare.directory import Directory
-from armdebug.compare.judgement import Finding, nominal
+from armdebug.compare.align.absences import is_armnn_folder
+from armdebug.compare.align.capture import Capture
+from armdebug.compare.align.directory import Directory
+from armdebug.compare.check import weight
 from armdebug.compare.ledger import Ledger, blank_row
 from armdebug.compare.pairs import (
     BEYOND_DIGITS,
@@ -19,12 +18,13 @@ from armdebug.compare.pairs import (
     paired_inferences,
     tolerance_of,
 )
-from armdebug.compare.precision import step_of
 from armdebug.compare.remarks import close_capture, close_walk
+from armdebug.compare.replay.judgement import Finding, nominal
+from armdebug.compare.replay.precision import step_of
 from armdebug.compare.report import LayerReport, Report, Status, Verdict
 from armdebug.compare.sources import Progress
-from armdebug.compare.stretch import Stretch, is_replayed, read_actual
-from armdebug.compare.walk import Place, Visit, Walk
+from armdebug.compare.walk.inference import Place, Visit, Walk
+from armdebug.compare.walk.stretch import Stretch, is_replayed, read_actual
 from armdebug.compare.wording import compose, listed
 from armdebug.dumps.dump import Dump
 from armdebug.graph.network import INPUT, Layer, Network, Slot

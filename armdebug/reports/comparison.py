@@ -4,7 +4,7 @@ from collections import Counter
 
 from armdebug.compare.report import Culprit, LayerReport, Report, Status
 from armdebug.compare.wording import has_gap, listed
-from armdebug.notices import printable
+from armdebug.reports.notices import printable
 from armdebug.reports.terminal import WIDTH, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}

@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from armdebug.graph.network import Layer, Network
-from armdebug.notices import printable
+from armdebug.reports.notices import printable
 
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 

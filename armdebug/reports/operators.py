@@ -35,7 +35,7 @@ def describe_operators(pattern: str) -> list[str]:
 
 
 def describe_tflite(pattern: str) -> list[str]:
-    from armdebug.importers.tflite.operators import ROWS
+    from armdebug.formats.tflite.operators import ROWS
 
     rows = [
         [kind, row.prefix and f"{row.prefix}:<subgraph>:<index>"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from armdebug.dumps.npy import npy_pieces
 from armdebug.graph.network import Network
-from armdebug.notices import printable
+from armdebug.reports.notices import printable
 from workloads.tensor import Array, DataType, TensorInfo
 
 

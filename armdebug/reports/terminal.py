@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
-from armdebug.notices import printable
+from armdebug.reports.notices import printable
 
 Item = TypeVar("Item")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import armdebug
-from armdebug.compare.names import unfold
+from armdebug.runtimes.armnn.names import unfold
 from tests.compare.device import record, recorded, simulate, tampered, write_folder
 from tests.compare.test_scenarios import normal
 from tests.support.oracles import armnn_dump, random_inputs

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import armdebug
-from armdebug.compare.capture import OtherModelError
-from armdebug.golden.litert import LiteRtRunner
+from armdebug.compare.align.capture import OtherModelError
+from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare import faults
 from tests.compare.device import changed, record, recorded, simulate, summing_in_float16, tampered
 from tests.compare.test_scenarios import normal, single

@@ -14,7 +14,7 @@ from hypothesis.extra.numpy import arrays
 
 import armdebug
 from armdebug.compare.metrics import measure
-from armdebug.compare.precision import prints_as
+from armdebug.compare.replay.precision import prints_as
 from armdebug.testing import assert_dump_is_correct, assert_dumps_match
 from tests.compare.device import record, recorded, simulate, tampered
 from tests.compare.test_scenarios import normal, single

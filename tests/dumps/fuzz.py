@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import armdebug
-from armdebug.dumps.conversion import Conversion
+from armdebug.dumps.write.conversion import Conversion
 from tests.dumps.samples import dumped, line, random_values, record, saved
 from workloads import DataType, Quantization
 

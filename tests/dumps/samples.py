@@ -6,7 +6,7 @@ import json
 import numpy as np
 
 from armdebug.dumps.record import Record
-from armdebug.dumps.sinks import open_sink
+from armdebug.dumps.write.sinks import open_sink
 from workloads import TensorInfo
 
 _libc = ctypes.CDLL(None)

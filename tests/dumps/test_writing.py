@@ -15,7 +15,7 @@ import pytest
 import armdebug
 from armdebug.dumps.folder import Folder, default_folder, last_two_runs
 from armdebug.dumps.record import Origin, Provenance
-from armdebug.dumps.sinks import open_sink
+from armdebug.dumps.write.sinks import open_sink
 from tests.dumps.samples import contents, dumped, line, places, random_values, record, saved
 from tests.support import ROOT
 from workloads import DataType, Quantization

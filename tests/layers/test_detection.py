@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import armdebug
-from armdebug.golden.litert import LiteRtRunner
+from armdebug.runtimes.litert import LiteRtRunner
 from tests.cl.agreement import run as execute
 from tests.layers import models
 from tests.layers.running import LAYOUTS, assert_rounding, run

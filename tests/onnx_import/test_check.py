@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import armdebug
-from armdebug.golden.onnxruntime import OnnxRuntimeRunner
+from armdebug.runtimes.onnxruntime import OnnxRuntimeRunner
 from tests.onnx_import.models import (
     IMAGE_MODELS,
     TEXT_MODELS,

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import armdebug
-from armdebug.golden.onnxruntime import OnnxRuntimeRunner
+from armdebug.runtimes.onnxruntime import OnnxRuntimeRunner
 from tests.onnx_import.fuzz import mutated
 from tests.onnx_import.models import normal, parsed, small_convnet
 from tests.onnx_import.node_cases import node_cases

@@ -7,8 +7,8 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from armdebug import onnx_backend
-from armdebug.importers.onnx.file import kind_of
-from armdebug.importers.onnx.operators import ROWS
+from armdebug.formats.onnx.file import kind_of
+from armdebug.formats.onnx.operators import ROWS
 from tests.onnx_import.models import normal, onnxruntime_outputs, parsed
 from tests.onnx_import.node_cases import DEVICES, UNREACHABLE, node_cases, outcome
 from tests.support import ROOT

@@ -8,8 +8,8 @@ import onnx
 import pytest
 
 import armdebug
-from armdebug.golden.onnxruntime import OnnxRuntimeRunner
-from armdebug.importers.onnx.excerpt import excerpt
+from armdebug.formats.onnx.excerpt import excerpt
+from armdebug.runtimes.onnxruntime import OnnxRuntimeRunner
 from tests.onnx_import.models import (
     normal,
     onnxruntime_outputs,

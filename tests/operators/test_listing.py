@@ -2,7 +2,7 @@
 
 import re
 
-from armdebug.importers.tflite.operators import ROWS
+from armdebug.formats.tflite.operators import ROWS
 from armdebug.reports.operators import HEADER, operator_rows
 from tests.support import ROOT
 from workloads import OPERATORS

@@ -9,7 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 import armdebug
-from armdebug.golden.litert import LiteRtRunner
+from armdebug.runtimes.litert import LiteRtRunner
 from tests.operators.onnx_runtime import onnx_node
 from tests.operators.samples import all_cases, int32
 from tests.support import SHARED, shared_model

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import armdebug
-from armdebug.demo import small_network
 from armdebug.reports.html import to_html
 from armdebug.reports.html.pictures import Pictures
+from armdebug.run.demo import small_network
 from tests.reports.samples import off_by, records_of, report_of, row
 
 

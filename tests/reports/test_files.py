@@ -18,8 +18,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import armdebug
-from armdebug.destinations import write_whole
 from armdebug.reports.csv import to_csv
+from armdebug.reports.destinations import write_whole
 from armdebug.reports.model_explorer import to_model_explorer
 from tests.reports.samples import off_by, records_of, report_of, row
 from tests.support import ROOT

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 import armdebug
 from armdebug.compare.report import LayerReport, Status
-from armdebug.demo import dump_both_runs, small_network
 from armdebug.reports.html import to_html
+from armdebug.run.demo import dump_both_runs, small_network
 from tests.reports.browser import CHROMIUM, chromium, wait_until_drawn
 from tests.reports.samples import AWKWARD_NAMES, off_by, records_of, report_of, row
 from tests.support import need

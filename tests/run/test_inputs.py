@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from armdebug import Error, Network, Quantization, Runtime
-from armdebug.inputs import read_inputs
+from armdebug.run.inputs import read_inputs
 
 
 def network_of(dtype="float32", names=("x",)):

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import fields
 
-from armdebug.compare.names import is_constant
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status
 from armdebug.compare.wording import has_gap
 from armdebug.graph.network import CONSTANT, Layer
 from armdebug.reports.html.packing import number
 from armdebug.reports.severity import STATUSES, severity
 from armdebug.reports.terminal import fit
+from armdebug.runtimes.armnn.names import is_constant
 from workloads.tensor import Quantization
 
 _LONGEST, _MOST_INPUTS, _MOST_SCALES = 300, 64, 8

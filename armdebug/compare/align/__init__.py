@@ -1,0 +1,1 @@
+"""Which record of a dump holds which tensor of the model."""

@@ -1,0 +1,114 @@
+"""`check`: each layer of one dump against its replay from the inputs that the dump holds."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import product
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from armdebug.compare.align.capture import Capture
+from armdebug.compare.align.directory import Directory
+from armdebug.compare.ledger import Ledger, blank_row
+from armdebug.compare.remarks import Extremes, close_capture, close_walk
+from armdebug.compare.replay.judgement import Finding
+from armdebug.compare.report import Metrics, Report, Status
+from armdebug.compare.sources import (
+    DumpSource,
+    Progress,
+    model_name,
+    open_dump,
+    open_model,
+    quietly,
+)
+from armdebug.compare.walk.drift import Drift
+from armdebug.compare.walk.inference import UNCHECKED, Visit, Walk
+from armdebug.compare.walk.stretch import read_actual, read_expected
+from armdebug.compare.wording import compose, listed
+from armdebug.graph.network import Layer, Network
+from armdebug.run.inputs import read_inputs
+from armdebug.runtimes.executor import Inputs, bind_inputs
+from workloads.tensor import Array, Shape
+
+
+@np.errstate(all="ignore")  # NaN and Inf are findings here, not accidents
+def check(
+    model: Network | str | PathLike[str],
+    dump: DumpSource = None,
+    inputs: Inputs | Sequence[str | PathLike[str]] | None = None,
+    *,
+    shapes: Sequence[Shape] = (),
+    subgraph: int | None = None,
+    layers: Sequence[str] = (),
+    progress: Progress = quietly,
+) -> Report:
+    """Find the layer whose own error is more than rounding, and its cause.
+
+    `inputs` supply what the dump lacks: files as for `-d`, or arrays as for `Runtime.run`.
+    `layers` are the globs that limited a dump that has no manifest to say so.
+    """
+    opened = open_dump(dump, "records")
+    given: Any = [inputs] if isinstance(inputs, str | PathLike | np.ndarray) else inputs or ()
+    paths = (
+        [] if isinstance(given, Mapping) else [x for x in given if isinstance(x, str | PathLike)]
+    )
+    network = open_model(model, opened, shapes, subgraph, paths)
+    supplied: list[list[Array]] = []
+    if given:
+        supplied = read_inputs(network, paths) if paths else [bind_inputs(network, given)]
+    capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger()
+    _walk(capture, ledger, progress)
+    outcome = ledger.conclude()
+    close_capture(capture, ledger.rows)
+    detail = ""
+    if ledger.differing_inputs:
+        detail = f" from those given, in {listed([row.name for row in ledger.differing_inputs])}"
+    sources = model_name(network), str(opened.path)
+    warnings = [*capture.warnings, *ledger.warnings]
+    return compose(
+        "check", sources, ledger.rows, outcome, capture.problems, warnings, network, detail
+    )
+
+
+def weight(item: tuple[int, Layer]) -> int:
+    return sum(info.size for info in item[1].output_infos)
+
+
+def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
+    network = capture.directory.network
+    extremes, walk, drift = Extremes(), None, None
+    items = list(product(range(capture.inferences), network.layers))
+    for inference, layer in progress(items, weight):
+        if walk is None or drift is None or walk.inference != inference:
+            walk = Walk(capture, inference, walk)
+            drift = Drift(walk, drift)
+        visits = walk.visit(layer)
+        findings = [visit.judge() for visit in visits]
+        ledger.enter(layer)
+        for visit, own, total in zip(visits, findings, drift.follow(visits, findings), strict=True):
+            extremes.watch(visit)
+            if visit.is_listed:
+                _add_row(ledger, visit, own, total)
+        if layer is network.layers[-1]:
+            close_walk(walk)
+            ledger.end_inference()
+    ledger.warnings += extremes.remarks()
+
+
+def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics | None) -> None:
+    row, place = blank_row(visit), visit.place
+    if own:
+        row.status = Status.DIFFERENT if own.is_fault else own.status
+        row.metrics, row.own_error, row.tolerance = own.metrics, own.error, own.tolerance
+        row.total_error = total and total.max_abs_error
+        is_off = total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
+        if is_off and not own.is_fault and ledger.is_tainted(place.slot):
+            row.status = Status.INHERITED
+    elif visit.dumped and not row.note:
+        row.note = f"{UNCHECKED}what the dump tells of its inputs and scales fixes no result"
+    if own and own.metrics:
+        row.read_actual, row.read_expected = (
+            partial(f, place) for f in (read_actual, read_expected)
+        )
+    ledger.add(row, place, own, total)

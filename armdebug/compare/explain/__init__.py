@@ -1,0 +1,1 @@
+"""Why a tensor is wrong, and where in it."""

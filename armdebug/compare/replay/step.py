@@ -1,0 +1,118 @@
+"""One layer as the device ran it, and a way to compute it on CpuRef."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from armdebug.compare.replay.estimate import Estimate
+from armdebug.graph.network import Layer, Slot
+from workloads.errors import InvalidArgumentError, require
+from workloads.ops import Operator
+from workloads.ops.activation import ActivationDescriptor
+from workloads.reference.workload import RefWorkload
+from workloads.tensor import Array, DataType, Shape, Tensor, TensorInfo
+from workloads.workload import workload_class
+
+Inputs = list[Estimate | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A layer and any activation that was fused into it. A hypothesis is a changed copy."""
+
+    layers: tuple[Layer, ...]
+    operator: Operator
+    #: Without its activation, so that errors can be bounded before that.
+    descriptor: Any
+    activation: ActivationDescriptor | None
+    #: The float type that the device computed in.
+    precision: DataType = DataType.FLOAT32
+    #: Whether the device quantized the layer's float input on the fly, as LiteRT may.
+    is_hybrid: bool = False
+    #: What earlier inferences left in the inputs that hold state, by index.
+    state: dict[int, Estimate] = field(default_factory=dict)
+    #: The dump's result of a recurrent layer, from which each time step then starts.
+    observed: Array | None = None
+    #: What a hypothesis does to the inputs, to the result before its activation, and after it.
+    before: Callable[[Inputs], Inputs] | None = None
+    after: Callable[[Estimate], Estimate] | None = None
+    last: Callable[[Estimate], Estimate] | None = None
+
+    @classmethod
+    def of(cls, *layers: Layer) -> Step:
+        base, descriptor = layers[0], layers[0].descriptor
+        activation: Any = getattr(descriptor, "activation", None)
+        if activation:
+            descriptor = replace(descriptor, **dict.fromkeys(["activation"]))
+        return cls(layers, base.operator, descriptor, activation or _fused(layers))
+
+    @property
+    def layer(self) -> Layer:
+        return self.layers[0]
+
+    @property
+    def outputs(self) -> tuple[Slot, ...]:
+        return self.layers[-1].outputs
+
+    def gather(self, values: dict[Slot, Estimate]) -> Inputs | None:
+        """The inputs, or None if one of them is not known."""
+        if any(slot and slot not in values for slot in self.layer.inputs):
+            return None
+        return [
+            self.state.get(i, slot and values[slot]) for i, slot in enumerate(self.layer.inputs)
+        ]
+
+
+def _fused(layers: Sequence[Layer]) -> Any:
+    return layers[-1].descriptor if len(layers) > 1 else None
+
+
+class Kernel:
+    """A step's operator, configured for inputs of these shapes."""
+
+    def __init__(self, step: Step, inputs: Inputs):
+        infos = [
+            info and given and _shaped(info, given.values.shape)
+            for info, given in zip(step.layer.input_infos, inputs, strict=True)
+        ]
+        self._wanted = outputs = step.layer.output_infos
+        if step.before or step.descriptor is not step.layer.descriptor:
+            inferred = step.operator.infer(infos, step.descriptor)
+            require(len(inferred) == len(outputs), "another number of outputs")
+            outputs = [_shaped(a, b.shape) for a, b in zip(outputs, inferred, strict=True)]
+            for info, wanted in zip(outputs, self._wanted, strict=True):
+                require(_covers(info, wanted), "another shape of output")
+        kind = workload_class("CpuRef", step.operator)
+        if kind is None or not issubclass(kind, RefWorkload):
+            raise InvalidArgumentError(f"CpuRef has no {step.operator.name} workload")
+        tensors = [info and Tensor(info) for info in infos]
+        self.workload = kind(tensors, list(map(Tensor, outputs)), step.descriptor)
+        if step.observed is not None:
+            vars(self.workload)["observed"] = step.observed
+
+    def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:
+        """The unrounded results, before any activation."""
+        results = self.workload.evaluate(*arrays)
+        return [_fitted(x, info) for x, info in zip(results, self._wanted, strict=True)]
+
+
+def _shaped(info: TensorInfo, shape: Shape) -> TensorInfo:
+    return info if info.shape == shape else info.with_shape(shape)
+
+
+def _covers(info: TensorInfo, wanted: TensorInfo) -> bool:
+    """Whether a changed layer gives enough to fill the tensor, and not absurdly more."""
+    return info.size == wanted.size or (
+        info.rank == wanted.rank
+        and all(a >= b for a, b in zip(info.shape, wanted.shape, strict=True))
+        and info.size <= 16 * wanted.size
+    )
+
+
+def _fitted(result: Array, info: TensorInfo) -> Array:
+    """A kernel with wrong parameters still fills a tensor of the right shape."""
+    if result.size == info.size:
+        return result.reshape(info.shape)
+    return result[tuple(map(slice, info.shape))]

@@ -1,0 +1,1 @@
+"""Opening a dump, in each form that it comes in."""

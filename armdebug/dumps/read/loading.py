@@ -1,0 +1,58 @@
+"""Opening a dump, in whatever form it comes."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.folder import Folder, default_folder, require_own
+from armdebug.dumps.problems import DumpError
+from armdebug.dumps.read.containers import Archive, read_container
+from armdebug.dumps.read.logs import read_log
+from armdebug.dumps.read.outputs import holds_numbers, is_output, read_outputs
+from armdebug.dumps.read.source import Source
+
+if TYPE_CHECKING:
+    from armdebug.graph.network import Network
+
+
+def load(
+    path: str | os.PathLike[str] | Dump | None = None, network: "Network | None" = None
+) -> Dump:
+    """Open a folder, a log, a `.gz`, an `.npz`, or output files with commas between them.
+
+    "-" is standard input, and None is the folder of `-F`. No data is parsed until it is asked for.
+    `network` gives the order of a folder that has no manifest.
+    """
+    if isinstance(path, Dump):
+        return path
+    try:
+        dump = _open(_last_run() if path is None else Path(path), network)
+    except OSError as error:
+        raise DumpError(f"{error.filename or path}: {error.strerror}") from error
+    if not dump.records and not dump.problems and dump.provenance is None:
+        raise DumpError(f"{dump.path}: no tensors in it; a dump comes from a run with -p or -F")
+    return dump
+
+
+def _last_run() -> Path:
+    path = default_folder()
+    if not os.path.lexists(path):
+        raise DumpError(f"{path}: no dump there yet: name one, or use `armdebug run -F` first")
+    require_own(path)
+    return path
+
+
+def _open(path: Path, network: "Network | None") -> Dump:
+    if "," in str(path) and not os.path.lexists(path):
+        return read_outputs([Source(Path(part)) for part in str(path).split(",") if part], path)
+    if path.is_dir() and path != Path("-"):
+        return read_container(Folder(path), network)
+    source = Source(path)
+    if source.starts_with(b"PK\x03\x04"):
+        return read_container(Archive(source, path), network)
+    if not is_output(source):
+        log = read_log(source, path)
+        if log.records or log.problems or not holds_numbers(source):
+            return log
+    return read_outputs([source], path)

@@ -1,0 +1,128 @@
+"""Reading a log: what Arm NN's `-p` printed, over any number of inferences."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.problems import DumpError, Problem
+from armdebug.dumps.read.collector import Collector
+from armdebug.dumps.read.order import start_of_inference
+from armdebug.dumps.read.source import Source
+from armdebug.dumps.text.headers import Header, find_headers
+from armdebug.dumps.text.parsing import parse_values
+from workloads.tensor import Array
+
+MAX_RECORDS = 2_000_000
+
+
+def read_log(source: Source, path: Path) -> Dump:
+    headers = list(islice(find_headers(source.descriptor), MAX_RECORDS + 1))
+    if len(headers) > MAX_RECORDS:
+        raise DumpError(f"{source.label}: over the limit of {MAX_RECORDS:,} records")
+    found, inferences = Collector(), _split_inferences(headers)
+    for inference, members in enumerate(inferences):
+        for header in members:
+            where, fields = f"{source.label}: line {header.line}", text_fields(header, inference)
+            if header.damage:
+                found.lose(where, fields, header.damage)
+            else:
+                found.add(where, fields, partial(_read, source, header))
+    problems = [*source.problems, *found.problems, *_short_inferences(source.label, inferences)]
+    return Dump(found.records, path, problems=problems)
+
+
+def text_fields(header: Header, inference: int = 0) -> dict[str, Any]:
+    """The fields of a `Record` that only its text describes."""
+    return {
+        "name": header.name,
+        "slot": header.slot,
+        "inference": inference,
+        "guid": header.guid,
+        "shape": header.shape,
+        "exact": False,
+    }
+
+
+def _read(source: Source, header: Header) -> Array:
+    source.check_unchanged()
+    return parse_values(source.descriptor, header.data, math.prod(header.shape))
+
+
+def _key(header: Header) -> Hashable:
+    return header.guid, header.name, header.slot
+
+
+def _split_inferences(headers: list[Header]) -> list[list[Header]]:
+    """Names repeat within an inference, but a guid and slot come again only in the next one."""
+    has_guids = len({header.guid for header in headers if header.name is not None}) > 1
+    inferences: list[list[Header]] = [[]]
+    seen: set[Hashable] = set()
+    for header in headers:
+        key = _key(header)
+        if key in seen and header.name is not None:
+            inferences.append([])
+            seen.clear()
+        if has_guids or not seen:  # with no guids to go by, only the first record marks a start
+            seen.add(key)
+        inferences[-1].append(header)
+    if has_guids and len(inferences) > 1:
+        inferences = _regroup(inferences)
+    return [part for members in inferences for part in _split_reloads(members)]
+
+
+def _regroup(inferences: list[list[Header]]) -> list[list[Header]]:
+    """An inference that lost its first records has taken those of the next: give them back.
+
+    Otherwise its layers would be judged on another inference's input.
+    """
+    fullest = [header for header in max(inferences, key=len) if header.name is not None]
+    is_shifted = len(inferences[-1]) < len(fullest)
+    start = start_of_inference([header.name or "" for header in fullest]) if is_shifted else 0
+    places = {_key(header): (i - start) % len(fullest) for i, header in enumerate(fullest)}
+    regrouped: list[list[Header]] = [[]]
+    last = -1
+    for header in chain.from_iterable(inferences):
+        if (place := places.get(_key(header))) is not None:
+            if place <= last:
+                regrouped.append([])
+            last = place
+        regrouped[-1].append(header)
+    # Another count means that the layers keep no one order, which then tells nothing.
+    return regrouped if len(regrouped) == len(inferences) else inferences
+
+
+def _split_reloads(headers: list[Header]) -> list[list[Header]]:
+    """A network that is loaded again has new guids, but repeats its layers from first to last."""
+    keys = [(header.name, header.slot, header.shape) for header in headers]
+    period = _period(keys)
+    if len({name for name, _, _ in keys}) < 2 or len(keys) < 2 * period:
+        return [headers]
+    return [headers[start : start + period] for start in range(0, len(keys), period)]
+
+
+def _period(keys: Sequence[Hashable]) -> int:
+    """The shortest shift that maps a sequence onto itself, by Knuth, Morris and Pratt."""
+    borders = [0] * (len(keys) + 1)
+    for end in range(1, len(keys)):
+        border = borders[end]
+        while border and keys[end] != keys[border]:
+            border = borders[border]
+        borders[end + 1] = border + (keys[end] == keys[border])
+    return len(keys) - borders[-1]
+
+
+def _short_inferences(label: str, inferences: list[list[Header]]) -> list[Problem]:
+    """A log that has lost whole lines shows it only beside a fuller inference."""
+    usual = max(map(len, inferences))
+    return [
+        Problem(
+            f"{label}: the log is incomplete: inference {number} has {held} of {usual} records",
+            inference=number,
+        )
+        for number, held in enumerate(map(len, inferences))
+        if held < usual
+    ]

@@ -1,0 +1,1 @@
+"""Writing records to standard output, a folder, an archive or a callable."""

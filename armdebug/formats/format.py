@@ -1,0 +1,34 @@
+"""All that differs between kinds of model file."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from importlib import import_module
+
+from armdebug.formats.refusals import Refusals, Shapes
+from armdebug.graph.network import Network, Node, Slot
+from workloads.ops.window import DataLayout
+
+#: Each is a file's suffix, and a package beside this module that has a `FORMAT`.
+#: A file with any other suffix is read as the first.
+FORMATS = ("tflite", "onnx")
+
+
+@dataclass(frozen=True)
+class Format:
+    #: Fills a network from a file's bytes, and notes the operators that cannot be run.
+    read: Callable[[bytes, Network, Shapes, Refusals], None]
+    #: Gives a file of these nodes alone, with this output, and the slots that are its inputs.
+    excerpt: Callable[[Network, Collection[Node], Slot], tuple[bytes, list[Slot]]]
+    #: Where images have their channels, unless a layer says otherwise.
+    layout: DataLayout
+    #: The runtime, as `-T` names it, whose results define what a model means.
+    reference: str
+    #: Whether the file names its nodes. Then a node's last layer has that name, and no runtime
+    #: dumps the layers before it.
+    names_nodes: bool
+
+
+def format_named(name: str) -> Format:
+    """Import a format when it is first needed, as its libraries may be slow or absent."""
+    found: Format = import_module(f"armdebug.formats.{name}").FORMAT
+    return found

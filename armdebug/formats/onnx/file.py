@@ -1,0 +1,173 @@
+"""The nodes and tensors of a `.onnx` file, checked against damage."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from heapq import heappop, heappush
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError, Message
+from onnx import inliner, numpy_helper
+
+from armdebug.formats.onnx.external import load_external_data
+from armdebug.formats.refusals import ModelError
+from armdebug.graph.network import MAX_LAYERS
+from workloads.errors import InvalidArgumentError, require
+from workloads.tensor import MAX_ELEMENTS, Array, DataType, Shape
+
+MAX_FUNCTION_DEPTH = 50
+
+#: A shape as a file declares it: `None` if it does not, and a name for each size left open.
+Declared = tuple[int | str, ...] | None
+
+
+class OnnxFile:
+    """A model with its external data read in and its own functions inlined."""
+
+    def __init__(self, content: bytes, path: Path | None = None):
+        try:
+            model = onnx.ModelProto.FromString(content)
+        except DecodeError:
+            raise ModelError("not an ONNX model, or damaged or cut off") from None
+        if not (model.graph.output and model.opset_import):
+            raise ModelError("not a whole ONNX model: it names no outputs or no operator set")
+        load_external_data(_tensors(model), path)
+        self.model = _inlined(model) if model.functions else model
+        graph = self.model.graph
+        self.opsets = {domain_of(opset): opset.version for opset in self.model.opset_import}
+        self.initializers: dict[str, Any] = {
+            **{tensor.name: tensor for tensor in graph.initializer},
+            **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
+        }
+        self.declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+
+    @property
+    def inputs(self) -> list[onnx.ValueInfoProto]:
+        return [value for value in self.model.graph.input if value.name not in self.initializers]
+
+    def ordered_nodes(self) -> list[tuple[int, onnx.NodeProto]]:
+        """The numbered nodes, each after those that it reads. Some tools save them out of order."""
+        nodes = list(self.model.graph.node)
+        writers = {name: index for index, node in enumerate(nodes) for name in node.output}
+        waiting = [{writers[name] for name in reads(node) if name in writers} for node in nodes]
+        readers: list[list[int]] = [[] for _ in nodes]
+        for index, sources in enumerate(waiting):
+            for source in sources:
+                readers[source].append(index)
+        ready, order = [index for index, sources in enumerate(waiting) if not sources], []
+        while ready:
+            order.append(index := heappop(ready))
+            for reader in readers[index]:
+                waiting[reader].remove(index)
+                if not waiting[reader]:
+                    heappush(ready, reader)
+        require(len(order) == len(nodes), "the model is damaged: its nodes form a cycle")
+        return [(index, nodes[index]) for index in order]
+
+
+def domain_of(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> str:
+    return "" if item.domain == "ai.onnx" else item.domain
+
+
+def kind_of(node: onnx.NodeProto) -> str:
+    """Such as "Conv", or outside ONNX's own domain "com.microsoft.QGemm"."""
+    return f"{node.domain}.{node.op_type}" if domain_of(node) else node.op_type
+
+
+def reads(node: onnx.NodeProto) -> list[str]:
+    """The tensors that a node reads, with those that its subgraphs take from outside."""
+    names = [*node.input]
+    for graph in _subgraphs(node):
+        own: list[Any] = [*graph.input, *graph.initializer]
+        inside = {value.name for value in own} | {name for n in graph.node for name in n.output}
+        read = [*(name for n in graph.node for name in reads(n)), *(v.name for v in graph.output)]
+        names += [name for name in read if name not in inside]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def data_type(number: int) -> DataType:
+    """The data type for one of ONNX's element types."""
+    require(number in onnx.TensorProto.DataType.values(), f"element type {number} is unknown")
+    name = onnx.TensorProto.DataType.Name(number).lower()
+    name = {"float": "float32", "double": "float64"}.get(name, name)
+    require(name in list(DataType), f"the type {name} is not supported")
+    return DataType(name)
+
+
+def tensor_type(declared: onnx.TypeProto) -> tuple[DataType, Declared]:
+    kind = (declared.WhichOneof("value") or "unknown_type").removesuffix("_type")
+    require(kind == "tensor", f"the type {kind} is not supported")
+    tensor = declared.tensor_type
+    shape = tuple(
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else size.dim_param
+        for size in tensor.shape.dim
+    )
+    return data_type(tensor.elem_type), shape if tensor.HasField("shape") else None
+
+
+def fixed_shape(declared: Declared) -> Shape | None:
+    """The shape, unless any of it is left open."""
+    sizes = tuple(size for size in declared or () if isinstance(size, int))
+    return sizes if sizes == declared else None
+
+
+def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+    require(
+        min(tensor.dims, default=0) >= 0 and math.prod(tensor.dims) <= MAX_ELEMENTS,
+        f"a constant cannot have the shape {list(tensor.dims)}",
+    )
+    try:
+        if isinstance(tensor, onnx.TensorProto):
+            return numpy_helper.to_array(tensor)
+        values, places = array_of(tensor.values), array_of(tensor.indices)
+        dense = np.zeros(tuple(tensor.dims), values.dtype)
+        (dense.ravel() if places.ndim == 1 else dense)[tuple(np.atleast_2d(places.T))] = values
+    except (LookupError, TypeError, ValueError):
+        raise InvalidArgumentError(
+            f"a constant of shape {list(tensor.dims)} is damaged or cut off"
+        ) from None
+    return dense
+
+
+def _subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def _tensors(message: Message) -> Iterator[onnx.TensorProto]:
+    """Every tensor, however deep. On the way, it refuses names that are not text."""
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        items = [value] if isinstance(value, Message | str | bytes | int | float) else value
+        if field.type == field.TYPE_MESSAGE:
+            for item in items:
+                yield from _tensors(item)
+        elif field.type == field.TYPE_STRING and field.name != "doc_string":
+            is_text = all(isinstance(item, str) for item in items)
+            require(is_text, f"the model is damaged: a field {field.name!r} is not UTF-8")
+
+
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+
+    @cache
+    def called(key: tuple[str, str, str], depth: int) -> int:
+        require(depth < MAX_FUNCTION_DEPTH, f"functions nest over {MAX_FUNCTION_DEPTH} deep")
+        return count(functions[key], depth + 1) if key in functions else 1
+
+    def count(body: onnx.GraphProto | onnx.FunctionProto, depth: int) -> int:
+        return sum(
+            called((node.domain, node.op_type, node.overload), depth)
+            + sum(count(graph, depth + 1) for graph in _subgraphs(node))
+            for node in body.node
+        )
+
+    require(count(model.graph, 0) <= MAX_LAYERS, f"over the limit of {MAX_LAYERS:,} nodes")
+    try:
+        return inliner.inline_local_functions(model)
+    except (RuntimeError, ValueError, onnx.checker.ValidationError) as error:
+        raise ModelError(f"its functions cannot be inlined: {error}") from None

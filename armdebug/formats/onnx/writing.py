@@ -1,0 +1,43 @@
+"""Writing `.onnx` files: nodes cut out of a model."""
+
+from collections.abc import Sequence
+
+import onnx
+from onnx import helper, numpy_helper
+
+from armdebug.formats.onnx.file import reads
+from armdebug.formats.onnx.graph import Graph, Value
+from armdebug.graph.evaluation import known_value
+from armdebug.graph.network import Slot
+
+_SEPARATE_INITIALIZERS = 4  # before this IR version, each also had to be an input
+
+
+def type_proto(value: Value) -> onnx.TypeProto:
+    if isinstance(value, Slot):
+        dtype, shape = value.info.dtype.numpy, value.info.shape
+    else:
+        dtype, shape = value.dtype, value.shape
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+
+
+def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
+    """A model of `nodes` alone, which holds the inputs that are known. It has no outputs yet."""
+    original = graph.file.model
+    model = onnx.ModelProto(
+        ir_version=max(original.ir_version, _SEPARATE_INITIALIZERS),
+        opset_import=original.opset_import,
+        producer_name="armdebug",
+    )
+    model.graph.name = nodes[-1].name or nodes[-1].op_type
+    model.graph.node.extend(nodes)
+    written = {name for node in nodes for name in node.output}
+    for name in dict.fromkeys(name for n in nodes for name in reads(n) if name not in written):
+        value = graph.value(name)
+        if isinstance(value, Slot) and value in graph.opaque:
+            model.graph.input.add(name=name, type=graph.opaque[value])
+        elif (known := known_value(value) if isinstance(value, Slot) else value) is None:
+            model.graph.input.add(name=name, type=type_proto(value))
+        else:
+            model.graph.initializer.append(numpy_helper.from_array(known, name))
+    return model

@@ -1,0 +1,8 @@
+"""The `.tflite` format."""
+
+from armdebug.formats.format import Format
+from armdebug.formats.tflite.excerpt import excerpt
+from armdebug.formats.tflite.reader import read
+from workloads.ops.window import DataLayout
+
+FORMAT = Format(read, excerpt, DataLayout.NHWC, reference="tflite", names_nodes=False)

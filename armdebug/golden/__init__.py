@@ -1,1 +1,0 @@
-"""Golden runs: other runtimes' tensors, dumped under our layer names."""

@@ -1,0 +1,1 @@
+"""Our own runtime, and the inputs that a run takes."""

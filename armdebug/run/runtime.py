@@ -1,0 +1,99 @@
+"""Running a network on our own backends."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from armdebug.dumps.record import Provenance
+from armdebug.graph.backends import assign_backends
+from armdebug.graph.debug import DEBUG, insert_debug_layers
+from armdebug.graph.fp16 import reduce_to_float16
+from armdebug.graph.fusion import fuse_activations
+from armdebug.graph.memory import plan_memory
+from armdebug.graph.network import Layer, Network
+from armdebug.run.deliveries import Deliveries
+from armdebug.runtimes.executor import DebugTarget, Executor, origin_of
+from workloads.errors import require
+from workloads.ops.debug import DebugDescriptor
+from workloads.profiling import scope
+from workloads.reference.debug import RefDebugWorkload
+from workloads.tensor import Array, Tensor
+from workloads.workload import Workload, workload_class
+
+
+class Runtime(Executor):
+    """A network, optimized and loaded. Each layer runs on the first of `backends` that takes it.
+
+    With `fp16`, float32 layers run in float16. See `Executor` for the other options.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        backends: str | Sequence[str] = ("CpuRef",),
+        debug: DebugTarget | None = None,
+        *,
+        fp16: bool = False,
+        **options: Any,
+    ):
+        self.backends = tuple(backends.split(",") if isinstance(backends, str) else backends)
+        self._fp16 = fp16
+        self._deliveries = Deliveries()
+        super().__init__(network, debug, **options)
+
+    def _prepare(self, dumping: bool) -> Provenance:
+        with scope("optimize_measurements"):
+            network = reduce_to_float16(self.network) if self._fp16 else self.network
+            #: The network as it runs, but for its Debug layers.
+            self.optimized = network = fuse_activations(assign_backends(network, self.backends))
+            if dumping:
+                wanted = any(self._wanted(layer.name) for layer in network.layers)
+                require(wanted, f"no layer's name matches {' '.join(self._globs)}")
+                network = insert_debug_layers(network, self._wanted)
+        with scope("loaded_network_measurements"):
+            self._load(network)
+        return Provenance(backends=self.backends, fp16=self._fp16)
+
+    def _load(self, network: Network) -> None:
+        plan = plan_memory(network)
+        self._inputs = [plan.tensors[slot] for slot in network.inputs.values()]
+        self._outputs = [plan.tensors[slot] for slot in network.outputs.values()]
+        self._steps = [
+            (self._workload(layer, plan.tensors), plan.expiring[layer])
+            for layer in network.layers
+            if layer.operator.family
+        ]
+
+    def _workload(self, layer: Layer, tensors: dict[Any, Tensor]) -> Workload[Any]:
+        inputs = [slot and tensors[slot] for slot in layer.inputs]
+        outputs = [tensors[slot] for slot in layer.outputs]
+        if layer.operator is DEBUG:
+            return self._debug_workload(layer, outputs)
+        workload = workload_class(layer.backend or "", layer.operator)
+        assert workload
+        return workload(inputs, outputs, layer.descriptor, name=layer.name)
+
+    def _debug_workload(self, layer: Layer, tensors: list[Tensor]) -> RefDebugWorkload:
+        descriptor = layer.descriptor
+        assert isinstance(descriptor, DebugDescriptor)
+        slot = self.optimized.layers[descriptor.guid].outputs[descriptor.slot]
+        origin = origin_of(slot, slot.layer.backend or "")
+        deliver = partial(self._dump, slot, descriptor.guid, origin)
+
+        def sink(_: DebugDescriptor, tensor: Tensor) -> None:
+            self._deliveries.add(tensor.fetch(), deliver)
+
+        return RefDebugWorkload(tensors, tensors, descriptor, sink, name=layer.name)
+
+    def _infer(self, inputs: list[Array]) -> list[Array]:
+        with scope("inference_measurements"):
+            with scope("PrepareInputs"):
+                for tensor, array in zip(self._inputs, inputs, strict=True):
+                    tensor.data = array
+            with scope("Execute"), self._deliveries:
+                for workload, expiring in self._steps:
+                    workload.execute()
+                    for tensor in expiring:
+                        tensor.release()
+            with scope("PrepareOutputs"):
+                return [tensor.data.copy() for tensor in self._outputs]

@@ -1,0 +1,1 @@
+"""Arm NN, through its parsers and its delegates."""
