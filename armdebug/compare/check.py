@@ -12,7 +12,7 @@ from armdebug.compare.align.capture import Capture
 from armdebug.compare.align.directory import Directory
 from armdebug.compare.ledger import Ledger, blank_row
 from armdebug.compare.remarks import Extremes, close_capture, close_walk
-from armdebug.compare.replay.judgement import Finding
+from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Metrics, Report, Status
 from armdebug.compare.sources import (
     DumpSource,
@@ -23,8 +23,8 @@ from armdebug.compare.sources import (
     quietly,
 )
 from armdebug.compare.walk.drift import Drift
-from armdebug.compare.walk.inference import UNCHECKED, Visit, Walk
-from armdebug.compare.walk.stretch import read_actual, read_expected
+from armdebug.compare.walk.inference import UNCHECKED, Reading, Walk
+from armdebug.compare.walk.span import read_actual, read_expected
 from armdebug.compare.wording import compose, listed
 from armdebug.graph.network import Layer, Network
 from armdebug.run.inputs import read_inputs
@@ -83,32 +83,34 @@ def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
         if walk is None or drift is None or walk.inference != inference:
             walk = Walk(capture, inference, walk)
             drift = Drift(walk, drift)
-        visits = walk.visit(layer)
-        findings = [visit.judge() for visit in visits]
+        readings = walk.visit(layer)
+        judgements = [reading.judge() for reading in readings]
         ledger.enter(layer)
-        for visit, own, total in zip(visits, findings, drift.follow(visits, findings), strict=True):
-            extremes.watch(visit)
-            if visit.is_listed:
-                _add_row(ledger, visit, own, total)
+        for reading, own, total in zip(
+            readings, judgements, drift.follow(readings, judgements), strict=True
+        ):
+            extremes.watch(reading)
+            if reading.is_listed:
+                _add_row(ledger, reading, own, total)
         if layer is network.layers[-1]:
             close_walk(walk)
             ledger.end_inference()
     ledger.warnings += extremes.remarks()
 
 
-def _add_row(ledger: Ledger, visit: Visit, own: Finding | None, total: Metrics | None) -> None:
-    row, place = blank_row(visit), visit.place
+def _add_row(
+    ledger: Ledger, reading: Reading, own: Judgement | None, total: Metrics | None
+) -> None:
+    row, ref = blank_row(reading), reading.ref
     if own:
         row.status = Status.DIFFERENT if own.is_fault else own.status
         row.metrics, row.own_error, row.tolerance = own.metrics, own.error, own.tolerance
         row.total_error = total and total.max_abs_error
         is_off = total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
-        if is_off and not own.is_fault and ledger.is_tainted(place.slot):
+        if is_off and not own.is_fault and ledger.is_tainted(ref.slot):
             row.status = Status.INHERITED
-    elif visit.dumped and not row.note:
+    elif reading.dumped and not row.note:
         row.note = f"{UNCHECKED}what the dump tells of its inputs and scales fixes no result"
     if own and own.metrics:
-        row.read_actual, row.read_expected = (
-            partial(f, place) for f in (read_actual, read_expected)
-        )
-    ledger.add(row, place, own, total)
+        row.read_actual, row.read_expected = (partial(f, ref) for f in (read_actual, read_expected))
+    ledger.add(row, ref, own, total)

@@ -6,10 +6,10 @@ from statistics import median
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.explain.explanation import explain
 from armdebug.compare.remarks import Spread
-from armdebug.compare.replay.judgement import Finding
+from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Culprit, LayerReport, Metrics, Status, Verdict
-from armdebug.compare.walk.inference import Place, Visit
-from armdebug.compare.walk.stretch import read_actual
+from armdebug.compare.walk.inference import Reading, TensorRef
+from armdebug.compare.walk.span import read_actual
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
 from armdebug.runtimes.armnn import names
 from workloads.ops import Kind
@@ -20,8 +20,8 @@ _UNRELATED = 4
 
 @dataclass(frozen=True)
 class _Fault:
-    place: Place
-    finding: Finding
+    ref: TensorRef
+    judgement: Judgement
     row: LayerReport
     #: Whether an earlier fault reaches its inputs.
     is_downstream: bool
@@ -52,17 +52,17 @@ class Ledger:
         return slot in self._tainted
 
     def add(
-        self, row: LayerReport, place: Place, own: Finding | None, total: Metrics | None
+        self, row: LayerReport, ref: TensorRef, own: Judgement | None, total: Metrics | None
     ) -> None:
         self.rows.append(row)
         if own and own.is_fault:
-            if place.slot.layer.operator is INPUT and not place.is_copy:
+            if ref.slot.layer.operator is INPUT and not ref.is_copy:
                 self.differing_inputs.append(row)
             else:
-                self._faults.append(_Fault(place, own, row, self.is_tainted(place.slot)))
-            self._tainted.add(place.slot)
-        if total and not place.is_copy:
-            self.spread.add(row, place.slot, total)
+                self._faults.append(_Fault(ref, own, row, self.is_tainted(ref.slot)))
+            self._tainted.add(ref.slot)
+        if total and not ref.is_copy:
+            self.spread.add(row, ref.slot, total)
 
     def conclude(self) -> tuple[Verdict, Culprit | None]:
         if self.differing_inputs:
@@ -72,23 +72,23 @@ class Ledger:
             is_same = all(row.status in (Status.IDENTICAL, Status.MISSING) for row in self.rows)
             return Verdict.IDENTICAL if is_same else Verdict.ROUNDING, None
         fault = self._chosen()
-        culprit = explain(fault.place, fault.finding, fault.row)
+        culprit = explain(fault.ref, fault.judgement, fault.row)
         if fault is not self._faults[0]:
             self.warnings.append(f"Before that, {self._faults[0].row.name} is wrong too.")
-        values = read_actual(fault.place) if fault.finding.metrics else None
+        values = read_actual(fault.ref) if fault.judgement.metrics else None
         # No weights give a tensor that holds one value all over.
         if culprit.cause is None and values is not None and values.min() < values.max():
-            self._require_same_weights(fault.place.walk.capture)
-        return Verdict.NON_FINITE if fault.finding.is_non_finite else Verdict.DIFFERENT, culprit
+            self._require_same_weights(fault.ref.walk.capture)
+        return Verdict.NON_FINITE if fault.judgement.is_non_finite else Verdict.DIFFERENT, culprit
 
-    def place_of_fault(self) -> Place:
-        return self._chosen().place
+    def ref_of_fault(self) -> TensorRef:
+        return self._chosen().ref
 
     def _chosen(self) -> _Fault:
         """The first NaN or Inf, unless a correct layer made it of what an earlier fault gave it."""
-        non_finite = [fault for fault in self._faults if fault.finding.is_non_finite]
+        non_finite = [fault for fault in self._faults if fault.judgement.is_non_finite]
         for fault in non_finite:
-            if not fault.is_downstream or fault.finding.status is Status.DIFFERENT:
+            if not fault.is_downstream or fault.judgement.status is Status.DIFFERENT:
                 return fault
         for fault in non_finite[:1]:
             self.warnings.append(f"Further on, {fault.row.name} makes NaN or Inf of its input.")
@@ -96,7 +96,7 @@ class Ledger:
 
     def _require_same_weights(self, capture: Capture) -> None:
         """A model of the same shape with other weights is wrong everywhere, not in one place."""
-        faults = {f.row: f for f in self._faults if f.place.walk.capture is capture}
+        faults = {f.row: f for f in self._faults if f.ref.walk.capture is capture}
         rows = [row for row in self.rows if row.layer and row.metrics and not row.inference]
         constants = [row for row in rows if _is_weights(row)]
         changed = [row for row in constants if row in faults]
@@ -122,21 +122,21 @@ def _is_weighted(row: LayerReport) -> bool:
     return any(slot and slot.layer.operator is CONSTANT for slot in layer.inputs)
 
 
-def blank_row(visit: Visit) -> LayerReport:
+def blank_row(reading: Reading) -> LayerReport:
     """A row for the visit's tensor that says nothing yet of its errors."""
-    place = visit.place
-    slot, record, step = place.slot, place.record, place.walk.steps.get(place.slot)
-    name = record.name if place.is_copy and record else slot.layer.name
-    layer = None if place.is_copy else step.layer if step else slot.layer
+    ref = reading.ref
+    slot, record, operation = ref.slot, ref.record, ref.walk.operations.get(ref.slot)
+    name = record.name if ref.is_copy and record else slot.layer.name
+    layer = None if ref.is_copy else operation.layer if operation else slot.layer
     sources = [source for source in layer.inputs if source] if layer else [slot]
     return LayerReport(
         name=name,
-        slot=0 if place.is_copy else slot.index,
-        inference=place.walk.inference,
+        slot=0 if ref.is_copy else slot.index,
+        inference=ref.walk.inference,
         status=Status.MISSING,
         shape=slot.info.shape,
         info=slot.info,
-        note=visit.note,
+        note=reading.note,
         dumped_as=record.name if record and record.name != name else None,
         inputs=tuple((source.layer.name, source.index) for source in sources),
         layer=layer,

@@ -8,7 +8,7 @@ from armdebug.compare.explain.where import locate_non_finite, spelled
 from armdebug.compare.replay.judgement import peak
 from armdebug.compare.replay.precision import FLOAT16_MAX, is_finite
 from armdebug.compare.report import LayerReport, Metrics, Status
-from armdebug.compare.walk.inference import UNCHECKED, Visit, Walk
+from armdebug.compare.walk.inference import UNCHECKED, Reading, Walk
 from armdebug.compare.wording import NothingComparedError, listed
 from armdebug.graph.network import CONSTANT, INPUT, Slot
 from armdebug.runtimes.armnn import names
@@ -77,10 +77,10 @@ class Extremes:
         self._overflows: dict[str, float] = {}
         self._non_finite: list[str] = []
 
-    def watch(self, visit: Visit) -> None:
-        slot, walk, name = visit.place.slot, visit.place.walk, visit.place.slot.layer.name
-        known = visit.dumped or walk.values.get(slot)
-        if known is None or slot.info.dtype is not DataType.FLOAT32 or visit.place.is_copy:
+    def watch(self, reading: Reading) -> None:
+        slot, walk, name = reading.ref.slot, reading.ref.walk, reading.ref.slot.layer.name
+        known = reading.dumped or walk.values.get(slot)
+        if known is None or slot.info.dtype is not DataType.FLOAT32 or reading.ref.is_copy:
             return
         if not walk.capture.is_float16 and (size := peak(known.values)) > FLOAT16_MAX:
             self._overflows[name] = max(size, self._overflows.get(name, 0))

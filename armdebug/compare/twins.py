@@ -19,12 +19,12 @@ from armdebug.compare.pairs import (
     tolerance_of,
 )
 from armdebug.compare.remarks import close_capture, close_walk
-from armdebug.compare.replay.judgement import Finding, nominal
+from armdebug.compare.replay.judgement import Judgement, nominal
 from armdebug.compare.replay.precision import step_of
 from armdebug.compare.report import LayerReport, Report, Status, Verdict
 from armdebug.compare.sources import Progress
-from armdebug.compare.walk.inference import Place, Visit, Walk
-from armdebug.compare.walk.stretch import Stretch, is_replayed, read_actual
+from armdebug.compare.walk.inference import Reading, TensorRef, Walk
+from armdebug.compare.walk.span import Span, is_replayed, read_actual
 from armdebug.compare.wording import compose, listed
 from armdebug.dumps.dump import Dump
 from armdebug.graph.network import INPUT, Layer, Network, Slot
@@ -43,8 +43,8 @@ def diff_by_model(
             walks = [None if n is None else Walk(capture, n, last) for capture, n, last in sides]
             _share_inputs([walk for walk in walks if walk])
         ledger.enter(layer)
-        for visits in _paired_visits(layer, walks):
-            _add_row(ledger, visits, number)
+        for readings in _paired_readings(layer, walks):
+            _add_row(ledger, readings, number)
         if layer is network.layers[-1]:
             for walk in filter(None, walks):
                 walk.unexplained = [
@@ -59,7 +59,7 @@ def diff_by_model(
     detail = f", from {listed([first])} on"
     if verdict is Verdict.INPUTS_DIFFER:
         detail = f", in {listed([row.name for row in ledger.differing_inputs])}"
-    elif culprit and _rests_on_unseen_inputs(ledger.place_of_fault()):
+    elif culprit and _rests_on_unseen_inputs(ledger.ref_of_fault()):
         culprit, detail = replace(culprit, certain=False, cause=None), culprit.name
     elif culprit:
         detail = f" in {ledger.place_of_fault().walk.capture.dump.path}"
@@ -90,39 +90,39 @@ def _was_dropped(walk: Walk, slot: Slot) -> bool:
     return cannot and slot.layer.operator is INPUT
 
 
-def _rests_on_unseen_inputs(place: Place) -> bool:
+def _rests_on_unseen_inputs(ref: TensorRef) -> bool:
     """Whether the runs may simply have been given other inputs."""
-    if not is_replayed(place):
-        return bool(place.slot.layer.operator.family) and not place.is_copy
-    return any(slot in place.walk.supplied for slot in Stretch(place).known)
+    if not is_replayed(ref):
+        return bool(ref.slot.layer.operator.family) and not ref.is_copy
+    return any(slot in ref.walk.supplied for slot in Span(ref).known)
 
 
-def _paired_visits(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Visit]]:
+def _paired_readings(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Reading]]:
     """For each tensor, the visits of the sides that have something to say of it."""
-    paired: dict[object, list[Visit]] = {}
+    paired: dict[object, list[Reading]] = {}
     for walk in filter(None, walks):
-        for visit in walk.visit(layer):
-            place = visit.place
-            name = place.record.name if place.is_copy and place.record else None
-            paired.setdefault((place.slot, name), []).append(visit)
-    for visits in paired.values():
-        if any(visit.is_listed for visit in visits):
-            yield visits
+        for reading in walk.visit(layer):
+            ref = reading.ref
+            name = ref.record.name if ref.is_copy and ref.record else None
+            paired.setdefault((ref.slot, name), []).append(reading)
+    for readings in paired.values():
+        if any(reading.is_listed for reading in readings):
+            yield readings
 
 
-def _add_row(ledger: Ledger, visits: list[Visit], inference: int) -> None:
-    held = [visit for visit in visits if visit.dumped]
-    row = blank_row(held[-1] if held else visits[-1])
+def _add_row(ledger: Ledger, readings: list[Reading], inference: int) -> None:
+    held = [reading for reading in readings if reading.dumped]
+    row = blank_row(held[-1] if held else readings[-1])
     row.inference = inference
-    if len(held) != 2 or held[0].place.walk is held[1].place.walk:
-        _add_one_sided(ledger, row, visits)
+    if len(held) != 2 or held[0].ref.walk is held[1].ref.walk:
+        _add_one_sided(ledger, row, readings)
         return
     a, b = held
-    assert a.place.record and b.place.record and a.dumped and b.dumped
-    slot = a.place.slot
-    found = difference((a.place.record, b.place.record), a.dumped, b.dumped, step_of(slot.info))
+    assert a.ref.record and b.ref.record and a.dumped and b.dumped
+    slot = a.ref.slot
+    found = difference((a.ref.record, b.ref.record), a.dumped, b.dumped, step_of(slot.info))
     row.metrics, row.total_error = found.metrics, found.metrics.max_abs_error
-    row.read_expected, row.read_actual = (partial(read_actual, visit.place) for visit in held)
+    row.read_expected, row.read_actual = (partial(read_actual, reading.ref) for reading in held)
     blamed, own = b, None
     if found.metrics.mismatches:
         blamed, own = _own_error(ledger, row, held, found)
@@ -133,65 +133,65 @@ def _add_row(ledger: Ledger, visits: list[Visit], inference: int) -> None:
         ledger.warnings += [
             "Some tensors print alike, but their checksums differ."
         ] * found.is_hidden
-    ledger.add(row, blamed.place, own, found.metrics)
+    ledger.add(row, blamed.ref, own, found.metrics)
 
 
-def _add_one_sided(ledger: Ledger, row: LayerReport, visits: list[Visit]) -> None:
+def _add_one_sided(ledger: Ledger, row: LayerReport, readings: list[Reading]) -> None:
     """A fault can lie in a tensor that only one side holds."""
-    holders = [visit.place.walk.capture.dump.path for visit in visits if visit.dumped]
-    excuse = next((visit.note for visit in visits if not visit.dumped), "")
+    holders = [reading.ref.walk.capture.dump.path for reading in readings if reading.dumped]
+    excuse = next((reading.note for reading in readings if not reading.dumped), "")
     row.note = ": ".join([f"only in {path}" for path in holders] + [excuse] * bool(excuse))
-    for visit in visits:
-        if (own := visit.judge()) and own.is_fault:
+    for reading in readings:
+        if (own := reading.judge()) and own.is_fault:
             row.status, row.metrics = Status.DIFFERENT, own.metrics
             row.own_error, row.tolerance = own.error, own.tolerance
-            ledger.add(row, visit.place, own, None)
+            ledger.add(row, reading.ref, own, None)
             return
-    ledger.add(row, visits[0].place, None, None)
+    ledger.add(row, readings[0].ref, None, None)
 
 
 def _own_error(
-    ledger: Ledger, row: LayerReport, visits: list[Visit], found: Difference
-) -> tuple[Visit, Finding | None]:
+    ledger: Ledger, row: LayerReport, readings: list[Reading], found: Difference
+) -> tuple[Reading, Judgement | None]:
     """Fill in the row for a tensor that differs, from the side that is further from its replay."""
-    slot, total = visits[0].place.slot, found.metrics
-    if slot.layer.operator is INPUT and not visits[0].place.is_copy:
+    slot, total = readings[0].ref.slot, found.metrics
+    if slot.layer.operator is INPUT and not readings[0].ref.is_copy:
         row.status = Status.DIFFERENT
-        return visits[1], Finding(Status.DIFFERENT, total, total.max_abs_error, 0.0)
-    judged = [(visit, own) for visit in visits[::-1] if (own := visit.judge())]
+        return readings[1], Judgement(Status.DIFFERENT, total, total.max_abs_error, 0.0)
+    judged = [(reading, own) for reading in readings[::-1] if (own := reading.judge())]
     if not judged:
-        return visits[1], _unreplayed(ledger, row, visits, found)
-    visit, own = max(
+        return readings[1], _unreplayed(ledger, row, readings, found)
+    reading, own = max(
         judged, key=lambda item: (item[1].is_non_finite, item[1].is_fault, item[1].error)
     )
     row.own_error, row.tolerance = own.error, own.tolerance
-    if len(judged) == 2 and _is_shared([finding for _, finding in judged], found):
+    if len(judged) == 2 and _is_shared([judgement for _, judgement in judged], found):
         ledger.warnings.append(f"Both runs depart from the model alike in {row.name}: try check.")
         own = replace(own, status=Status.ROUNDING, is_non_finite=False)
-    allowance = sum(finding.tolerance for _, finding in judged)
+    allowance = sum(judgement.tolerance for _, judgement in judged)
     is_inherited = total.max_abs_error > allowance or total.nan_mismatches or total.inf_mismatches
     row.status = Status.INHERITED if is_inherited or ledger.is_tainted(slot) else Status.ROUNDING
     if own.is_fault:
         row.status = Status.DIFFERENT
-    return visit, own
+    return reading, own
 
 
-def _is_shared(findings: list[Finding], found: Difference) -> bool:
+def _is_shared(judgements: list[Judgement], found: Difference) -> bool:
     """A fault that both sides have is no difference between them."""
     total = found.metrics
     if total.nan_mismatches or total.inf_mismatches:
         return False
-    errors = [f.error for f in findings if f.status is Status.DIFFERENT]
+    errors = [f.error for f in judgements if f.status is Status.DIFFERENT]
     if not errors:
-        return all(finding.is_non_finite for finding in findings)
+        return all(judgement.is_non_finite for judgement in judgements)
     return len(errors) == 2 and 2 * total.max_abs_error < min(errors)
 
 
 def _unreplayed(
-    ledger: Ledger, row: LayerReport, visits: list[Visit], found: Difference
-) -> Finding | None:
+    ledger: Ledger, row: LayerReport, readings: list[Reading], found: Difference
+) -> Judgement | None:
     """With no replay, a difference is the layer's own only if its inputs had none."""
-    slot, (a, b) = visits[0].place.slot, (visit.dumped for visit in visits)
+    slot, (a, b) = readings[0].ref.slot, (reading.dumped for reading in readings)
     assert a and b
     ratios = beyond_rounding(a.values, b.values, step_of(slot.info))
     row.tolerance = tolerance_of(found.metrics.max_abs_error, ratios)
@@ -200,8 +200,10 @@ def _unreplayed(
     elif ledger.spread.reaches(slot):
         row.status = Status.INHERITED
         problem = f"{row.name} differs, and cannot be replayed to tell whether that is inherited."
-        visits[0].place.walk.capture.problems += [problem] * (not ledger.is_tainted(slot))
+        readings[0].ref.walk.capture.problems += [problem] * (not ledger.is_tainted(slot))
     else:
         row.status = Status.DIFFERENT
-        return Finding(Status.DIFFERENT, found.metrics, found.metrics.max_abs_error, row.tolerance)
+        return Judgement(
+            Status.DIFFERENT, found.metrics, found.metrics.max_abs_error, row.tolerance
+        )
     return None

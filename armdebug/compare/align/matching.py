@@ -10,9 +10,9 @@ from armdebug.compare.align.absences import Absences
 from armdebug.compare.align.alignment import Alignment, Pool
 from armdebug.compare.metrics import measure
 from armdebug.compare.replay.estimate import Estimate, rounded
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import read_stored, real
-from armdebug.compare.replay.step import Step
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from armdebug.dumps.record import Record
 from armdebug.graph.network import INPUT, Layer, Network, Slot
 from armdebug.runtimes.armnn import names
@@ -131,10 +131,10 @@ def _bind_rest(alignment: Alignment) -> None:
 def _replayed(
     layer: Layer, values: dict[Slot, Estimate], supplied: dict[Slot, Estimate]
 ) -> list[Array | None]:
-    step = Step.of(layer)
-    if layer.operator.family and (inputs := step.gather(values)) is not None:
+    operation = Operation.of(layer)
+    if layer.operator.family and (inputs := operation.gather(values)) is not None:
         with suppress(Error):
-            pairs = zip(Trial(step, inputs).results, layer.output_infos, strict=True)
+            pairs = zip(Replay(operation, inputs).results, layer.output_infos, strict=True)
             return [rounded(result.values, info, DataType.FLOAT32) for result, info in pairs]
     if layer.data is not None:
         return [real(layer.data, layer.outputs[0].info)]

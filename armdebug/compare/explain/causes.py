@@ -20,14 +20,14 @@ from armdebug.compare.explain.hypotheses.hypothesis import (
 from armdebug.compare.replay.allowances import only_copies
 from armdebug.compare.replay.estimate import Estimate, rounded, saturated
 from armdebug.compare.replay.judgement import NEARLY, excess, forgiven
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, step_of, stored_zero
-from armdebug.compare.replay.step import Step
-from armdebug.compare.walk.stretch import Stretch
+from armdebug.compare.walk.span import Span
 from workloads.errors import Error
 from workloads.tensor import Array, Domain, TensorInfo
 
 #: Across a longer gap, too many faults would look alike.
-_MOST_STEPS = 8
+_MOST_OPERATIONS = 8
 #: Among dozens of hypotheses, one that predicts fewer bits of the errors may be right by chance.
 _LEAST_BITS = 7
 #: Across a gap it takes more bits, and the squared error must shrink this many times.
@@ -42,12 +42,12 @@ _NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError)
 class Cause:
     sentence: str
     #: Where it lies, if that is certain.
-    step: Step | None
+    operation: Operation | None
 
 
 @dataclass(frozen=True)
 class _Match:
-    step: Step
+    operation: Operation
     hypothesis: Hypothesis
     #: The sum of the squared errors that are left.
     left: float
@@ -56,14 +56,14 @@ class _Match:
 class Inquiry:
     """A wrong tensor, and the stretch of layers that made it."""
 
-    def __init__(self, stretch: Stretch, dumped: Estimate):
-        self._stretch, self._info, self._index = stretch, stretch.slot.info, stretch.slot.index
-        self._precision = stretch.last.precision
-        trial = stretch.trial(bounded=True)
-        self._is_finite = trial.has_finite_inputs and is_finite(trial.results[self._index].values)
-        right = trial.bounded[self._index]
+    def __init__(self, span: Span, dumped: Estimate):
+        self._span, self._info, self._index = span, span.slot.info, span.slot.index
+        self._precision = span.last.precision
+        replay = span.replay(bounded=True)
+        self._is_finite = replay.has_finite_inputs and is_finite(replay.results[self._index].values)
+        right = replay.bounded[self._index]
         self.expected = rounded(right.values, self._info, self._precision)
-        self._dumped = forgiven(trial, self._index, dumped, self.expected)
+        self._dumped = forgiven(replay, self._index, dumped, self.expected)
         self._ratios = excess(right, self._dumped, self._info, self._precision)
         if not (self._ratios > 1).any():  # an approximation that truncates
             self._ratios = 2.0 * (self._dumped.values != self.expected)
@@ -72,14 +72,20 @@ class Inquiry:
         self._squared_error = self._left(right.values)
 
     def cause(self) -> Cause | None:
-        steps = self._stretch.steps[::-1]
-        if len(steps) > _MOST_STEPS:
+        operations = self._span.operations[::-1]
+        if len(operations) > _MOST_OPERATIONS:
             return None
-        matches = [m for step in steps for m in self._matches(step, self._plain(step))]
+        matches = [
+            m for operation in operations for m in self._matches(operation, self._plain(operation))
+        ]
         # An ignored zero point can be an offset, and a sibling operator a gain, as Sum is of Mean.
         has_rivals = (m.hypothesis.family.startswith((ZERO_POINT, OPERATOR)) for m in matches)
         if all(has_rivals) and self._can_fit():
-            matches += [m for step in steps for m in self._matches(step, self._fitted(step))]
+            matches += [
+                m
+                for operation in operations
+                for m in self._matches(operation, self._fitted(operation))
+            ]
         if not matches:
             return None
         best = min(match.left for match in matches)
@@ -93,50 +99,52 @@ class Inquiry:
             sentences.setdefault(match.hypothesis.family, match.hypothesis.sentence)
         if len(sentences) > _MOST_CAUSES:
             return None
-        places = {match.step for match in matches}
+        places = {match.operation for match in matches}
         sentence = "; or, to the same effect, ".join(sentences.values())
         return Cause(sentence, places.pop() if len(places) == 1 else None)
 
-    def _plain(self, step: Step) -> Iterator[Hypothesis]:
-        inputs, is_dead = self._stretch.trial(step).inputs, self._is_dead()
+    def _plain(self, operation: Operation) -> Iterator[Hypothesis]:
+        inputs, is_dead = self._span.replay(operation).inputs, self._is_dead()
         is_idle = any(given and not given.values.any() for given in inputs[:1])
         telling = (SATURATION, BIAS) if is_idle else (SATURATION,)  # zeros in leave only the bias
-        return (h for h in hypotheses(step, inputs) if h.family in telling or not is_dead)
+        return (h for h in hypotheses(operation, inputs) if h.family in telling or not is_dead)
 
-    def _fitted(self, step: Step) -> Iterator[Hypothesis]:
-        def residual(changed: Step) -> Array:
-            trial = self._stretch.trial(swap=(step, changed))
-            return self._residual(trial.results[self._index].values)
+    def _fitted(self, operation: Operation) -> Iterator[Hypothesis]:
+        def residual(changed: Operation) -> Array:
+            replay = self._span.replay(swap=(operation, changed))
+            return self._residual(replay.results[self._index].values)
 
-        for family in families(step, float(np.median(np.abs(self._errors[self.wrong.ravel()])))):
+        for family in families(
+            operation, float(np.median(np.abs(self._errors[self.wrong.ravel()])))
+        ):
             with suppress(*_NONSENSE):
                 if hypothesis := fit(family, residual):
                     yield hypothesis
 
-    def _matches(self, step: Step, candidates: Iterable[Hypothesis]) -> Iterator[_Match]:
+    def _matches(self, operation: Operation, candidates: Iterable[Hypothesis]) -> Iterator[_Match]:
         for hypothesis in candidates:
             with suppress(*_NONSENSE):
-                if (left := self._reproduces(step, hypothesis)) is not None:
-                    yield _Match(step, hypothesis, left)
+                if (left := self._reproduces(operation, hypothesis)) is not None:
+                    yield _Match(operation, hypothesis, left)
 
-    def _reproduces(self, step: Step, hypothesis: Hypothesis) -> float | None:
+    def _reproduces(self, operation: Operation, hypothesis: Hypothesis) -> float | None:
         """It must take away most of the error, and leave every element within rounding."""
-        swap, is_rule = (step, hypothesis.step), hypothesis.family == ROUNDING
+        swap, is_rule = (operation, hypothesis.operation), hypothesis.family == ROUNDING
         wrong = self._misrounded if is_rule else self.wrong.ravel()
-        trial = self._stretch.trial(swap=swap)
-        values = trial.results[self._index].values
+        replay = self._span.replay(swap=swap)
+        values = replay.results[self._index].values
         residual = self._residual(values)
         before, after = self._errors[wrong], residual[wrong]
         if 4 * (after @ after) > before @ before:
             return None
         # A NaN leaves no residual, and loosens the bounds after it, but explains nothing.
-        if self._is_finite and not (trial.has_finite_inputs and is_finite(values)):
+        if self._is_finite and not (replay.has_finite_inputs and is_finite(values)):
             return None
         left, bits = self._left(values), self._bits(residual[self.wrong.ravel()])
         is_chance = not is_rule and bits < _LEAST_BITS
         if is_chance or left > self._squared_error or not self._holds_in_gap(left, bits):
             return None
-        bounded = self._stretch.trial(swap=swap, bounded=True).bounded[self._index]
+        bounded = self._span.replay(swap=swap, bounded=True).bounded[self._index]
         ratios = excess(bounded, self._dumped, self._info, self._precision)
         return left if ratios.max() <= 1 else None
 
@@ -152,7 +160,7 @@ class Inquiry:
 
     def _holds_in_gap(self, left: float, bits: float) -> bool:
         """A gap's wide tolerance proves little, and an unseen layer may just have given nothing."""
-        if all(map(only_copies, self._stretch.steps[:-1])):
+        if all(map(only_copies, self._span.operations[:-1])):
             return True
         is_close = _GAP_FIT * left <= self._squared_error and bits >= _GAP_BITS
         return is_close and 2 * left < self._left_by_blank
@@ -161,12 +169,12 @@ class Inquiry:
     def _left_by_blank(self) -> float:
         """The least squared error that is left if a layer of the gap never wrote its output."""
         lefts = [np.inf]
-        for step in self._stretch.steps[:-1]:
-            for blank in _blanks(step.outputs[0].info):
-                filled = replace(step, last=partial(_filled, blank))
+        for operation in self._span.operations[:-1]:
+            for blank in _blanks(operation.outputs[0].info):
+                filled = replace(operation, last=partial(_filled, blank))
                 with suppress(*_NONSENSE):
-                    trial = self._stretch.trial(swap=(step, filled))
-                    lefts.append(self._left(trial.results[self._index].values))
+                    replay = self._span.replay(swap=(operation, filled))
+                    lefts.append(self._left(replay.results[self._index].values))
         return min(lefts)
 
     def _left(self, values: Array) -> float:
@@ -178,11 +186,11 @@ class Inquiry:
 
     def _bits(self, left: Array) -> float:
         """How many bits of the wrong elements' errors are predicted, if this much is left."""
-        errors, step = np.abs(self._errors[self.wrong.ravel()]), step_of(self._info)
+        errors, operation = np.abs(self._errors[self.wrong.ravel()]), step_of(self._info)
         if self._info.domain is Domain.FLOAT:
             grain = np.abs(self._dumped.values[self.wrong]) * (PRINTED + UNIT[self._precision])
         else:
-            grain = np.array(1.0 if step is None else step.max())
+            grain = np.array(1.0 if operation is None else operation.max())
         left = np.fmax(np.fmax(grain, 2 * np.abs(left)), errors * 2.0**-20)
         return float(np.log2(np.fmax(2 * errors / left, 1)).sum())
 

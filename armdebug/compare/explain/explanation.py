@@ -7,13 +7,13 @@ from armdebug.compare.explain.hypotheses.hypothesis import input_names
 from armdebug.compare.explain.overflows import overflows
 from armdebug.compare.explain.where import locate, locate_non_finite, spelled
 from armdebug.compare.replay.estimate import Estimate, rounded
-from armdebug.compare.replay.judgement import Finding, excess
+from armdebug.compare.replay.judgement import Judgement, excess
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import FLOAT16_MAX, to_float16
-from armdebug.compare.replay.step import Step
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Culprit, LayerReport
-from armdebug.compare.walk.inference import Place
-from armdebug.compare.walk.stretch import Stretch, is_replayed, read_actual, read_expected
+from armdebug.compare.walk.inference import TensorRef
+from armdebug.compare.walk.span import Span, is_replayed, read_actual, read_expected
 from armdebug.formats.format import format_named
 from armdebug.graph.network import CONSTANT, Layer, Network
 from workloads.ops import Kind
@@ -21,40 +21,40 @@ from workloads.ops.window import DataLayout
 from workloads.tensor import Array, DataType, Shape
 
 
-def explain(place: Place, finding: Finding, row: LayerReport) -> Culprit:
-    stretch = Stretch(place) if is_replayed(place) else None
-    blamed, cause, index = stretch and stretch.last, None, None
-    if finding.is_non_finite:
-        actual = read_actual(place)
+def explain(ref: TensorRef, judgement: Judgement, row: LayerReport) -> Culprit:
+    span = Span(ref) if is_replayed(ref) else None
+    blamed, cause, index = span and span.last, None, None
+    if judgement.is_non_finite:
+        actual = read_actual(ref)
         where, index = locate_non_finite(actual, row.inference)
-        cause, remark = _why_non_finite(place, stretch, actual, index)
+        cause, remark = _why_non_finite(ref, span, actual, index)
         where += remark
-    elif finding.metrics is None:
-        assert place.record
-        where = f"Its shape is {list(place.record.shape)}, not {list(place.slot.info.shape)}."
-    elif stretch is None and row.read_expected and row.read_actual and row.own_error is None:
+    elif judgement.metrics is None:
+        assert ref.record
+        where = f"Its shape is {list(ref.record.shape)}, not {list(ref.slot.info.shape)}."
+    elif span is None and row.read_expected and row.read_actual and row.own_error is None:
         sides = row.read_expected(), row.read_actual()  # it cannot be replayed, but differs
         where, index = locate(sides[0] != sides[1], *sides, row.info, DataLayout.NHWC)
-    elif stretch:
-        dumped = place.walk.recall(place.slot)
+    elif span:
+        dumped = ref.walk.recall(ref.slot)
         assert dumped
-        inquiry, layout = Inquiry(stretch, dumped), layout_near(stretch.layers, _network(place))
+        inquiry, layout = Inquiry(span, dumped), layout_near(span.layers, _network(ref))
         where, index = locate(inquiry.wrong, inquiry.expected, dumped.values, row.info, layout)
         if found := inquiry.cause():
-            blamed, cause = found.step or blamed, found.sentence
+            blamed, cause = found.operation or blamed, found.sentence
     else:
-        where, index, cause = _explain_copy(place)
-    name = _name(place, stretch, blamed) if stretch and blamed else row.name
+        where, index, cause = _explain_copy(ref)
+    name = _name(ref, span, blamed) if span and blamed else row.name
     return Culprit(
         name=name,
         slot=row.slot,
         inference=row.inference,
         cause=cause and f"{cause[0].upper()}{cause[1:]}.",
         where=where,
-        span=_span(place, stretch, name) if stretch else (),
+        span=_span(ref, span, name) if span else (),
         row=row,
         index=index,
-        read_evidence=(lambda: Stretch(place).evidence()) if stretch else None,
+        read_evidence=(lambda: Span(ref).evidence()) if span else None,
     )
 
 
@@ -71,48 +71,44 @@ def _names_nodes(network: Network | None) -> bool:
     return bool(network and network.model and format_named(network.model.format).names_nodes)
 
 
-def _network(place: Place) -> Network:
-    return place.walk.capture.directory.network
+def _network(ref: TensorRef) -> Network:
+    return ref.walk.capture.directory.network
 
 
-def _name(place: Place, stretch: Stretch, blamed: Step) -> str:
+def _name(ref: TensorRef, span: Span, blamed: Operation) -> str:
     """The name by which the model's file and Arm NN know the blamed step's operator."""
-    layer, network = blamed.layer, _network(place)
+    layer, network = blamed.layer, _network(ref)
     if layer.node is None:
         return layer.name
     if _names_nodes(network):  # a node's last layer has its name
-        whole = (x for x in stretch.layers if x.node == layer.node and x.outputs[0].tensor)
+        whole = (x for x in span.layers if x.node == layer.node and x.outputs[0].tensor)
         return next(whole, layer).name
-    is_dumped = any(slot in place.walk.alignment.records for slot in blamed.outputs)
-    scope = stretch.layers if is_dumped else network.layers
+    is_dumped = any(slot in ref.walk.alignment.records for slot in blamed.outputs)
+    scope = span.layers if is_dumped else network.layers
     working = (x for x in scope if x.node == layer.node and x.operator.name != "Reshape")
     return next(working, layer).name
 
 
-def _span(place: Place, stretch: Stretch, name: str) -> tuple[str, ...]:
-    absorbed, nodes = place.walk.alignment.absorbed, {layer.node for layer in stretch.layers}
-    is_one_node = _names_nodes(_network(place)) and len(nodes) == 1  # a device knows no parts of it
-    if (
-        len(stretch.layers) == 1
-        or is_one_node
-        or all(layer in absorbed for layer in stretch.layers)
-    ):
+def _span(ref: TensorRef, span: Span, name: str) -> tuple[str, ...]:
+    absorbed, nodes = ref.walk.alignment.absorbed, {layer.node for layer in span.layers}
+    is_one_node = _names_nodes(_network(ref)) and len(nodes) == 1  # a device knows no parts of it
+    if len(span.layers) == 1 or is_one_node or all(layer in absorbed for layer in span.layers):
         return ()
-    names = [layer.name for layer in stretch.layers]
+    names = [layer.name for layer in span.layers]
     return tuple(dict.fromkeys(names if name in names else [name, *names]))
 
 
-def _explain_copy(place: Place) -> tuple[str, Shape, str | None]:
+def _explain_copy(ref: TensorRef) -> tuple[str, Shape, str | None]:
     """A constant that is not the model's, or a converter that does not convert."""
-    slot, actual, expected = place.slot, read_actual(place), read_expected(place)
-    precision = DataType.FLOAT16 if place.walk.capture.is_float16 else DataType.FLOAT32
+    slot, actual, expected = ref.slot, read_actual(ref), read_expected(ref)
+    precision = DataType.FLOAT16 if ref.walk.capture.is_float16 else DataType.FLOAT32
     wrong = excess(Estimate(expected), Estimate(actual, printed=True), slot.info, precision) > 1
     wrong = wrong if wrong.any() else actual != expected
-    where, index = locate(wrong, expected, actual, slot.info, layout_near((), _network(place)))
-    if place.is_copy or slot.layer.operator is not CONSTANT:
+    where, index = locate(wrong, expected, actual, slot.info, layout_near((), _network(ref)))
+    if ref.is_copy or slot.layer.operator is not CONSTANT:
         return where, index, None
-    for reader in place.walk.capture.directory.readers[slot][:1]:
-        role = input_names(Step.of(reader))[reader.inputs.index(slot)]
+    for reader in ref.walk.capture.directory.readers[slot][:1]:
+        role = input_names(Operation.of(reader))[reader.inputs.index(slot)]
         if role == "bias" and not actual.any():
             return where, index, f"the bias of {reader.name} is missing: the device holds zeros"
         where = f"This constant, the {role} of {reader.name}, is not the model's. {where}"
@@ -120,45 +116,45 @@ def _explain_copy(place: Place) -> tuple[str, Shape, str | None]:
 
 
 def _why_non_finite(
-    place: Place, stretch: Stretch | None, actual: Array, index: Shape
+    ref: TensorRef, span: Span | None, actual: Array, index: Shape
 ) -> tuple[str | None, str]:
     """The cause if a replay shows one, and a remark to follow the place."""
-    made, trial = spelled(actual[index]), stretch and stretch.trial()
-    if trial is None and not place.is_copy and place.slot.layer.operator is not CONSTANT:
+    made, replay = spelled(actual[index]), span and span.replay()
+    if replay is None and not ref.is_copy and ref.slot.layer.operator is not CONSTANT:
         return None, ""
-    right = trial.results[place.slot.index].values if trial else read_expected(place)
+    right = replay.results[ref.slot.index].values if replay else read_expected(ref)
     if np.isfinite(right[index]) and to_float16(right)[index] == actual[index]:
         sizes = f"{spelled(abs(right[index]))} > {spelled(FLOAT16_MAX)}"
         return f"it overflows float16 ({sizes}): keep this layer in float32", ""
-    if trial is None:
+    if replay is None:
         return None, ""
-    if not np.isfinite(rounded(right, place.slot.info, trial.step.precision)[index]):
-        return _from_inputs(trial, index, made), ""
+    if not np.isfinite(rounded(right, ref.slot.info, replay.operation.precision)[index]):
+        return _from_inputs(replay, index, made), ""
     fits = f"though the right result, {spelled(right[index])}, fits"
-    if inputs := _threshold(trial, ~np.isfinite(actual)):
+    if inputs := _threshold(replay, ~np.isfinite(actual)):
         return f"it makes {made} of every input {inputs}, {fits}", ""
-    for what, dtype, values in overflows(trial):
+    for what, dtype, values in overflows(replay):
         if np.array_equal(np.isfinite(values), np.isfinite(actual)):
             advice = ": keep this layer in float32" * (dtype is DataType.FLOAT16)
             return f"{what}, {fits}{advice}", ""
     return None, f" The layer makes {made} there {fits}."
 
 
-def _from_inputs(trial: Trial, index: Shape, made: str) -> str:
+def _from_inputs(replay: Replay, index: Shape, made: str) -> str:
     """The replay agrees, so the kernel is right and its input is at fault."""
-    step, shape = trial.step, trial.step.outputs[0].info.shape
-    what = str(getattr(step.descriptor, "function", step.operator.name))
-    if step.operator.kind is not Kind.POINTWISE:
+    operation, shape = replay.operation, replay.operation.outputs[0].info.shape
+    what = str(getattr(operation.descriptor, "function", operation.operator.name))
+    if operation.operator.kind is not Kind.POINTWISE:
         return f"{what} of the input's values is {made} on CpuRef too: the kernel is right"
-    given = [spelled(np.broadcast_to(x.values, shape)[index]) for x in trial.inputs if x]
+    given = [spelled(np.broadcast_to(x.values, shape)[index]) for x in replay.inputs if x]
     values = f"the input's value{'s' * (len(given) > 1)}, {' and '.join(given)},"
     return f"{what} of {values} is {made} on CpuRef too: the kernel is right"
 
 
-def _threshold(trial: Trial, bad: Array) -> str | None:
+def _threshold(replay: Replay, bad: Array) -> str | None:
     """For a function of one tensor, the inputs that go wrong, if they are all the large ones."""
-    given = [x.values for x in trial.inputs if x]
-    if trial.step.operator.kind is not Kind.POINTWISE or len(given) != 1 or bad.all():
+    given = [x.values for x in replay.inputs if x]
+    if replay.operation.operator.kind is not Kind.POINTWISE or len(given) != 1 or bad.all():
         return None
     # By chance, k elements of n are the k largest once in n-choose-k times.
     if np.count_nonzero(bad) < 2 or (np.count_nonzero(~bad) < 2 and bad.size < 20):

@@ -2,20 +2,24 @@
 
 import numpy as np
 
+from armdebug.compare.replay.operation import Inputs, Operation
 from armdebug.compare.replay.precision import to_float16
-from armdebug.compare.replay.step import Inputs, Step
 from workloads.ops.pooling import Pooling2dDescriptor, PoolingAlgorithm
 from workloads.tensor import Array
 
 _MOST_TERMS = 1 << 26
 
 
-def summed_in_float16(step: Step, inputs: Inputs) -> Array | None:
+def summed_in_float16(operation: Operation, inputs: Inputs) -> Array | None:
     """The result if the terms are added one by one in float16, for layers that have long sums."""
     x, *others = (given.values for given in inputs if given)
-    name, descriptor, shape = step.operator.name, step.descriptor, step.outputs[0].info.shape
+    name, descriptor, shape = (
+        operation.operator.name,
+        operation.descriptor,
+        operation.outputs[0].info.shape,
+    )
     if name in ("ReduceSum", "Mean"):
-        axes = descriptor.axes_of(step.layer.input_infos[0])
+        axes = descriptor.axes_of(operation.layer.input_infos[0])
     elif isinstance(descriptor, Pooling2dDescriptor) and _is_global_average(descriptor, x):
         axes = descriptor.layout.dimensions(tuple(range(x.ndim)))[1]
     elif name == "FullyConnected" and x.size * len(others[0]) <= _MOST_TERMS:

@@ -8,7 +8,7 @@ import numpy as np
 
 from armdebug.compare.explain.float16 import summed_in_float16
 from armdebug.compare.replay.precision import to_float16
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from workloads.ops import Kind
 from workloads.ops.pooling import PoolingAlgorithm
 from workloads.tensor import Array, DataType
@@ -29,22 +29,22 @@ _NAIVE: dict[str, Callable[[Array, Any], Array]] = {
 }
 
 
-def overflows(trial: Trial) -> Iterator[tuple[str, DataType, Array]]:
+def overflows(replay: Replay) -> Iterator[tuple[str, DataType, Array]]:
     """What may overflow, in which type, and an array that is not finite where it does."""
-    step, descriptor = trial.step, trial.step.descriptor
-    x = trial.inputs[0].values if trial.inputs and trial.inputs[0] else None
+    operation, descriptor = replay.operation, replay.operation.descriptor
+    x = replay.inputs[0].values if replay.inputs and replay.inputs[0] else None
     if x is None or x.dtype.kind != "f":
         return
-    if step.operator.kind is Kind.SUM:
-        what, result = "its running sum overflows float16", trial.results[0].values
-        if (sums := summed_in_float16(step, trial.inputs)) is not None:
+    if operation.operator.kind is Kind.SUM:
+        what, result = "its running sum overflows float16", replay.results[0].values
+        if (sums := summed_in_float16(operation, replay.inputs)) is not None:
             yield what, DataType.FLOAT16, sums
         # Summed in lanes or pairs, an average does not stall before it overflows.
-        if step.operator.name == "Mean":
+        if operation.operator.name == "Mean":
             yield what, DataType.FLOAT16, to_float16(result * (x.size // result.size))
         elif getattr(descriptor, "algorithm", None) is PoolingAlgorithm.AVERAGE:
             yield what, DataType.FLOAT16, to_float16(result * math.prod(descriptor.size))
-    elif naive := _NAIVE.get(getattr(descriptor, "function", step.operator.name)):
+    elif naive := _NAIVE.get(getattr(descriptor, "function", operation.operator.name)):
         why = ", as the maximum is not subtracted first" * hasattr(descriptor, "axis")
         for dtype in (DataType.FLOAT32, DataType.FLOAT16):
             what = f"its exponentials overflow or vanish in {dtype}{why}"

@@ -23,7 +23,7 @@ from armdebug.compare.replay.precision import (
     step_of,
     stored_zero,
 )
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Metrics, Status
 from workloads.ops import Kind
 from workloads.ops.reduction import ArgMinMaxDescriptor, TopKDescriptor
@@ -40,7 +40,7 @@ _FITTED, _UNEXPLAINED = 10, 1 / 25
 
 
 @dataclass(frozen=True)
-class Finding:
+class Judgement:
     """`status` is identical, rounding or different."""
 
     status: Status
@@ -55,63 +55,67 @@ class Finding:
         return self.status is Status.DIFFERENT or self.is_non_finite
 
 
-def judge(trial: Trial, index: int, dumped: Estimate) -> Finding | None:
+def judge(replay: Replay, index: int, dumped: Estimate) -> Judgement | None:
     """Try the cheapest bounds first: most tensors pass those. None if there is no telling."""
-    info, precision = trial.step.outputs[index].info, trial.step.precision
-    result = trial.results[index]
+    info, precision = replay.operation.outputs[index].info, replay.operation.precision
+    result = replay.results[index]
     expected = rounded(result.values, info, precision)
-    dumped = forgiven(trial, index, dumped, expected)
-    finding = compare(result, dumped, info, precision, expected)
-    if finding.status is Status.DIFFERENT and is_undefined(trial.step):
+    dumped = forgiven(replay, index, dumped, expected)
+    judgement = compare(result, dumped, info, precision, expected)
+    if judgement.status is Status.DIFFERENT and is_undefined(replay.operation):
         return None
     for stage in ("near", "bounded"):
-        if finding.status is Status.DIFFERENT:
-            estimate = getattr(trial, stage)[index]
-            finding = _within(finding, estimate, dumped, info, precision, trial.has_finite_inputs)
-    if finding.status is Status.DIFFERENT and can_wrap(trial.step) and _lost_digits(trial):
+        if judgement.status is Status.DIFFERENT:
+            estimate = getattr(replay, stage)[index]
+            judgement = _within(
+                judgement, estimate, dumped, info, precision, replay.has_finite_inputs
+            )
+    if judgement.status is Status.DIFFERENT and can_wrap(replay.operation) and _lost_digits(replay):
         return None
-    if finding.status is Status.ROUNDING and (
-        _truncates(trial, result.values, expected, dumped.values, info)
-        or _is_skewed(trial, expected, dumped.values)
+    if judgement.status is Status.ROUNDING and (
+        _truncates(replay, result.values, expected, dumped.values, info)
+        or _is_skewed(replay, expected, dumped.values)
     ):
-        finding = replace(
-            finding, status=Status.DIFFERENT, tolerance=nominal(info, expected, precision)
+        judgement = replace(
+            judgement, status=Status.DIFFERENT, tolerance=nominal(info, expected, precision)
         )
-    if not is_finite(dumped.values) and trial.has_finite_inputs:
-        return replace(finding, is_non_finite=True)
-    return finding
+    if not is_finite(dumped.values) and replay.has_finite_inputs:
+        return replace(judgement, is_non_finite=True)
+    return judgement
 
 
 def compare(
     result: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType, expected: Array
-) -> Finding:
+) -> Judgement:
     """Allow only for the rounding of `result` into its tensor, which gives `expected`."""
     actual, step = dumped.values, step_of(info)
     tolerance = nominal(info, expected, precision)
     if np.array_equal(expected, actual) or (dumped.printed and prints_as(expected, actual)):
-        return Finding(Status.IDENTICAL, no_error(actual.size, step), 0.0, tolerance)
+        return Judgement(Status.IDENTICAL, no_error(actual.size, step), 0.0, tolerance)
     metrics = measure(expected, actual, step)
     if not metrics.mismatches:
-        return Finding(Status.IDENTICAL, metrics, 0.0, tolerance)
+        return Judgement(Status.IDENTICAL, metrics, 0.0, tolerance)
     error = metrics.max_abs_error
     if step is not None and step.size == 1:
         places = np.flatnonzero(expected != actual)  # the others are within half a step
         unrounded = saturated(result.values.take(places), info).ravel()
         error = float(np.abs(actual.take(places) - unrounded).max())
         if error <= tolerance:
-            return Finding(Status.ROUNDING, metrics, error, tolerance)
-    return Finding(Status.DIFFERENT, metrics, error, tolerance)
+            return Judgement(Status.ROUNDING, metrics, error, tolerance)
+    return Judgement(Status.DIFFERENT, metrics, error, tolerance)
 
 
 def judge_copy(
     source: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType
-) -> Finding:
+) -> Judgement:
     """For a constant, or a layer that should only pass values on."""
-    finding = compare(source, dumped, info, precision, rounded(source.values, info, precision))
-    if finding.status is Status.DIFFERENT:
+    judgement = compare(source, dumped, info, precision, rounded(source.values, info, precision))
+    if judgement.status is Status.DIFFERENT:
         estimate = replace(source, bounds=source.interval())
-        finding = _within(finding, estimate, dumped, info, precision, True)
-    return replace(finding, is_non_finite=is_finite(source.values) and not is_finite(dumped.values))
+        judgement = _within(judgement, estimate, dumped, info, precision, True)
+    return replace(
+        judgement, is_non_finite=is_finite(source.values) and not is_finite(dumped.values)
+    )
 
 
 def excess(estimate: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType) -> Array:
@@ -148,24 +152,24 @@ def peak(values: Array) -> float:
     return largest if math.isfinite(largest) else peak(values[np.isfinite(values)])
 
 
-def forgiven(trial: Trial, index: int, dumped: Estimate, expected: Array) -> Estimate:
+def forgiven(replay: Replay, index: int, dumped: Estimate, expected: Array) -> Estimate:
     """The dumped values, but the expected ones where the operator leaves kernels a choice."""
-    step, actual = trial.step, dumped.values
-    descriptor: Any = step.descriptor
+    operation, actual = replay.operation, dumped.values
+    descriptor: Any = operation.descriptor
     is_free: Array | bool = False
-    if step.operator.name == "DetectionPostProcess" and index < 3:  # LiteRT never fills these
+    if operation.operator.name == "DetectionPostProcess" and index < 3:  # LiteRT never fills these
         rows = np.arange(actual.shape[1]).reshape(-1, *[1] * (actual.ndim - 2))
-        is_free = rows >= trial.results[3].values.item()
+        is_free = rows >= replay.results[3].values.item()
     elif isinstance(descriptor, ArgMinMaxDescriptor | TopKDescriptor) and actual.dtype.kind == "i":
-        assert trial.inputs[0]
-        is_free = _ties(trial.inputs[0], descriptor.axis, actual, expected)
+        assert replay.inputs[0]
+        is_free = _ties(replay.inputs[0], descriptor.axis, actual, expected)
     return (
         dumped if is_free is False else replace(dumped, values=np.where(is_free, expected, actual))
     )
 
 
-def _lost_digits(trial: Trial) -> bool:
-    integers = (x for x in trial.inputs if x and x.values.dtype.kind == "i")
+def _lost_digits(replay: Replay) -> bool:
+    integers = (x for x in replay.inputs if x and x.values.dtype.kind == "i")
     return any((x.printed or x.bounds) and peak(x.values) >= 1e6 for x in integers)
 
 
@@ -184,32 +188,32 @@ def _ties(source: Estimate, axis: int, actual: Array, expected: Array) -> Array:
 
 
 def _within(
-    finding: Finding,
+    judgement: Judgement,
     estimate: Estimate,
     dumped: Estimate,
     info: TensorInfo,
     precision: DataType,
     has_finite_inputs: bool,
-) -> Finding:
+) -> Judgement:
     """The finding again, by these bounds. The tolerance is what this error would have to be."""
     ratios = excess(estimate, dumped, info, precision)
     if not has_finite_inputs:  # some kernels pass a NaN on where others drop it
         ratios = np.where(dumped.values != dumped.values, 0, ratios)
     ratio = float(ratios.max())
     status = Status.DIFFERENT if ratio > 1 else Status.ROUNDING
-    if not 0 < finding.error * ratio < math.inf:
-        error = finding.error if finding.error > finding.tolerance or ratio <= 1 else math.inf
-        tolerance = finding.tolerance if ratio > 1 else max(finding.tolerance, finding.error)
-        return replace(finding, status=status, error=error, tolerance=tolerance)
-    return replace(finding, status=status, tolerance=finding.error / ratio)
+    if not 0 < judgement.error * ratio < math.inf:
+        error = judgement.error if judgement.error > judgement.tolerance or ratio <= 1 else math.inf
+        tolerance = judgement.tolerance if ratio > 1 else max(judgement.tolerance, judgement.error)
+        return replace(judgement, status=status, error=error, tolerance=tolerance)
+    return replace(judgement, status=status, tolerance=judgement.error / ratio)
 
 
 def _truncates(
-    trial: Trial, result: Array, expected: Array, actual: Array, info: TensorInfo
+    replay: Replay, result: Array, expected: Array, actual: Array, info: TensorInfo
 ) -> bool:
     """The tolerance must not hide a kernel that always rounds one way."""
     step = step_of(info)
-    if step is None or step.size > 1 or any(x and x.bounds for x in trial.inputs):
+    if step is None or step.size > 1 or any(x and x.bounds for x in replay.inputs):
         return False
     size, places = step.item(), np.flatnonzero(expected != actual)
     exact = saturated(result.take(places), info).ravel() / size
@@ -218,9 +222,9 @@ def _truncates(
     far = np.count_nonzero(is_cut & (np.abs(lost) > ROUNDING))
     # A truncated average of four is no further off than fixed point can be. But a pool has no
     # multiplier, and a multiplier never takes a positive value down past the nearest step.
-    is_strict = (exact > 0) & (lost > 0) | (trial.step.operator.family == "pooling")
+    is_strict = (exact > 0) & (lost > 0) | (replay.operation.operator.family == "pooling")
     short = np.count_nonzero(is_cut & is_strict & (np.abs(lost) > 0.5 + NEARLY))
-    if is_approximated(trial.step):
+    if is_approximated(replay.operation):
         is_telling = far >= _TRUNCATIONS or short >= 2 * _TRUNCATIONS
     else:
         is_telling = short >= _TRUNCATIONS
@@ -234,13 +238,17 @@ def _truncates(
     )
 
 
-def _is_skewed(trial: Trial, expected: Array, actual: Array) -> bool:
+def _is_skewed(replay: Replay, expected: Array, actual: Array) -> bool:
     """Nor must the wide allowance of float16 or hybrid sums hide a constant gain or offset."""
-    step = trial.step
-    is_wide = step.precision is DataType.FLOAT16 or step.is_hybrid
-    if not (is_wide and step.operator.kind is Kind.SUM and step.outputs[0].info.dtype.is_float):
+    operation = replay.operation
+    is_wide = operation.precision is DataType.FLOAT16 or operation.is_hybrid
+    if not (
+        is_wide and operation.operator.kind is Kind.SUM and operation.outputs[0].info.dtype.is_float
+    ):
         return False
-    if any(x and x.bounds for x in trial.inputs) or not (is_finite(expected) and is_finite(actual)):
+    if any(x and x.bounds for x in replay.inputs) or not (
+        is_finite(expected) and is_finite(actual)
+    ):
         return False
     # Each value counts once, as a flat input repeats its rounding errors.
     values, places = np.unique(expected.astype(np.float64), return_index=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.estimate import Estimate, rounded
-from armdebug.compare.replay.judgement import Finding
+from armdebug.compare.replay.judgement import Judgement
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import prints_as, step_of
-from armdebug.compare.replay.step import Step
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Metrics, Status
-from armdebug.compare.walk.inference import Visit, Walk
+from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.graph.network import Slot
 from workloads.errors import Error
 from workloads.tensor import DataType
@@ -25,50 +25,57 @@ class Drift:
         self._values: dict[Slot, Estimate] = {}
         self._agreed: set[Slot] = set()
 
-    def follow(self, visits: list[Visit], findings: list[Finding | None]) -> list[Metrics | None]:
+    def follow(
+        self, readings: list[Reading], judgements: list[Judgement | None]
+    ) -> list[Metrics | None]:
         """Run the layer of these visits, and give the total error of each."""
-        own = [(v, f) for v, f in zip(visits, findings, strict=True) if not v.place.is_copy]
-        step = self._walk.steps.get(own[0][0].place.slot) if own else None
-        if step and not (self._has_agreed_inputs(step) and all(_is_exact(*pair) for pair in own)):
-            self._run(step)
-        for visit, finding in own:
-            self._adopt(visit, finding)
-        totals = list(map(self._total, visits))
+        own = [(v, f) for v, f in zip(readings, judgements, strict=True) if not v.ref.is_copy]
+        operation = self._walk.operations.get(own[0][0].ref.slot) if own else None
+        if operation and not (
+            self._has_agreed_inputs(operation) and all(_is_exact(*pair) for pair in own)
+        ):
+            self._run(operation)
+        for reading, judgement in own:
+            self._adopt(reading, judgement)
+        totals = list(map(self._total, readings))
         for slot in self._walk.expired:
             self._values.pop(slot, None)
         return totals
 
-    def _adopt(self, visit: Visit, finding: Finding | None) -> None:
-        slot = visit.place.slot
-        known = self._walk.values.get(slot) or visit.dumped
-        if slot.layer.data is not None and finding and known is visit.dumped:
+    def _adopt(self, reading: Reading, judgement: Judgement | None) -> None:
+        slot = reading.ref.slot
+        known = self._walk.values.get(slot) or reading.dumped
+        if slot.layer.data is not None and judgement and known is reading.dumped:
             known = self._walk.declared(slot)  # the dump's constant is not quite the model's
         elif slot not in self._values:
             self._agreed.add(slot)
         if known:
             self._values.setdefault(slot, known)
 
-    def _has_agreed_inputs(self, step: Step) -> bool:
-        is_plain = step.precision is DataType.FLOAT32 and not step.operator.stateful
-        return is_plain and self._agreed.issuperset(filter(None, step.layer.inputs))
+    def _has_agreed_inputs(self, operation: Operation) -> bool:
+        is_plain = operation.precision is DataType.FLOAT32 and not operation.operator.stateful
+        return is_plain and self._agreed.issuperset(filter(None, operation.layer.inputs))
 
-    def _run(self, step: Step) -> None:
-        carried = step.operator.carried(step.descriptor)
-        slots = {index: step.outputs[carried[index]] for index in step.state}
+    def _run(self, operation: Operation) -> None:
+        carried = operation.operator.carried(operation.descriptor)
+        slots = {index: operation.outputs[carried[index]] for index in operation.state}
         state = {index: self._state[slot] for index, slot in slots.items() if slot in self._state}
-        plain = replace(step, precision=DataType.FLOAT32, state=state, observed=None)
+        plain = replace(operation, precision=DataType.FLOAT32, state=state, observed=None)
         if (inputs := plain.gather(self._values)) is not None:
             with suppress(Error):
-                for slot, result in zip(step.outputs, Trial(plain, inputs).results, strict=True):
+                for slot, result in zip(
+                    operation.outputs, Replay(plain, inputs).results, strict=True
+                ):
                     self._values[slot] = Estimate(
                         rounded(result.values, slot.info, plain.precision)
                     )
                 self._state |= {
-                    step.outputs[i]: self._values[step.outputs[i]] for i in carried.values()
+                    operation.outputs[i]: self._values[operation.outputs[i]]
+                    for i in carried.values()
                 }
 
-    def _total(self, visit: Visit) -> Metrics | None:
-        slot, dumped = visit.place.slot, visit.dumped
+    def _total(self, reading: Reading) -> Metrics | None:
+        slot, dumped = reading.ref.slot, reading.dumped
         expected = self._values.get(slot)
         if dumped is None or expected is None:
             return None
@@ -77,7 +84,7 @@ class Drift:
         return measure(expected.values, dumped.values, step_of(slot.info))
 
 
-def _is_exact(visit: Visit, finding: Finding | None) -> bool:
+def _is_exact(reading: Reading, judgement: Judgement | None) -> bool:
     """Whether the dump holds just what the replay gives, with no digit lost."""
-    is_same = finding and finding.status is Status.IDENTICAL
-    return bool(is_same and visit.dumped and not visit.dumped.printed)
+    is_same = judgement and judgement.status is Status.IDENTICAL
+    return bool(is_same and reading.dumped and not reading.dumped.printed)

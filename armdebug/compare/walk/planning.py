@@ -10,9 +10,9 @@ from armdebug.compare.align.alignment import Alignment
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.metrics import measure
 from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import fits_float16, signs_of_float16, to_float16
-from armdebug.compare.replay.step import Step
-from armdebug.compare.replay.trial import Trial
+from armdebug.compare.replay.replay import Replay
 from armdebug.dumps.record import Record
 from armdebug.graph.network import Layer, Slot
 from armdebug.runtimes.armnn import names
@@ -63,21 +63,25 @@ class Planner:
         source = layer.inputs[0] if layer.inputs else None
         return (source.layer, layer) if source and self.is_fused_away(source.layer) else (layer,)
 
-    def step(
+    def operation(
         self, layers: Sequence[Layer], dumped: list[Estimate | None], values: dict[Slot, Estimate]
-    ) -> Step:
-        step, infos = Step.of(*layers), [*layers[-1].output_infos, *layers[0].input_infos]
+    ) -> Operation:
+        operation, infos = Operation.of(*layers), [*layers[-1].output_infos, *layers[0].input_infos]
         precision = self.precision([info for info in infos if info], dumped)
         if precision is DataType.FLOAT16 and not self._capture.is_float16:
             is_declared = any(info and info.dtype is precision for info in infos)
-            self._capture.warnings += [f"{step.layer.name} ran in float16."] * (not is_declared)
-        is_bfloat16 = step.layer in self._in_bfloat16
-        step = replace(step, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
-        if step.operator.stateful:
-            step = self._with_state(step, dumped[-1], values)
-        if step.layer.node and step.layer.node.hybrid:
-            step = replace(step, is_hybrid=not _ran_in_floats(step, dumped[-1], values))
-        return step
+            self._capture.warnings += [f"{operation.layer.name} ran in float16."] * (
+                not is_declared
+            )
+        is_bfloat16 = operation.layer in self._in_bfloat16
+        operation = replace(operation, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
+        if operation.operator.stateful:
+            operation = self._with_state(operation, dumped[-1], values)
+        if operation.layer.node and operation.layer.node.hybrid:
+            operation = replace(
+                operation, is_hybrid=not _ran_in_floats(operation, dumped[-1], values)
+            )
+        return operation
 
     def precision(self, infos: Sequence[TensorInfo], dumped: Sequence[Estimate | None]) -> DataType:
         """The float type of a layer whose outputs, then inputs, have these infos."""
@@ -110,12 +114,16 @@ class Planner:
         return dumped
 
     def _with_state(
-        self, step: Step, result: Estimate | None, values: dict[Slot, Estimate]
-    ) -> Step:
+        self, operation: Operation, result: Estimate | None, values: dict[Slot, Estimate]
+    ) -> Operation:
         """Arm NN's parser starts each inference from zero. All else carries the state over."""
-        carried = step.operator.carried(step.descriptor)
-        state = {i: self._state[step.outputs[s]] for i, s in carried.items() if self._has(step, s)}
-        fresh = replace(step, observed=result and result.values)
+        carried = operation.operator.carried(operation.descriptor)
+        state = {
+            i: self._state[operation.outputs[s]]
+            for i, s in carried.items()
+            if self._has(operation, s)
+        }
+        fresh = replace(operation, observed=result and result.values)
         continued = replace(fresh, state=state)
         if not state or result is None or self._capture.dump.provenance:
             return continued
@@ -124,25 +132,27 @@ class Planner:
         if len(errors) < 2 or errors[0] <= 2 * errors[1]:
             return continued
         self._capture.warnings.append(
-            f"{step.layer.name or step.operator.name} starts each inference from a zero state, "
-            "as under Arm NN's parser. LiteRT and the delegates keep the state."
+            f"{operation.layer.name or operation.operator.name} starts each inference from a zero "
+            "state, as under Arm NN's parser. LiteRT and the delegates keep the state."
         )
         return fresh
 
-    def _has(self, step: Step, index: int) -> bool:
-        return step.outputs[index] in self._state
+    def _has(self, operation: Operation, index: int) -> bool:
+        return operation.outputs[index] in self._state
 
 
-def _replayed(step: Step, values: dict[Slot, Estimate]) -> Array | None:
-    if (inputs := step.gather(values)) is not None:
+def _replayed(operation: Operation, values: dict[Slot, Estimate]) -> Array | None:
+    if (inputs := operation.gather(values)) is not None:
         with suppress(Error):
-            return Trial(step, inputs).results[-1].values
+            return Replay(operation, inputs).results[-1].values
     return None
 
 
-def _ran_in_floats(step: Step, result: Estimate | None, values: dict[Slot, Estimate]) -> bool:
+def _ran_in_floats(
+    operation: Operation, result: Estimate | None, values: dict[Slot, Estimate]
+) -> bool:
     """Quantizing an input moves every result. If most are as floats give them, none was."""
-    expected = result and _replayed(step, values)
+    expected = result and _replayed(operation, values)
     if result is None or expected is None:
         return False
     # Inputs of 0, or at the end of the range, lose nothing either way, and there are few results

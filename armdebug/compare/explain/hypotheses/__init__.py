@@ -11,16 +11,16 @@ from armdebug.compare.explain.hypotheses.arithmetic import (
 from armdebug.compare.explain.hypotheses.hypothesis import Hypothesis
 from armdebug.compare.explain.hypotheses.layouts import misplacements
 from armdebug.compare.explain.hypotheses.parameters import activations, descriptors, operands
-from armdebug.compare.replay.step import Inputs, Step
+from armdebug.compare.replay.operation import Inputs, Operation
 
 
-def hypotheses(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
+def hypotheses(operation: Operation, inputs: Inputs) -> Iterator[Hypothesis]:
     """Those that have no number to be fitted, the likeliest first."""
-    yield from activations(step)
-    yield from descriptors(step)
-    yield from operands(step)
-    yield from scales_and_zero_points(step)
-    yield from unconverted(step, step.outputs[0].info)
-    yield from storing(step, step.outputs[-1].info)
-    yield from misplacements(step)
-    yield from half_sums(step, inputs)
+    yield from activations(operation)
+    yield from descriptors(operation)
+    yield from operands(operation)
+    yield from scales_and_zero_points(operation)
+    yield from unconverted(operation, operation.outputs[0].info)
+    yield from storing(operation, operation.outputs[-1].info)
+    yield from misplacements(operation)
+    yield from half_sums(operation, inputs)

@@ -19,8 +19,8 @@ from armdebug.compare.explain.hypotheses.hypothesis import (
     with_result,
 )
 from armdebug.compare.replay.estimate import Estimate, widened
+from armdebug.compare.replay.operation import Inputs, Operation
 from armdebug.compare.replay.precision import FLOAT16_MAX, fits_float16, step_of, stored_zero
-from armdebug.compare.replay.step import Inputs, Step
 from workloads.ops import Kind
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
@@ -32,36 +32,40 @@ _SCALES: dict[str, Change] = {
 }
 
 
-def scales_and_zero_points(step: Step) -> Iterator[Hypothesis]:
-    infos = {i: info for i, info in enumerate(step.layer.input_infos) if info and info.quantization}
+def scales_and_zero_points(operation: Operation) -> Iterator[Hypothesis]:
+    infos = {
+        i: info for i, info in enumerate(operation.layer.input_infos) if info and info.quantization
+    }
     per_axis = {
         i: s for i, info in infos.items() if (s := step_of(info)) is not None and s.size > 1
     }
-    target = step_of(step.outputs[-1].info)
+    target = step_of(operation.outputs[-1].info)
     for which, pick in _SCALES.items():
         sentence = f"one scale, the {which}, is used for every channel"
         if target is not None and target.size > 1:
-            yield Hypothesis("scales", sentence, with_result(step, _times(target / pick(target))))
+            yield Hypothesis(
+                "scales", sentence, with_result(operation, _times(target / pick(target)))
+            )
         changes = {i: _times(pick(s) / np.where(s, s, 1)) for i, s in per_axis.items()}
         for count in range(len(changes), 0, -1):  # the bias follows the weights, or does not
             yield Hypothesis(
-                "scales", sentence, with_input(step, dict(list(changes.items())[:count]))
+                "scales", sentence, with_input(operation, dict(list(changes.items())[:count]))
             )
     for index, info in infos.items():
         if (zero := stored_zero(info)).any():
-            sentence = f"the zero point of its {input_names(step)[index]} is ignored"
+            sentence = f"the zero point of its {input_names(operation)[index]} is ignored"
             yield Hypothesis(
-                f"{ZERO_POINT} {index}", sentence, with_input(step, {index: _plus(-zero)})
+                f"{ZERO_POINT} {index}", sentence, with_input(operation, {index: _plus(-zero)})
             )
             if index == 0:
                 sentence = "the padding holds a stored 0 where it should hold the zero point"
-                yield from padded_with(step, float(zero.flat[0]), sentence)
+                yield from padded_with(operation, float(zero.flat[0]), sentence)
 
 
-def unconverted(step: Step, target: TensorInfo) -> Iterator[Hypothesis]:
+def unconverted(operation: Operation, target: TensorInfo) -> Iterator[Hypothesis]:
     """A kernel that moves or picks values may copy bytes between tensors of other scales."""
     size = step_of(target)
-    if size is None or step.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
+    if size is None or operation.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
         return
 
     def copied(x: Array, info: TensorInfo) -> Array:
@@ -69,18 +73,18 @@ def unconverted(step: Step, target: TensorInfo) -> Iterator[Hypothesis]:
 
     changes: dict[int, Change] = {
         index: partial(copied, info=info)
-        for index, info in enumerate(step.layer.input_infos)
+        for index, info in enumerate(operation.layer.input_infos)
         if info and info.quantization not in (None, target.quantization)
     }
     if changes:
         sentence = "it does not requantize: stored values are copied to another scale or zero point"
-        yield Hypothesis(f"{ZERO_POINT} and scale", sentence, with_input(step, changes))
+        yield Hypothesis(f"{ZERO_POINT} and scale", sentence, with_input(operation, changes))
 
 
-def storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
+def storing(operation: Operation, info: TensorInfo) -> Iterator[Hypothesis]:
     """Wrong ways to round a result, or to fit it into its type."""
     if info.dtype.is_float:
-        held = with_result(step, lambda y: np.clip(y, -FLOAT16_MAX, FLOAT16_MAX))
+        held = with_result(operation, lambda y: np.clip(y, -FLOAT16_MAX, FLOAT16_MAX))
         yield Hypothesis("float16", "it overflows float16, and stops at 65,504", held)
     if info.quantization is None:
         return
@@ -106,7 +110,7 @@ def storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
     }
     for sentence, rule in rules.items():
         for variant in (rule, partial(_from_whole, rule)):
-            yield Hypothesis(ROUNDING, sentence, replace(step, last=in_steps(variant)))
+            yield Hypothesis(ROUNDING, sentence, replace(operation, last=in_steps(variant)))
     overflows: dict[str, Change] = {
         "out of range wrap around": lambda q: (np.rint(q) - low) % (high - low + 1) + low,
         "above its range wrap around": lambda q: (
@@ -117,34 +121,38 @@ def storing(step: Step, info: TensorInfo) -> Iterator[Hypothesis]:
     }
     for effect, overflow in overflows.items():
         sentence = f"it fails to saturate to {info.dtype}: results {effect}"
-        yield Hypothesis(SATURATION, sentence, replace(step, last=in_steps(overflow, 0.5)))
-        if step.activation:  # in a kernel that clamps only the stored result
-            yield Hypothesis(SATURATION, sentence, replace(step, after=in_steps(overflow, 0.5)))
+        yield Hypothesis(SATURATION, sentence, replace(operation, last=in_steps(overflow, 0.5)))
+        if operation.activation:  # in a kernel that clamps only the stored result
+            yield Hypothesis(
+                SATURATION, sentence, replace(operation, after=in_steps(overflow, 0.5))
+            )
     if offset.any():
-        shifted = replace(step, last=in_steps(lambda q: q - offset))
+        shifted = replace(operation, last=in_steps(lambda q: q - offset))
         yield Hypothesis("offset", "the zero point of its output is ignored", shifted)
 
 
-def _from_whole(rule: Change, steps: Array) -> Array:
+def _from_whole(rule: Change, operations: Array) -> Array:
     """An integer kernel gets a whole number exactly, where float32 may fall just short of it."""
-    return rule(np.where(np.abs(steps - np.rint(steps)) < 1e-3, np.rint(steps), steps))
+    return rule(
+        np.where(np.abs(operations - np.rint(operations)) < 1e-3, np.rint(operations), operations)
+    )
 
 
-def half_sums(step: Step, inputs: Inputs) -> Iterator[Hypothesis]:
-    info = step.outputs[0].info
-    if step.operator.kind is Kind.SUM and info.domain is Domain.FLOAT:
+def half_sums(operation: Operation, inputs: Inputs) -> Iterator[Hypothesis]:
+    info = operation.outputs[0].info
+    if operation.operator.kind is Kind.SUM and info.domain is Domain.FLOAT:
         # Round numbers, such as a stall gives, do not show that a run was in float16.
-        is_half = step.precision is DataType.FLOAT16 or all(
+        is_half = operation.precision is DataType.FLOAT16 or all(
             fits_float16(x.values) for x in inputs if x
         )
-        sums = summed_in_float16(step, inputs) if is_half else None
+        sums = summed_in_float16(operation, inputs) if is_half else None
         if sums is not None:
             sentence = (
                 "its sum stalls in float16, where the running total grows too large for the terms "
                 "to move it; keep the layer in float32"
             )
             room = widened((sums, sums), np.abs(sums) * 2.0**-8)
-            stalled = replace(step, after=lambda _: Estimate(sums, bounds=room))
+            stalled = replace(operation, after=lambda _: Estimate(sums, bounds=room))
             yield Hypothesis("float16", sentence, stalled)
 
 

@@ -16,14 +16,14 @@ from armdebug.compare.explain.hypotheses.hypothesis import (
 from armdebug.compare.explain.hypotheses.variations import describe
 from armdebug.compare.replay.allowances import DOUBLE_ROUNDING, finite_mean
 from armdebug.compare.replay.estimate import Estimate, widened
+from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import PRINTED, step_of
-from armdebug.compare.replay.step import Step
 from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor
 from workloads.tensor import Array, Domain
 
 #: Makes a change to a result: as it is computed, once activated, or as it was stored.
-_Stage = Callable[[Change], Step]
+_Stage = Callable[[Change], Operation]
 
 _ITERATIONS, _LEAST_PROGRESS = 10, 1e-3
 _DAMPING = np.array([1, 1 / 2, 1 / 8])
@@ -44,44 +44,47 @@ class Family:
     others: tuple[float, ...] = ()
 
 
-def families(step: Step, spread: float) -> Iterator[Family]:
+def families(operation: Operation, spread: float) -> Iterator[Family]:
     """`spread` is about how large the errors are."""
-    info = step.outputs[-1].info
+    info = operation.outputs[-1].info
     if info.domain not in Domain.REAL:
         return
-    if isinstance(step.activation, ActivationDescriptor) and step.activation.a:
-        bound = step.activation.a
+    if isinstance(operation.activation, ActivationDescriptor) and operation.activation.a:
+        bound = operation.activation.a
         others = tuple(bound * factor for factor in _FACTORS)
-        yield Family(partial(_fused_bound, step), bound, -bound / 32, others=others)
-    for field in fields(step.descriptor):
-        value = getattr(step.descriptor, field.name)
+        yield Family(partial(_fused_bound, operation), bound, -bound / 32, others=others)
+    for field in fields(operation.descriptor):
+        value = getattr(operation.descriptor, field.name)
         if (isinstance(value, float) or field.name == "value") and np.isfinite(value):
             others = tuple(value * factor for factor in _FACTORS if value)
-            make = partial(_parameter, step, field.name)
+            make = partial(_parameter, operation, field.name)
             yield Family(make, value, -value / 32 or spread, others=others)
     size = step_of(info)
-    for stage in [_computed, *[_activated] * bool(step.activation), _stored]:
-        changed = partial(stage, step)
+    for stage in [_computed, *[_activated] * bool(operation.activation), _stored]:
+        changed = partial(stage, operation)
         if size is not None and size.size == 1:
             yield Family(partial(_zero_point, changed, size.item()), 0, 2, is_integer=True)
         yield Family(partial(_offset, changed), 0, spread)
         yield Family(partial(_gain, changed, size is not None), 1, 1 / 16)
-    for index, source in enumerate(step.layer.input_infos[:3]):
+    for index, source in enumerate(operation.layer.input_infos[:3]):
         if source is None or source.domain not in Domain.REAL:
             continue
-        if (size := step_of(source)) is not None and input_names(step)[index] != "bias":
-            make = partial(_input_zero_point, step, index, size)
+        if (size := step_of(source)) is not None and input_names(operation)[index] != "bias":
+            make = partial(_input_zero_point, operation, index, size)
             yield Family(make, 0, 1, is_integer=True, others=_SHIFTS)
-        if (index, step.operator.kind) != (1, Kind.SUM):  # a gain on weights is one on the input
-            yield Family(partial(_input_gain, step, index), 1, 1 / 16)
+        if (index, operation.operator.kind) != (
+            1,
+            Kind.SUM,
+        ):  # a gain on weights is one on the input
+            yield Family(partial(_input_gain, operation, index), 1, 1 / 16)
 
 
-def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
+def fit(family: Family, residual: Callable[[Operation], Array]) -> Hypothesis | None:
     """Least squares, by Gauss and Newton. `residual` is the dump less the replay of a step."""
 
     def at(value: float) -> Array | None:
         hypothesis = family.make(float(value))
-        return hypothesis and residual(hypothesis.step)
+        return hypothesis and residual(hypothesis.operation)
 
     tried = {value: at(value) for value in (family.start, *family.others)}
     value, left = min(tried.items(), key=lambda x: np.inf if x[1] is None else x[1] @ x[1])
@@ -108,19 +111,19 @@ def fit(family: Family, residual: Callable[[Step], Array]) -> Hypothesis | None:
     return None if value == family.start else family.make(float(value))
 
 
-def _computed(step: Step, change: Change) -> Step:
-    return replace(step, after=partial(_roughly, change))
+def _computed(operation: Operation, change: Change) -> Operation:
+    return replace(operation, after=partial(_roughly, change))
 
 
-def _activated(step: Step, change: Change) -> Step:
-    return replace(step, last=partial(_roughly, change))
+def _activated(operation: Operation, change: Change) -> Operation:
+    return replace(operation, last=partial(_roughly, change))
 
 
-def _stored(step: Step, change: Change) -> Step:
-    info = step.outputs[-1].info
+def _stored(operation: Operation, change: Change) -> Operation:
+    info = operation.outputs[-1].info
 
     def last(estimate: Estimate) -> Estimate:
-        result, size = estimate.stored(info, step.precision), step_of(info)
+        result, size = estimate.stored(info, operation.precision), step_of(info)
         if not estimate.bounds:
             return result.map(change)
         result = _roughly(change, replace(result, bounds=result.bounds or (result.values,) * 2))
@@ -128,7 +131,7 @@ def _stored(step: Step, change: Change) -> Step:
         slack = np.abs(result.values) * PRINTED if size is None else size * DOUBLE_ROUNDING
         return replace(result, bounds=widened(result.bounds, slack))
 
-    return replace(step, last=last)
+    return replace(operation, last=last)
 
 
 def _roughly(change: Change, estimate: Estimate) -> Estimate:
@@ -156,31 +159,35 @@ def _zero_point(changed: _Stage, size: float, steps: float) -> Hypothesis:
     return Hypothesis("offset", sentence, changed(lambda y: y + steps * size))
 
 
-def _input_zero_point(step: Step, index: int, size: Array, steps: float) -> Hypothesis:
-    sentence = f"the zero point of its {input_names(step)[index]} is wrong by {steps:+g}"
+def _input_zero_point(operation: Operation, index: int, size: Array, steps: float) -> Hypothesis:
+    sentence = f"the zero point of its {input_names(operation)[index]} is wrong by {steps:+g}"
     return Hypothesis(
-        f"{ZERO_POINT} {index}", sentence, with_input(step, {index: lambda x: x - steps * size})
+        f"{ZERO_POINT} {index}",
+        sentence,
+        with_input(operation, {index: lambda x: x - steps * size}),
     )
 
 
-def _input_gain(step: Step, index: int, gain: float) -> Hypothesis | None:
+def _input_gain(operation: Operation, index: int, gain: float) -> Hypothesis | None:
     if abs(gain) < _LEAST_GAIN:
         return None
-    names = input_names(step)
+    names = input_names(operation)
     name = "input or weights" if index == 0 and "weights" in names else names[index]
     sentence = f"there is a constant gain of {gain:.4g} on its {name}, as from a wrong scale"
-    return Hypothesis("gain", sentence, with_input(step, {index: lambda x: x * gain}))
+    return Hypothesis("gain", sentence, with_input(operation, {index: lambda x: x * gain}))
 
 
-def _parameter(step: Step, name: str, value: float) -> Hypothesis:
-    sentence = describe(name, float(getattr(step.descriptor, name)), value)
-    if isinstance(step.descriptor, ActivationDescriptor):
+def _parameter(operation: Operation, name: str, value: float) -> Hypothesis:
+    sentence = describe(name, float(getattr(operation.descriptor, name)), value)
+    if isinstance(operation.descriptor, ActivationDescriptor):
         sentence = f"the activation's parameter {sentence}"
-    changed = replace(step.descriptor, **{name: value})
-    return Hypothesis(name, sentence, replace(step, descriptor=changed))
+    changed = replace(operation.descriptor, **{name: value})
+    return Hypothesis(name, sentence, replace(operation, descriptor=changed))
 
 
-def _fused_bound(step: Step, value: float) -> Hypothesis:
-    assert step.activation
-    sentence = f"the fused activation's parameter {describe('a', step.activation.a, value)}"
-    return Hypothesis("a", sentence, replace(step, activation=replace(step.activation, a=value)))
+def _fused_bound(operation: Operation, value: float) -> Hypothesis:
+    assert operation.activation
+    sentence = f"the fused activation's parameter {describe('a', operation.activation.a, value)}"
+    return Hypothesis(
+        "a", sentence, replace(operation, activation=replace(operation.activation, a=value))
+    )

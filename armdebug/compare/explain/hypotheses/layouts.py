@@ -13,7 +13,7 @@ from armdebug.compare.explain.hypotheses.hypothesis import (
     with_input,
     with_result,
 )
-from armdebug.compare.replay.step import Step
+from armdebug.compare.replay.operation import Operation
 from workloads.ops.window import DataLayout, Window
 from workloads.tensor import Shape
 
@@ -23,14 +23,14 @@ _WEIGHT_ORDERS: dict[int, list[Shape]] = {
 }
 
 
-def misplacements(step: Step) -> Iterator[Hypothesis]:
-    infos, names = step.layer.input_infos, input_names(step)
-    is_nchw = getattr(step.descriptor, "layout", None) is DataLayout.NCHW
+def misplacements(operation: Operation) -> Iterator[Hypothesis]:
+    infos, names = operation.layer.input_infos, input_names(operation)
+    is_nchw = getattr(operation.descriptor, "layout", None) is DataLayout.NCHW
     for order in (_channels_first, _channels_last):
         pair = ("NHWC", "NCHW") if is_nchw or order is _channels_last else ("NCHW", "NHWC")
         mistake = "in the wrong layout: as {}, not {}".format(*pair)
-        rank = step.outputs[-1].info.rank
-        written = rank > 2 and with_result(step, _written_as(order(rank)))
+        rank = operation.outputs[-1].info.rank
+        written = rank > 2 and with_result(operation, _written_as(order(rank)))
         if written:
             yield Hypothesis("layout", f"it writes its output {mistake}", written)
         if infos and infos[0] and infos[0].rank > 2:
@@ -38,17 +38,17 @@ def misplacements(step: Step) -> Iterator[Hypothesis]:
             reading = {0: _read_as(axes)}
             for misread in (reading, {0: _written_as(axes)}):
                 yield Hypothesis(
-                    "layout", f"it reads its input {mistake}", with_input(step, misread)
+                    "layout", f"it reads its input {mistake}", with_input(operation, misread)
                 )
             if written:
                 yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
     if "weights" in names and (weights := infos[index := names.index("weights")]):
         for axes, mix in product(_WEIGHT_ORDERS.get(weights.rank, ()), (_read_as, _written_as)):
-            mixed = with_input(step, {index: mix(axes)})
+            mixed = with_input(operation, {index: mix(axes)})
             yield Hypothesis("layout", "it reads its weights in the wrong layout", mixed)
-        if isinstance(step.descriptor, Window):
-            space = weights_layout(step).dimensions(tuple(range(weights.rank)))[1]
-            flipped = with_input(step, {index: lambda x: np.flip(x, space)})
+        if isinstance(operation.descriptor, Window):
+            space = weights_layout(operation).dimensions(tuple(range(weights.rank)))[1]
+            flipped = with_input(operation, {index: lambda x: np.flip(x, space)})
             yield Hypothesis("layout", "it reads its weights flipped in space", flipped)
 
 

@@ -19,7 +19,7 @@ from armdebug.compare.explain.hypotheses.hypothesis import (
     with_input,
 )
 from armdebug.compare.explain.hypotheses.variations import refitted, resliced, variations
-from armdebug.compare.replay.step import Step
+from armdebug.compare.replay.operation import Operation
 from armdebug.graph.network import Slot
 from workloads.errors import Error
 from workloads.ops import OPERATORS, Kind
@@ -41,26 +41,26 @@ _ALIKE = ("elementwise", "reduction")
 _IDENTITY = ActivationDescriptor("Linear")
 
 
-def activations(step: Step) -> Iterator[Hypothesis]:
-    if step.activation:
+def activations(operation: Operation) -> Iterator[Hypothesis]:
+    if operation.activation:
         for name, wrong in _CLAMPS.items():
             verb = "is wrong" if wrong else "is ignored"
             sentence = f"the fused activation {verb}: the layer applies {name}"
-            yield Hypothesis("activation", sentence, replace(step, activation=wrong))
-    elif isinstance(step.descriptor, ActivationDescriptor):
+            yield Hypothesis("activation", sentence, replace(operation, activation=wrong))
+    elif isinstance(operation.descriptor, ActivationDescriptor):
         sentence = "the activation is ignored: its input passes through unchanged"
-        yield Hypothesis("activation", sentence, replace(step, descriptor=_IDENTITY))
+        yield Hypothesis("activation", sentence, replace(operation, descriptor=_IDENTITY))
         for name, wrong in list(_CLAMPS.items())[1:]:
             sentence = f"the activation is wrong: the layer applies {name}"
-            yield Hypothesis("activation", sentence, replace(step, descriptor=wrong))
-    elif hasattr(step.descriptor, "activation") or step.operator.kind is Kind.SUM:
+            yield Hypothesis("activation", sentence, replace(operation, descriptor=wrong))
+    elif hasattr(operation.descriptor, "activation") or operation.operator.kind is Kind.SUM:
         for name, wrong in list(_CLAMPS.items())[1:]:
             sentence = f"it applies {name}, a fused activation that the model does not have"
-            yield Hypothesis("activation", sentence, replace(step, activation=wrong))
+            yield Hypothesis("activation", sentence, replace(operation, activation=wrong))
 
 
-def descriptors(step: Step) -> Iterator[Hypothesis]:
-    right, infos = step.descriptor, step.layer.input_infos
+def descriptors(operation: Operation) -> Iterator[Hypothesis]:
+    right, infos = operation.descriptor, operation.layer.input_infos
     rank = max((info.rank for info in infos[:1] if info), default=0)
     for name, sentence, changed in variations(right, rank):
         if isinstance(right, ActivationDescriptor):
@@ -68,43 +68,47 @@ def descriptors(step: Step) -> Iterator[Hypothesis]:
         variants = [changed]
         if isinstance(right, Window) and name != "layout":
             with suppress(Error, ValueError):
-                variants += refitted(changed, right, *_window(step))
+                variants += refitted(changed, right, *_window(operation))
         if isinstance(right, StridedSliceDescriptor) and infos[0] and name in ("begin", "stride"):
             with suppress(ValueError):
                 variants.append(resliced(changed, right, infos[0].shape))
         for variant in dict.fromkeys(variants):
-            yield Hypothesis(name, sentence, replace(step, descriptor=variant))
+            yield Hypothesis(name, sentence, replace(operation, descriptor=variant))
     if getattr(right, "algorithm", None) is PoolingAlgorithm.MAX:
-        yield from padded_with(step, 0, "the padding takes part in the maximum, as 0")
+        yield from padded_with(operation, 0, "the padding takes part in the maximum, as 0")
 
 
-def _window(step: Step) -> tuple[Any, Any]:
+def _window(operation: Operation) -> tuple[Any, Any]:
     """The sizes of the kernel and of the image."""
-    image, *others = (info.shape for info in step.layer.input_infos if info)
-    of_weights = others and weights_layout(step).dimensions(others[0])[1]
-    return getattr(step.descriptor, "size", of_weights), step.descriptor.layout.dimensions(image)[1]
+    image, *others = (info.shape for info in operation.layer.input_infos if info)
+    of_weights = others and weights_layout(operation).dimensions(others[0])[1]
+    return getattr(
+        operation.descriptor, "size", of_weights
+    ), operation.descriptor.layout.dimensions(image)[1]
 
 
-def operands(step: Step) -> Iterator[Hypothesis]:
-    names, infos = input_names(step), step.layer.input_infos
-    for index, slot in enumerate(step.layer.inputs):
+def operands(operation: Operation) -> Iterator[Hypothesis]:
+    names, infos = input_names(operation), operation.layer.input_infos
+    for index, slot in enumerate(operation.layer.inputs):
         if slot:
-            yield from _operand(step, index, names[index], slot)
+            yield from _operand(operation, index, names[index], slot)
     if len(infos) == 2 and "weights" not in names:
-        swapped = replace(step, before=lambda inputs: inputs[::-1])
+        swapped = replace(operation, before=lambda inputs: inputs[::-1])
         yield Hypothesis("operands", "its two inputs are swapped", swapped)
-    for other in OPERATORS.values() if step.operator.family in _ALIKE else ():
-        is_sibling = other.descriptor is step.operator.descriptor and other is not step.operator
-        if is_sibling and other.family == step.operator.family:
-            sentence = f"it computes {other.name} in place of {step.operator.name}"
-            yield Hypothesis(OPERATOR, sentence, replace(step, operator=other))
+    for other in OPERATORS.values() if operation.operator.family in _ALIKE else ():
+        is_sibling = (
+            other.descriptor is operation.operator.descriptor and other is not operation.operator
+        )
+        if is_sibling and other.family == operation.operator.family:
+            sentence = f"it computes {other.name} in place of {operation.operator.name}"
+            yield Hypothesis(OPERATOR, sentence, replace(operation, operator=other))
 
 
-def _operand(step: Step, index: int, name: str, slot: Slot) -> Iterator[Hypothesis]:
+def _operand(operation: Operation, index: int, name: str, slot: Slot) -> Iterator[Hypothesis]:
     def changed(family: str, sentence: str, change: Change) -> Hypothesis:
-        return Hypothesis(family, sentence, with_input(step, {index: change}))
+        return Hypothesis(family, sentence, with_input(operation, {index: change}))
 
-    is_constant, is_term = slot.layer.data is not None, step.operator.name == "Addition"
+    is_constant, is_term = slot.layer.data is not None, operation.operator.name == "Addition"
     if is_constant and is_term:  # as after ONNX's MatMul
         name = "constant bias"
     if name.endswith("bias") or name == "beta":

@@ -19,7 +19,7 @@ Inputs = list[Estimate | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Operation:
     """A layer and any activation that was fused into it. A hypothesis is a changed copy."""
 
     layers: tuple[Layer, ...]
@@ -41,7 +41,7 @@ class Step:
     last: Callable[[Estimate], Estimate] | None = None
 
     @classmethod
-    def of(cls, *layers: Layer) -> Step:
+    def of(cls, *layers: Layer) -> Operation:
         base, descriptor = layers[0], layers[0].descriptor
         activation: Any = getattr(descriptor, "activation", None)
         if activation:
@@ -72,25 +72,25 @@ def _fused(layers: Sequence[Layer]) -> Any:
 class Kernel:
     """A step's operator, configured for inputs of these shapes."""
 
-    def __init__(self, step: Step, inputs: Inputs):
+    def __init__(self, operation: Operation, inputs: Inputs):
         infos = [
             info and given and _shaped(info, given.values.shape)
-            for info, given in zip(step.layer.input_infos, inputs, strict=True)
+            for info, given in zip(operation.layer.input_infos, inputs, strict=True)
         ]
-        self._wanted = outputs = step.layer.output_infos
-        if step.before or step.descriptor is not step.layer.descriptor:
-            inferred = step.operator.infer(infos, step.descriptor)
+        self._wanted = outputs = operation.layer.output_infos
+        if operation.before or operation.descriptor is not operation.layer.descriptor:
+            inferred = operation.operator.infer(infos, operation.descriptor)
             require(len(inferred) == len(outputs), "another number of outputs")
             outputs = [_shaped(a, b.shape) for a, b in zip(outputs, inferred, strict=True)]
             for info, wanted in zip(outputs, self._wanted, strict=True):
                 require(_covers(info, wanted), "another shape of output")
-        kind = workload_class("CpuRef", step.operator)
+        kind = workload_class("CpuRef", operation.operator)
         if kind is None or not issubclass(kind, RefWorkload):
-            raise InvalidArgumentError(f"CpuRef has no {step.operator.name} workload")
+            raise InvalidArgumentError(f"CpuRef has no {operation.operator.name} workload")
         tensors = [info and Tensor(info) for info in infos]
-        self.workload = kind(tensors, list(map(Tensor, outputs)), step.descriptor)
-        if step.observed is not None:
-            vars(self.workload)["observed"] = step.observed
+        self.workload = kind(tensors, list(map(Tensor, outputs)), operation.descriptor)
+        if operation.observed is not None:
+            vars(self.workload)["observed"] = operation.observed
 
     def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:
         """The unrounded results, before any activation."""

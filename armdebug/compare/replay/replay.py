@@ -19,6 +19,7 @@ from armdebug.compare.replay.allowances import (
     unit_of,
 )
 from armdebug.compare.replay.estimate import Estimate, hull, loosened, widened, within
+from armdebug.compare.replay.operation import Inputs, Kernel, Operation
 from armdebug.compare.replay.precision import (
     UNIT,
     alike,
@@ -27,7 +28,6 @@ from armdebug.compare.replay.precision import (
     print_error,
     to_float16,
 )
-from armdebug.compare.replay.step import Inputs, Kernel, Step
 from workloads.errors import Error
 from workloads.ops import Kind
 from workloads.reference.functions import activate
@@ -41,17 +41,17 @@ _MOST_CORNERS = 3
 
 
 @final
-class Trial:
+class Replay:
     """All results are unrounded real values, one estimate for each output."""
 
-    def __init__(self, step: Step, inputs: Inputs):
-        self.step = step
-        self.inputs = step.before(inputs) if step.before else inputs
-        if step.precision is DataType.FLOAT16:
-            pairs = zip(self.inputs, step.layer.input_infos, strict=True)
+    def __init__(self, operation: Operation, inputs: Inputs):
+        self.operation = operation
+        self.inputs = operation.before(inputs) if operation.before else inputs
+        if operation.precision is DataType.FLOAT16:
+            pairs = zip(self.inputs, operation.layer.input_infos, strict=True)
             self.inputs = [given and info and self._narrowed(given, info) for given, info in pairs]
         self._arrays = [given and given.values for given in self.inputs]
-        self._kernel = Kernel(step, self.inputs)
+        self._kernel = Kernel(operation, self.inputs)
         self._raw = self._kernel(self._arrays)
         self._random = np.random.default_rng(0)
 
@@ -78,16 +78,18 @@ class Trial:
     @cached_property
     def has_finite_inputs(self) -> bool:
         """Parameters count, such as a padding of -Inf."""
-        numbers = [v for v in vars(self.step.descriptor).values() if isinstance(v, float)]
-        is_filled = self.step.operator.kind is not Kind.POINTWISE and not np.isfinite(numbers).all()
+        numbers = [v for v in vars(self.operation.descriptor).values() if isinstance(v, float)]
+        is_filled = (
+            self.operation.operator.kind is not Kind.POINTWISE and not np.isfinite(numbers).all()
+        )
         return not is_filled and all(x is None or is_finite(x) for x in self._arrays)
 
     @property
     def _only_moves(self) -> bool:
         """Whether values pass through as they are, and six digits stay six digits."""
-        infos = (*self.step.layer.input_infos, *self.step.layer.output_infos)
+        infos = (*self.operation.layer.input_infos, *self.operation.layer.output_infos)
         is_float = {info.domain is Domain.FLOAT for info in infos if info}
-        is_changed = self.step.before or self.step.after or self.step.last
+        is_changed = self.operation.before or self.operation.after or self.operation.last
         return self._kernel.workload.only_moves and len(is_float) == 1 and not is_changed
 
     def _narrowed(self, given: Estimate, info: TensorInfo) -> Estimate:
@@ -95,7 +97,7 @@ class Trial:
         if info.dtype is not DataType.FLOAT32:
             return given
         narrow = replace(given.map(to_float16), printed=False)
-        if given.bounds or self.step.operator.kind not in (Kind.POINTWISE, Kind.MOVE):
+        if given.bounds or self.operation.operator.kind not in (Kind.POINTWISE, Kind.MOVE):
             return narrow
         if fits_float16(given.values):
             return narrow
@@ -106,13 +108,15 @@ class Trial:
     def _radii(self) -> list[Array | float]:
         with np.errstate(all="ignore"):
             return [
-                float_allowance(self.step, self._kernel, self.inputs, raw)
-                + integer_allowance(self.step, slot.info, raw)
-                for raw, slot in zip(self._raw, self.step.outputs, strict=True)
+                float_allowance(self.operation, self._kernel, self.inputs, raw)
+                + integer_allowance(self.operation, slot.info, raw)
+                for raw, slot in zip(self._raw, self.operation.outputs, strict=True)
             ]
 
     def _inherited(self, given: list[Estimate]) -> Iterator[Estimate]:
-        is_local = self.step.operator.kind is Kind.POINTWISE or self._kernel.workload.only_moves
+        is_local = (
+            self.operation.operator.kind is Kind.POINTWISE or self._kernel.workload.only_moves
+        )
         is_drawn = any(e.draws if is_local else e.bounds for e in given)
         draws = self._runs(self._drawn(number) for number in range(DRAWS * is_drawn))
         probes = self._runs(self._corners() if is_local else self._nudges())
@@ -126,14 +130,14 @@ class Trial:
             drawn = [within(widened((x, x), radius), x, self._random) for x in drawn]
             estimate = Estimate(raw, bounds=widened(bounds, radius), draws=tuple(drawn))
             if poisoned:
-                is_open = np.isfinite(raw) if passes_nan(self.step) else ~np.isinf(raw)
+                is_open = np.isfinite(raw) if passes_nan(self.operation) else ~np.isinf(raw)
                 touched = [~alike(raw, run[slot]) for run in poisoned]
                 estimate = loosened(estimate, np.any(touched, axis=0) & is_open)
             yield estimate
 
     def _summed_doubt(self) -> Array | float:
         """For a sum there is a formula, which no unlucky runs can miss."""
-        first = self.inputs[0] if self.step.operator.kind is Kind.SUM else None
+        first = self.inputs[0] if self.operation.operator.kind is Kind.SUM else None
         if first is None or first.bounds is None or first.values.dtype.kind != "f":
             return 0.0
         moved = np.nan_to_num(_reach(first.values, first.draws or first.bounds), posinf=0)
@@ -152,10 +156,14 @@ class Trial:
     def _corners(self) -> Iterator[Sequence[Array | None]]:
         """A function of few values is at its extremes at the ends of their intervals, or at 0."""
         choices: list[list[Array | None]] = []
-        for given, info in zip(self.inputs, self.step.layer.input_infos, strict=True):
+        for given, info in zip(self.inputs, self.operation.layer.input_infos, strict=True):
             bounds = given and given.interval()
-            if given and info and info.dtype.is_float and is_approximated(self.step):
-                reach = self._nudge(given.values) if self.step.outputs[0].info.dtype.is_float else 0
+            if given and info and info.dtype.is_float and is_approximated(self.operation):
+                reach = (
+                    self._nudge(given.values)
+                    if self.operation.outputs[0].info.dtype.is_float
+                    else 0
+                )
                 bounds = widened(bounds or (given.values, given.values), reach)
             choices.append(list(bounds) if bounds else [given and given.values])
             if bounds and bounds[0].dtype.kind == "f" and ((bounds[0] < 0) & (bounds[1] > 0)).any():
@@ -167,7 +175,7 @@ class Trial:
 
     def _nudges(self) -> Iterator[Sequence[Array | None]]:
         """Inputs moved by their print error and a rounding, to feel the layer's conditioning."""
-        if self.step.operator.kind is Kind.SUM:  # its allowance holds that already
+        if self.operation.operator.kind is Kind.SUM:  # its allowance holds that already
             return
         reaches = [
             self._nudge(given.values) + (print_error(given.values) if given.printed else 0)
@@ -184,8 +192,10 @@ class Trial:
             ]
 
     def _nudge(self, values: Array) -> Array:
-        factor = 4 if self.step.operator.kind is Kind.POINTWISE else 1
-        return np.asarray(np.nan_to_num(np.abs(values), posinf=0) * (factor * unit_of(self.step)))
+        factor = 4 if self.operation.operator.kind is Kind.POINTWISE else 1
+        return np.asarray(
+            np.nan_to_num(np.abs(values), posinf=0) * (factor * unit_of(self.operation))
+        )
 
     def _substitutes(self) -> Iterator[Sequence[Array | None]]:
         """Kernels differ on NaN: a ReLU may pass it on or give 0. This shows what it touches."""
@@ -197,14 +207,14 @@ class Trial:
                 ]
 
     def _finished(self, estimate: Estimate) -> Estimate:
-        step = self.step
-        estimate = step.after(estimate) if step.after else estimate
-        if step.activation:
-            estimate = estimate.map(partial(activate, descriptor=step.activation))
+        operation = self.operation
+        estimate = operation.after(estimate) if operation.after else estimate
+        if operation.activation:
+            estimate = estimate.map(partial(activate, descriptor=operation.activation))
             if estimate.bounds:
-                room = activation_allowance(step, step.activation, estimate.values)
+                room = activation_allowance(operation, operation.activation, estimate.values)
                 estimate = replace(estimate, bounds=widened(estimate.bounds, room))
-        return step.last(estimate) if step.last else estimate
+        return operation.last(estimate) if operation.last else estimate
 
 
 def _reach(raw: Array, runs: Sequence[Array]) -> Array:
