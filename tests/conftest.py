@@ -1,3 +1,4 @@
+import os
 import tempfile
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from hypothesis import settings
 import workloads
 from armdebug.cli import main
 from tests.support import need
+from tests.support.board import BIN, need_board
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,3 +48,11 @@ def backend(request):
     if request.param == "GpuAcc":
         request.getfixturevalue("opencl")
     return request.param
+
+
+@pytest.fixture
+def board(monkeypatch):
+    """Puts the emulated board's `ExecuteNetwork` on PATH, with CpuAcc and CpuRef."""
+    need_board()
+    monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("ARM_GPU", "0")

@@ -1,0 +1,79 @@
+"""The emulated Arm board of `tests/board`, with the real Arm NN 23.08 and Compute Library."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.support import ROOT, need
+from tests.support.oracles import ArmNNRefusal
+
+RUN = ROOT / "tests/board/run"
+#: Put this folder on PATH, and `ExecuteNetwork` is the board's.
+BIN = ROOT / "tests/board/bin"
+HOME = Path(os.environ.get("ARM_BOARD", Path.home() / ".cache/arm-board"))
+
+
+def need_board():
+    need((HOME / "ready").exists(), "the board (tests/board/setup)")
+
+
+def run_on_board(*words, cpu="neoverse-n1", gpu=False, **options):
+    """Run one of the board's programs, and return its `CompletedProcess`.
+
+    `cpu` is the core that QEMU emulates. Without `gpu` the board has no OpenCL device, and starts
+    sooner. `options` go to `subprocess.run`.
+    """
+    need_board()
+    environment = options.pop("env", os.environ) | {"ARM_CPU": cpu, "ARM_GPU": str(int(gpu))}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.run([RUN, *map(str, words)], env=environment, **options)
+
+
+def execute_network(model, arrays, folder, *flags, backends="CpuAcc,CpuRef", **options):
+    """Run ExecuteNetwork with these flags, and return the path of all that it printed.
+
+    The arrays are saved as text in `folder`, which is also its temporary directory, so `-F` writes
+    `folder/ArmNNIntermediateLayerOutputs`. `options` go to `run_on_board`.
+    """
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    inputs = [folder / f"input{number}.txt" for number in range(len(arrays))]
+    for path, array in zip(inputs, arrays, strict=True):
+        np.savetxt(path, np.ravel(array), "%.9g")
+    words = ["-m", model, "-c", backends, "-d", ",".join(map(str, inputs)), *flags]
+    environment = os.environ | {"TMPDIR": str(folder)}
+    with (folder / "device.log").open("wb") as log:
+        options |= {"gpu": "GpuAcc" in backends, "env": environment, "stdout": log}
+        done = run_on_board("ExecuteNetwork", *words, **options)
+    if done.returncode:
+        last = (folder / "device.log").read_bytes()[-600:] + done.stderr[-600:]
+        raise ArmNNRefusal(f"status {done.returncode}: {last.decode(errors='replace')}")
+    return folder / "device.log"
+
+
+def board_dumps(jobs, folder, backends="CpuAcc,CpuRef", fp16=False, fast_math=False, **options):
+    """For each `(model path, input arrays)`, the path of Arm NN's log, or an `ArmNNRefusal`.
+
+    The board starts once for all of them. More arrays than a model has inputs make more
+    inferences. `options` go to `run_on_board`.
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="board", dir=folder))
+    settings = {"backends": backends.split(","), "fp16": fp16, "fast_math": fast_math}
+    described = []
+    for number, (model, arrays) in enumerate(jobs):
+        inputs = [str(folder / f"{number}.{index}.npy") for index in range(len(arrays))]
+        for path, array in zip(inputs, arrays, strict=True):
+            np.save(path, array)
+        log = str(folder / f"{number}.log")
+        described.append({"model": str(model), "inputs": inputs, "log": log, **settings})
+    (folder / "jobs.json").write_text(json.dumps(described))
+    words = "python3", ROOT / "tests/board/batch.py", folder / "jobs.json"
+    done = run_on_board(*words, gpu="GpuAcc" in backends, **options)
+    assert not done.returncode, done.stderr.decode()
+    errors = [Path(f"{job['log']}.error") for job in described]
+    return [ArmNNRefusal(e.read_text()) if e.exists() else e.with_suffix("") for e in errors]
