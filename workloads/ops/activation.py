@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from workloads.ops.operator import Descriptor, Kind, operator
-from workloads.tensor import Domain, TensorInfo
+from workloads.ops.traits import Trait
+from workloads.tensor import TensorInfo
 
 
 class ActivationFunction(StrEnum):
@@ -34,6 +35,13 @@ class ActivationFunction(StrEnum):
     CLIP = "Clip"  #: BoundedReLu, but NaN stays NaN
 
 
+_PLAIN = (
+    ActivationFunction.RELU,
+    ActivationFunction.BOUNDED_RELU,
+    ActivationFunction.CLIP,
+    ActivationFunction.LEAKY_RELU,
+    ActivationFunction.ABS,
+)
 _USUAL_PARAMETERS: dict[str, tuple[float, float]] = {
     ActivationFunction.TANH: (1, 1),
     ActivationFunction.LINEAR: (1, 0),
@@ -65,6 +73,10 @@ class ActivationDescriptor(Descriptor):
         object.__setattr__(self, "b", float(usual_b if b is None else b))
         self.__post_init__()
 
+    @property
+    def traits(self) -> Trait:
+        return Trait.PLAIN if self.function in _PLAIN else Trait.NONE
+
 
 @dataclass(frozen=True)
 class Fusable(Descriptor):
@@ -73,6 +85,8 @@ class Fusable(Descriptor):
     activation: ActivationDescriptor | None = field(default=None, kw_only=True)
 
 
-@operator("Activation", descriptor=ActivationDescriptor, takes=Domain.REAL, kind=Kind.POINTWISE)
+@operator(
+    "Activation", descriptor=ActivationDescriptor, kind=Kind.POINTWISE, traits=Trait.ACTIVATES
+)
 def activation(_: ActivationDescriptor, input: TensorInfo) -> TensorInfo:
     return input

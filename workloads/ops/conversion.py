@@ -1,35 +1,39 @@
 """Operators that keep each value and change how it is stored. The output's info says how."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, Kind, operator
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, Quantization, TensorInfo
 
+_conversion = partial(operator, kind=Kind.POINTWISE, traits=Trait.PLAIN)
 
-@operator("Quantize", gives=Domain.QUANTIZED, kind=Kind.POINTWISE, per_axis=("input", "output"))
+
+@_conversion("Quantize", gives=Domain.QUANTIZED, per_axis=("input", "output"))
 def quantize(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return input
 
 
-@operator("Dequantize", gives=Domain.FLOAT, kind=Kind.POINTWISE, per_axis=("input",))
+@_conversion("Dequantize", gives=Domain.FLOAT, per_axis=("input",))
 def dequantize(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return TensorInfo(input.shape, DataType.FLOAT32)
 
 
-@operator("ConvertFp32ToFp16", only=(DataType.FLOAT32,), kind=Kind.POINTWISE)
+@_conversion("ConvertFp32ToFp16", only=(DataType.FLOAT32,))
 def to_float16(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return TensorInfo(input.shape, DataType.FLOAT16)
 
 
-@operator("ConvertFp16ToFp32", only=(DataType.FLOAT16,), kind=Kind.POINTWISE)
+@_conversion("ConvertFp16ToFp32", only=(DataType.FLOAT16,))
 def to_float32(_: Descriptor, input: TensorInfo) -> TensorInfo:
     return TensorInfo(input.shape, DataType.FLOAT32)
 
 
-@operator("Cast", takes=Domain.ANY, gives=Domain.ANY, kind=Kind.POINTWISE)
+@_conversion("Cast", takes=Domain.ANY, gives=Domain.ANY)
 def cast(_: Descriptor, input: TensorInfo) -> TensorInfo:
     """Converts the stored numbers, whatever their quantization.
 

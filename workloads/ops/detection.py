@@ -7,6 +7,7 @@ import numpy as np
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, operator, require_rank, require_shapes
+from workloads.ops.traits import Trait
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, DataType, Domain, Shape, TensorInfo
 
@@ -26,7 +27,11 @@ class DetectionPostProcessDescriptor(Descriptor):
     scales: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
 
 
-@operator("DetectionPostProcess", descriptor=DetectionPostProcessDescriptor)
+@operator(
+    "DetectionPostProcess",
+    descriptor=DetectionPostProcessDescriptor,
+    traits=Trait.RANKS | Trait.COUNTS_ROWS,
+)
 def detection_post_process(
     d: DetectionPostProcessDescriptor,
     encodings: TensorInfo,
@@ -115,7 +120,7 @@ class GenerateProposalsDescriptor(Descriptor):
         return _points(self.layout.dimensions(scores)[1]) / self.spatial_scale
 
 
-@operator("GenerateProposals", descriptor=GenerateProposalsDescriptor)
+@operator("GenerateProposals", descriptor=GenerateProposalsDescriptor, traits=Trait.RANKS)
 def generate_proposals(
     d: GenerateProposalsDescriptor, scores: TensorInfo, deltas: TensorInfo, anchors: TensorInfo
 ) -> list[TensorInfo]:

@@ -8,9 +8,11 @@ import numpy as np
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops.activation import Fusable
 from workloads.ops.operator import Descriptor, Kind, operator, require_domain, require_same_type
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, Shape, TensorInfo
 
 pointwise = partial(operator, kind=Kind.POINTWISE)
+_GENTLE = Trait.PLAIN | Trait.KEEPS_ERRORS
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,13 @@ def broadcast(*shapes: Shape) -> Shape:
         raise InvalidArgumentError(f"shapes {listed} do not broadcast") from None
 
 
-@pointwise("Addition", "Subtraction", descriptor=ElementwiseDescriptor, takes=Domain.NUMBER)
-@pointwise("Multiplication", "Division", descriptor=ElementwiseDescriptor, takes=Domain.NUMBER)
-@pointwise("Maximum", "Minimum", descriptor=ExtremumDescriptor, takes=Domain.NUMBER)
+_arithmetic = partial(pointwise, descriptor=ElementwiseDescriptor, takes=Domain.NUMBER)
+
+
+@_arithmetic("Addition", "Subtraction", traits=_GENTLE | Trait.PASSES_NAN)
+@_arithmetic("Multiplication", traits=Trait.PLAIN | Trait.MULTIPLIES | Trait.PASSES_NAN)
+@_arithmetic("Division", traits=Trait.PASSES_NAN)
+@_arithmetic("Maximum", "Minimum", descriptor=ExtremumDescriptor, traits=_GENTLE)
 def arithmetic(d: Fusable, input1: TensorInfo, input2: TensorInfo) -> TensorInfo:
     """Quantized results saturate. Plain integers wrap, and their division truncates."""
     require_same_type(input1, input2)
@@ -45,7 +51,8 @@ def arithmetic(d: Fusable, input1: TensorInfo, input2: TensorInfo) -> TensorInfo
     return input1.with_shape(broadcast(input1.shape, input2.shape))
 
 
-@pointwise("SquaredDifference", "Prelu", "FloorDiv", "FloorMod", "Mod", takes=Domain.NUMBER)
+@pointwise("SquaredDifference", "FloorDiv", "FloorMod", "Mod", takes=Domain.NUMBER)
+@pointwise("Prelu", takes=Domain.NUMBER, traits=Trait.PLAIN)
 @pointwise("Atan2")
 @pointwise("LogicalAnd", "LogicalOr", "LogicalXor", takes=Domain.BOOLEAN)
 @pointwise("BitwiseAnd", "BitwiseOr", "BitwiseXor", takes=Domain.INTEGER)
@@ -70,10 +77,13 @@ def comparison(_: Descriptor, input1: TensorInfo, input2: TensorInfo) -> TensorI
     return TensorInfo(broadcast(input1.shape, input2.shape), DataType.BOOLEAN)
 
 
-@pointwise("Abs", "Neg", "Sign", "Square", takes=Domain.NUMBER)
-@pointwise("Ceil", "Floor", "Round", "Sqrt", "Rsqrt", "Reciprocal")
-@pointwise("Exp", "Expm1", "Log", "Log1p", "Erf")
-@pointwise("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")
+@pointwise("Abs", "Neg", takes=Domain.NUMBER, traits=_GENTLE)
+@pointwise("Sign", takes=Domain.NUMBER, traits=Trait.PLAIN)
+@pointwise("Square", takes=Domain.NUMBER)
+@pointwise("Ceil", "Floor", "Round", traits=Trait.PLAIN)
+@pointwise("Sqrt", "Rsqrt", "Reciprocal", "Exp", "Expm1", "Log", "Log1p", "Erf")
+@pointwise("Sin", "Cos", traits=Trait.PERIODIC)
+@pointwise("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh")
 @pointwise("LogicalNot", takes=Domain.BOOLEAN)
 @pointwise("BitwiseNot", takes=Domain.INTEGER)
 def unary(_: Descriptor, input: TensorInfo) -> TensorInfo:

@@ -4,6 +4,7 @@ from workloads.errors import require
 from workloads.ops.elementwise import broadcast
 from workloads.ops.matrix import BatchMatMulDescriptor, batch_mat_mul
 from workloads.ops.operator import Descriptor, Kind, operator
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, TensorInfo
 
 _INTEGERS = Domain.QUANTIZED | Domain.INTEGER
@@ -15,6 +16,7 @@ _INTEGERS = Domain.QUANTIZED | Domain.INTEGER
     gives=Domain.QUANTIZED,
     kind=Kind.POINTWISE,
     per_axis=("output",),
+    traits=Trait.PLAIN,
 )
 def quantize_linear(_: Descriptor, input: TensorInfo) -> TensorInfo:
     """Quantize, but with ties rounded to even."""
@@ -27,7 +29,13 @@ def dynamic_quantize_linear(_: Descriptor, input: TensorInfo) -> list[TensorInfo
     return [TensorInfo(input.shape, DataType.UINT8), TensorInfo(()), TensorInfo((), DataType.UINT8)]
 
 
-@operator("Reinterpret", takes=_INTEGERS, gives=_INTEGERS, per_axis=("input", "output"))
+@operator(
+    "Reinterpret",
+    takes=_INTEGERS,
+    gives=_INTEGERS,
+    per_axis=("input", "output"),
+    traits=Trait.KEEPS_BYTES,
+)
 def reinterpret(_: Descriptor, input: TensorInfo) -> TensorInfo:
     """The same stored integers, under the output's quantization or none."""
     return input

@@ -13,9 +13,11 @@ from workloads.ops.operator import (
     require_rank,
     require_same_type,
 )
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, Shape, TensorInfo
 
-WEIGHTED = {"kind": Kind.SUM, "per_axis": ("weights", "bias")}
+_PRODUCTS = Trait.MULTIPLIES | Trait.PASSES_NAN
+WEIGHTED = {"kind": Kind.SUM, "traits": _PRODUCTS, "per_axis": ("weights", "bias")}
 
 
 def integer_product(shape: Shape, *factors: TensorInfo) -> TensorInfo:
@@ -79,7 +81,13 @@ class BatchMatMulDescriptor(Descriptor):
     adjoint_y: bool = False
 
 
-@operator("BatchMatMul", descriptor=BatchMatMulDescriptor, takes=Domain.NUMBER, kind=Kind.SUM)
+@operator(
+    "BatchMatMul",
+    descriptor=BatchMatMulDescriptor,
+    takes=Domain.NUMBER,
+    kind=Kind.SUM,
+    traits=_PRODUCTS,
+)
 def batch_mat_mul(d: BatchMatMulDescriptor, input1: TensorInfo, input2: TensorInfo) -> TensorInfo:
     """The last two axes hold matrices, and those before them broadcast."""
     shapes = f"{list(input1.shape)} and {list(input2.shape)}"

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from workloads.errors import InvalidArgumentError, require
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, Shape, TensorInfo
 
 Rule = TypeVar("Rule", bound=Callable[..., TensorInfo | Sequence[TensorInfo]])
@@ -47,6 +48,11 @@ class Descriptor:
                     )
                 value = choices[value]
             object.__setattr__(self, field.name, value)
+
+    @property
+    def traits(self) -> Trait:
+        """The traits that an operator has only with these parameters."""
+        return Trait.NONE
 
 
 def _frozen(value: object) -> object:
@@ -87,6 +93,13 @@ class Operator:
     principal: int = 0
     #: The data types of the principal input, if not all those of its domains.
     only: tuple[DataType, ...] = ()
+    #: What is true of it whatever its parameters.
+    traits: Trait = Trait.NONE
+
+    def traits_with(self, descriptor: Descriptor) -> Trait:
+        """All that is true of the operator when it has the parameters in `descriptor`."""
+        implied = Trait.PICKS if self.kind is Kind.MOVE else Trait.NONE
+        return self.traits | descriptor.traits | implied
 
     @property
     def stateful(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from workloads.ops.operator import Kind, operator, require_rank
+from workloads.ops.traits import Trait
 from workloads.ops.window import Window, Window3d
 from workloads.tensor import TensorInfo
 
@@ -29,8 +30,8 @@ class Pooling3dDescriptor(Window3d, Pooling2dDescriptor):
     size: tuple[int, ...] = (1, 1, 1)
 
 
-@operator("Pooling2d", descriptor=Pooling2dDescriptor, kind=Kind.SUM)
-@operator("Pooling3d", descriptor=Pooling3dDescriptor, kind=Kind.SUM)
+@operator("Pooling2d", descriptor=Pooling2dDescriptor, kind=Kind.SUM, traits=Trait.POOLS)
+@operator("Pooling3d", descriptor=Pooling3dDescriptor, kind=Kind.SUM, traits=Trait.POOLS)
 def pooling(d: Pooling2dDescriptor, input: TensorInfo) -> TensorInfo:
     """A window that holds only padding gives 0."""
     require_rank(5 if isinstance(d, Window3d) else 4, input=input)

@@ -7,6 +7,7 @@ from functools import partial
 from workloads.errors import require
 from workloads.ops.movement import MOVE, resized
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator
+from workloads.ops.traits import Trait
 from workloads.tensor import DataType, Domain, TensorInfo
 
 
@@ -29,9 +30,13 @@ class ReduceExtremumDescriptor(ReduceDescriptor):
 
 
 _reduction = partial(operator, descriptor=ReduceDescriptor)
+_sum = partial(_reduction, takes=Domain.NUMBER, kind=Kind.SUM)
+_RANKING = Trait.RANKS | Trait.GIVES_INDICES
 
 
-@_reduction("Mean", "ReduceSum", "ReduceL1", "ReduceSumSquare", takes=Domain.NUMBER, kind=Kind.SUM)
+@_sum("Mean", "ReduceSum", traits=Trait.STAGED)
+@_sum("ReduceL1")
+@_sum("ReduceSumSquare", traits=Trait.SQUARES)
 @_reduction("ReduceProd", takes=Domain.NUMBER)
 @_reduction("ReduceL2", "ReduceLogSum", "ReduceLogSumExp")
 @operator("ReduceMax", "ReduceMin", descriptor=ReduceExtremumDescriptor, **MOVE)
@@ -57,12 +62,19 @@ class ArgMinMaxDescriptor(Descriptor):
     last: bool = False
 
 
-@operator("ArgMinMax", descriptor=ArgMinMaxDescriptor, takes=Domain.ANY, gives=Domain.INTEGER)
+@operator(
+    "ArgMinMax",
+    descriptor=ArgMinMaxDescriptor,
+    takes=Domain.ANY,
+    gives=Domain.INTEGER,
+    traits=_RANKING,
+)
 def arg_min_max(d: ArgMinMaxDescriptor, input: TensorInfo) -> TensorInfo:
     """NaN wins only where the search starts with it, as in Arm NN and LiteRT."""
     axis = axis_of(input, d.axis)
     require(input.shape[axis], f"axis {axis} of {input} is empty")
-    return TensorInfo(resized(input, axis, *[1] * d.keep_dims), DataType.INT32)
+    shape = resized(input, axis, 1) if d.keep_dims else resized(input, axis)
+    return TensorInfo(shape, DataType.INT32)
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ class TopKDescriptor(Descriptor):
     index_type: DataType = DataType.INT32
 
 
-@operator("TopK", descriptor=TopKDescriptor, takes=Domain.NUMBER)
+@operator("TopK", descriptor=TopKDescriptor, takes=Domain.NUMBER, traits=_RANKING)
 def top_k(d: TopKDescriptor, input: TensorInfo) -> list[TensorInfo]:
     """The values, most extreme first, and their indices. Equals keep their order; NaN is last."""
     axis = axis_of(input, d.axis)

@@ -8,6 +8,7 @@ import numpy as np
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator, require_domain
+from workloads.ops.traits import Trait
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Domain, Shape, TensorInfo
 
@@ -74,11 +75,25 @@ class ResizeDescriptor(Descriptor):
     def only_picks(self) -> bool:
         return self.method is ResizeMethod.NEAREST and self.coordinates is not Coordinates.CROP
 
+    @property
+    def traits(self) -> Trait:
+        return Trait.PICKS if self.only_picks else Trait.INTERPOLATES
+
     def axes_of(self, info: TensorInfo) -> tuple[int, ...]:
         if self.axes is None:
             require(info.rank > 2, f"{info} has no spatial axes")
             return self.layout.dimensions(tuple(range(info.rank)))[1]
         return tuple(axis_of(info, axis) for axis in self.axes)
+
+    def strides(self, info: TensorInfo) -> list[float]:
+        """For each of `axes`, how far apart in the input two neighbouring outputs lie."""
+        strides = []
+        for axis, count in zip(self.axes_of(info), self.sizes, strict=True):
+            if self.coordinates is Coordinates.ALIGN_CORNERS and count > 1:
+                strides.append((info.shape[axis] - 1) / (count - 1))
+            else:
+                strides.append(info.shape[axis] / count)
+        return strides
 
     def taps(self, info: TensorInfo) -> list[Taps]:
         """For each axis that changes, innermost first: the order of Arm NN's interpolation."""
@@ -155,7 +170,9 @@ def _cubic(x: Array, a: float) -> Array:
     return np.where(x <= 1, near, np.where(x < 2, far, 0))
 
 
-@operator("Resize", descriptor=ResizeDescriptor, takes=Domain.ANY, kind=Kind.SUM)
+@operator(
+    "Resize", descriptor=ResizeDescriptor, takes=Domain.ANY, kind=Kind.SUM, traits=Trait.STAGED
+)
 def resize(d: ResizeDescriptor, input: TensorInfo) -> TensorInfo:
     """Plain integers and booleans take only the nearest neighbour."""
     axes = d.axes_of(input)

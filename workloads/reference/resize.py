@@ -13,10 +13,6 @@ from workloads.tensor import Array
 
 
 class RefResizeWorkload(RefWorkload[ResizeDescriptor], operator="Resize"):
-    @property
-    def only_moves(self) -> bool:
-        return self.descriptor.only_picks
-
     @cached_property
     def _taps(self) -> list[Taps]:
         return self.descriptor.taps(self.input_info(0))

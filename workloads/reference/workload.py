@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from workloads.ops import Kind
+from workloads.ops import Kind, Trait
 from workloads.reference.coding import decode, encode
 from workloads.reference.functions import activate
 from workloads.reference.tables import Table, pays_to_tabulate
@@ -49,7 +49,7 @@ class RefWorkload(Workload[D]):
     @property
     def only_moves(self) -> bool:
         """Whether each output is one of the input values, or a constant."""
-        return self.operator.kind is Kind.MOVE
+        return Trait.PICKS in self.operator.traits_with(self.descriptor)
 
     @cached_property
     def _recodings(self) -> list[Callable[[Array], Array]] | None:

@@ -9,7 +9,7 @@ from typing import Any
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import InvalidArgumentError, require
-from workloads.ops import Operator
+from workloads.ops import Operator, Trait
 from workloads.ops.activation import ActivationDescriptor
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array, DataType, Shape, Tensor, TensorInfo
@@ -55,6 +55,10 @@ class Operation:
     @property
     def outputs(self) -> tuple[Slot, ...]:
         return self.layers[-1].outputs
+
+    def has(self, traits: Trait) -> bool:
+        """Whether the operator, with this descriptor, has any of these traits."""
+        return bool(traits & self.operator.traits_with(self.descriptor))
 
     def gather(self, values: dict[Slot, Estimate]) -> Inputs | None:
         """The inputs, or None if one of them is not known."""

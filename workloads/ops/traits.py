@@ -1,0 +1,46 @@
+"""What is true of which operators, so that code elsewhere need not know any by name."""
+
+from enum import Flag, auto
+
+
+class Trait(Flag):
+    """An operator's row gives its traits. Its descriptor adds those that depend on parameters."""
+
+    NONE = 0
+
+    # How the results are rounded.
+    #: Each output is an input value or a constant, so nothing is rounded. `Kind.MOVE` implies it.
+    PICKS = auto()
+    #: The stored integers pass through as they are, whatever they stand for.
+    KEEPS_BYTES = auto()
+    #: A pointwise function of one or two correctly rounded operations, with no table or series.
+    PLAIN = auto()
+    #: A sum whose integer kernels round more than once on the way.
+    STAGED = auto()
+    #: A sum whose integer kernels divide by a count, and so need no fixed-point multiplier.
+    POOLS = auto()
+    #: Each output lies between inputs, at a coordinate that kernels round. The descriptor has
+    #: `axes_of`, `sizes` and `strides`.
+    INTERPOLATES = auto()
+
+    # How an error in an input reaches the results.
+    #: The results move no further than the inputs did.
+    KEEPS_ERRORS = auto()
+    #: Two inputs are multiplied, and so are their scales.
+    MULTIPLIES = auto()
+    #: The input is multiplied by itself.
+    SQUARES = auto()
+    #: A wave, whose extremes can lie inside an interval of inputs.
+    PERIODIC = auto()
+    #: No correct kernel turns a NaN into a number, as one that compares values can.
+    PASSES_NAN = auto()
+    #: It sorts or selects by value, so the least change of an input can give another result.
+    RANKS = auto()
+
+    # What the outputs mean.
+    #: An integer output holds indices along the descriptor's `axis`; of equal values, any will do.
+    GIVES_INDICES = auto()
+    #: The last output counts the rows of the others that are in use.
+    COUNTS_ROWS = auto()
+    #: It is an activation function, and its descriptor could be fused into another layer.
+    ACTIVATES = auto()
