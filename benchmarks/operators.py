@@ -14,8 +14,8 @@ import tempfile
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import armdebug
+from armdebug.audit.samples import all_cases
 from benchmarks.timing import best_of
-from tests.operators.samples import all_cases
 from workloads import BACKENDS, Tensor, workload_class
 from workloads.cl.device import open_device
 

@@ -20,6 +20,7 @@ PACKAGES = [
     "armdebug.runtimes",
     "armdebug.run",
     "armdebug.compare",
+    "armdebug.audit",
     "armdebug.reports",
     "armdebug.cli",
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from armdebug.formats.refusals import Refusals, Shapes
+from armdebug.formats.sketch import Sketch
 from armdebug.graph.network import Network, Node, Slot
 from workloads.ops.window import DataLayout
 
@@ -19,6 +20,8 @@ class Format:
     read: Callable[[bytes, Network, Shapes, Refusals], None]
     #: Gives a file of these nodes alone, with this output, and the slots that are its inputs.
     excerpt: Callable[[Network, Collection[Node], Slot], tuple[bytes, list[Slot]]]
+    #: Gives a new file.
+    write: Callable[[Sketch], bytes]
     #: Where images have their channels, unless a layer says otherwise.
     layout: DataLayout
     #: The runtime, as `-T` names it, whose results define what a model means.

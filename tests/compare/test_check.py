@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import armdebug
+from armdebug.audit.samples import all_cases
 from armdebug.compare.align.capture import OtherModelError
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare import faults
 from tests.compare.device import changed, record, recorded, simulate, summing_in_float16, tampered
 from tests.compare.test_scenarios import normal, single
-from tests.operators.samples import all_cases
 from tests.support import shared, shared_model
 from tests.support.oracles import armnn_dump, random_inputs
 from tests.support.tflite import ModelBuilder, small_convnet

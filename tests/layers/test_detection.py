@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import armdebug
+from armdebug.audit import models
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.cl.agreement import run as execute
-from tests.layers import models
 from tests.layers.running import LAYOUTS, assert_rounding, run
 from tests.support import shared_model
 from tests.support.oracles import litert_outputs, random_inputs

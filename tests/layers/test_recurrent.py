@@ -3,9 +3,9 @@ import pytest
 
 import armdebug
 import workloads
+from armdebug.audit import models
+from armdebug.audit.models import ACTIVATIONS
 from tests.cl.agreement import assert_close, random_shape
-from tests.layers import models
-from tests.layers.models import ACTIVATIONS
 from tests.layers.running import assert_imports_like_onnxruntime, assert_rounding, normal, run
 from tests.support import shared_model
 from tests.support.oracles import litert_outputs, random_inputs

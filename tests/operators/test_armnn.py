@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import armdebug
+from armdebug.audit.samples import all_cases
 from tests.operators.armnn_descriptors import LAYERS
-from tests.operators.samples import all_cases
 from tests.support import need
 from tests.support.oracles import DEBIAN_PYTHON, armnn_dumps, has_armnn, record_lines
 from workloads import OPERATORS

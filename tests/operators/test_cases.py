@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import armdebug
-from tests.operators.drawing import real_values
-from tests.operators.samples import all_cases, claimed_kinds
+from armdebug.audit.samples import all_cases, claimed_kinds
+from armdebug.formats.sketch import real_values
 from tests.support.oracles import litert_outputs
 from workloads import OPERATORS, DataType, Domain
 from workloads.ops import Kind

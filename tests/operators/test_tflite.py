@@ -9,9 +9,9 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 import armdebug
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import all_cases, int32
 from armdebug.runtimes.litert import LiteRtRunner
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import all_cases, int32
 from tests.support import SHARED, shared_model
 from tests.support.oracles import litert_outputs, random_inputs
 from tests.support.tflite import ModelBuilder

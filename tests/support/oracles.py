@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from armdebug.audit.oracles import litert_outputs as litert_outputs
+from armdebug.audit.oracles import random_inputs as random_inputs
 from tests.support import need
 
 DEBIAN_PYTHON = Path("/usr/bin/python3")
@@ -55,30 +57,3 @@ def armnn_dump(model, arrays, folder, fp16=False):
 def record_lines(text):
     """The records in a log's bytes, without their guids, which no two programs share."""
     return re.findall(rb'^\{ "layerGuid": \d+, (.*)$', text, re.MULTILINE)
-
-
-def litert_outputs(model, *inferences, kernels="BUILTIN_REF"):
-    """What LiteRT's reference kernels give for the last of the lists of inputs, run in turn."""
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    interpreter = Interpreter(str(model), experimental_op_resolver_type=OpResolverType[kernels])
-    interpreter.allocate_tensors()
-    for arrays in inferences:
-        for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
-            interpreter.set_tensor(details["index"], array)
-        interpreter.invoke()
-    return [
-        interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()
-    ]
-
-
-def random_inputs(network, seed=0):
-    """Floats in [0, 1) and integers over all their range, for each of the network's inputs."""
-    rng = np.random.default_rng(seed)
-    infos = [slot.info for slot in network.inputs.values()]
-    return [
-        rng.random(info.shape).astype(info.dtype.numpy)
-        if info.dtype.is_float
-        else rng.integers(*info.dtype.limits, info.shape, info.dtype.numpy, endpoint=True)
-        for info in infos
-    ]

@@ -1,79 +1,13 @@
-"""Writing small `.tflite` models, with no help from the code under test."""
+"""Small `.tflite` models, and ways to plant faults in them."""
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from armdebug.formats.tflite.builder import ModelBuilder
+from armdebug.formats.tflite.writing import packed
+
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 RELU, RELU6 = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6
-
-
-class ModelBuilder:
-    """Tensors are indices. `q` is `(scale, zero point)` or `(scales, zero points, axis)`."""
-
-    def __init__(self):
-        self.graph = schema.SubGraphT()
-        self.graph.tensors, self.graph.operators = [], []
-        self.graph.inputs, self.graph.outputs = [], []
-        self.model = schema.ModelT()
-        self.model.version, self.model.subgraphs = 3, [self.graph]
-        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
-
-    def tensor(self, shape, dtype="float32", q=None, name=None):
-        tensor = schema.TensorT()
-        tensor.name = f"t{len(self.graph.tensors)}" if name is None else name
-        tensor.shape = [int(size) for size in shape]
-        tensor.type = getattr(schema.TensorType, np.dtype(dtype).name.upper())
-        if q:
-            tensor.quantization = parameters = schema.QuantizationParametersT()
-            parameters.scale = np.ravel(q[0]).tolist()
-            parameters.zeroPoint = np.broadcast_to(q[1], len(parameters.scale)).tolist()
-            parameters.quantizedDimension = q[2] if len(q) > 2 else 0
-        tensor.buffer = len(self.model.buffers)
-        self.model.buffers.append(schema.BufferT())
-        self.graph.tensors.append(tensor)
-        return len(self.graph.tensors) - 1
-
-    def input(self, shape, dtype="float32", q=None, name=None):
-        self.graph.inputs.append(self.tensor(shape, dtype, q, name))
-        return self.graph.inputs[-1]
-
-    def constant(self, values, q=None, name=None):
-        index = self.tensor(values.shape, values.dtype, q, name)
-        self.model.buffers[-1].data = np.frombuffer(values.tobytes(), np.uint8)
-        return index
-
-    def operator(self, kind, inputs, outputs, options=None, version=1, **fields):
-        """Add an operator and return its first output. A kind not in the schema is custom."""
-        code = schema.OperatorCodeT()
-        code.builtinCode = getattr(schema.BuiltinOperator, kind, schema.BuiltinOperator.CUSTOM)
-        code.deprecatedBuiltinCode, code.version = min(code.builtinCode, 127), version
-        if code.builtinCode == schema.BuiltinOperator.CUSTOM:
-            code.customCode = kind
-        operator = schema.OperatorT()
-        operator.opcodeIndex = len(self.model.operatorCodes)
-        operator.inputs, operator.outputs = list(inputs), list(outputs)
-        if options:
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
-            operator.builtinOptions = getattr(schema, f"{options}T")()
-            for field, value in fields.items():
-                assert hasattr(operator.builtinOptions, field), f"{options} has no {field}"
-                setattr(operator.builtinOptions, field, value)
-        self.model.operatorCodes.append(code)
-        self.graph.operators.append(operator)
-        return outputs[0]
-
-    def save(self, path, outputs=None):
-        """Write the model, whose outputs default to those of the last operator."""
-        self.graph.outputs = list(outputs or self.graph.operators[-1].outputs)
-        path.write_bytes(packed(self.model))
-        return path
-
-
-def packed(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
 
 
 def edited(path, change):

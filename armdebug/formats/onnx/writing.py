@@ -1,4 +1,4 @@
-"""Writing `.onnx` files: nodes cut out of a model."""
+"""Writing `.onnx` files: nodes cut out of a model, and new models."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,12 @@ from onnx import helper, numpy_helper
 
 from armdebug.formats.onnx.file import reads
 from armdebug.formats.onnx.graph import Graph, Value
+from armdebug.formats.sketch import Operand, Sketch
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import Slot
 
 _SEPARATE_INITIALIZERS = 4  # before this IR version, each also had to be an input
+_IR_VERSION = 10
 
 
 def type_proto(value: Value) -> onnx.TypeProto:
@@ -41,3 +43,25 @@ def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
         else:
             model.graph.initializer.append(numpy_helper.from_array(known, name))
     return model
+
+
+def write(sketch: Sketch) -> bytes:
+    """The sketch as a `.onnx` file. Outputs get no types, so that the runtime works them out."""
+    names: dict[Operand | None, str] = {x: f"t{n}" for n, x in enumerate(sketch.operands)}
+    names[None] = ""
+    version = max(step.version for step in sketch.operations)
+    model = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="armdebug")
+    model.opset_import.add(domain="", version=version)
+    model.graph.name = sketch.operations[-1].kind
+    for number, step in enumerate(sketch.operations):
+        inputs, outputs = [names[x] for x in step.inputs], [names[x] for x in step.outputs]
+        name = f"{step.kind}_{number}"
+        model.graph.node.append(helper.make_node(step.kind, inputs, outputs, name, **step.options))
+    for x in sketch.inputs:
+        model.graph.input.add(name=names[x], type=type_proto(x.stored))
+    for x in sketch.operands:
+        if x.constant:
+            model.graph.initializer.append(numpy_helper.from_array(x.stored, names[x]))
+    for x in sketch.outputs:
+        model.graph.output.add(name=names[x])
+    return model.SerializeToString()

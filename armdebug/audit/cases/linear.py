@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tests.operators.drawing import INTEGERS, QUANTIZED
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, case
+from armdebug.audit.drawing import INTEGERS, QUANTIZED
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, case
 
 
 @case("QuantizeLinear")

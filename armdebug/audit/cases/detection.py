@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tests.layers import models
-from tests.operators.cases.recurrent import Built, model_kind
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, case
+from armdebug.audit import models
+from armdebug.audit.cases.recurrent import Built, model_kind
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, case
 
 _IMAGE = 30, 40
 

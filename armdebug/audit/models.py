@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from tests.support.tflite import ModelBuilder
+from armdebug.formats.tflite.builder import ModelBuilder
 
 ACTIVATIONS = schema.ActivationFunctionType
 INPUT, OUTPUT, CELL, HIDDEN = (1 / 64, -3), (1 / 128, 5), (2**-11, 0), (1 / 128, 0)

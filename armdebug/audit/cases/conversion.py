@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tests.operators.drawing import FLOATS, INTEGERS, QUANTIZED, Operand
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, case, int32
+from armdebug.audit.drawing import FLOATS, INTEGERS, QUANTIZED
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, case, int32
+from armdebug.formats.sketch import Operand
 from workloads import DataType, Quantization, TensorInfo
 
 

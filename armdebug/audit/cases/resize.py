@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tests.operators.drawing import BYTES, REALS
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, case, int32
+from armdebug.audit.drawing import BYTES, REALS
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, case, int32
 
 _METHODS = {"nearest": "NearestNeighbor", "linear": "Bilinear", "cubic": "Cubic"}
 

@@ -1,10 +1,10 @@
 """Seeded shapes, parameters and tensors for the cases."""
 
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 
+from armdebug.formats.sketch import Operand
 from workloads import DataType, Domain, Quantization, TensorInfo
 
 BYTES = "quint8 qint8"
@@ -33,35 +33,6 @@ def covering(shape, kind, low, high, rng):
         return TensorInfo(shape, dtype, Quantization(max(-low, high) / last * rng.uniform(1, 1.3)))
     scale = (high - low) / (last - first) * rng.uniform(1.01, 1.3)
     return TensorInfo(shape, dtype, Quantization(scale, first - round(low / scale)))
-
-
-def real_values(stored, info):
-    """What stored values mean: float32, but for plain integers and booleans."""
-    if info.quantization is None:
-        return stored.astype(np.float32) if info.dtype.is_float else stored
-    scales, offsets = info.quantization.arrays(info.rank)
-    return np.asarray((stored - offsets).astype(np.float32) * scales)
-
-
-@dataclass
-class Operand:
-    stored: np.ndarray
-    info: TensorInfo
-    constant: bool = False
-    #: Whether it has the type under test, which an oracle may lack. Indices do not.
-    is_data: bool = True
-
-    @property
-    def shape(self):
-        return self.info.shape
-
-    @property
-    def rank(self):
-        return self.info.rank
-
-    @property
-    def real(self):
-        return real_values(self.stored, self.info)
 
 
 class Draw:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tests.operators.cases.movement import EXACT
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, case, int32
+from armdebug.audit.cases.movement import EXACT
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, case, int32
 
 
 @case("Gather", **EXACT)

@@ -1,11 +1,14 @@
 """Convolutions, matrix products and pooling."""
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
-from tests.operators.drawing import INTEGERS, QUANTIZED, REALS
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, case, int32
-from tests.support.tflite import RELU, RELU6, SAME, VALID
+from armdebug.audit.drawing import INTEGERS, QUANTIZED, REALS
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, case, int32
+
+SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
+RELU, RELU6 = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6
 
 
 def _window(draw, axes="HW", dilates=True):

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tests.operators.drawing import BYTES, NUMBERS
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, case, int32
+from armdebug.audit.drawing import BYTES, NUMBERS
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, case, int32
 
 #: LiteRT moves these as they are, and so must give the same bytes.
 EXACT = {"native": BYTES, "native_steps": 0}

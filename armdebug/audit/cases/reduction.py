@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from tests.operators.cases.elementwise import with_special_values
-from tests.operators.drawing import BYTES, NUMBERS, QUANTIZED
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, add_case, case, int32
+from armdebug.audit.cases.elementwise import with_special_values
+from armdebug.audit.drawing import BYTES, NUMBERS, QUANTIZED
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, add_case, case, int32
 from workloads import Quantization, TensorInfo
 
 

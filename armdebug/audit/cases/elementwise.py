@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from tests.operators.drawing import BYTES, FLOATS, INTEGERS, QUANTIZED
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Lite, add_case, case
+from armdebug.audit.drawing import BYTES, FLOATS, INTEGERS, QUANTIZED
+from armdebug.audit.oracles import onnx_node
+from armdebug.audit.samples import Direct, Lite, add_case, case
 
 FUSED = schema.ActivationFunctionType
 

@@ -1,15 +1,14 @@
-"""Layers with state. `tests/layers` has their options, and state that lasts."""
+"""Layers with state."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-import armdebug
-from tests.layers import models
-from tests.operators.drawing import real_values
-from tests.operators.onnx_runtime import onnx_node
-from tests.operators.samples import Direct, Sample, case
-from tests.support.oracles import litert_outputs, random_inputs
+from armdebug.audit import models
+from armdebug.audit.oracles import litert_outputs, onnx_node, random_inputs
+from armdebug.audit.samples import Direct, Sample, case
+from armdebug.formats import load_network
+from armdebug.formats.sketch import real_values
 
 
 @dataclass
@@ -20,7 +19,7 @@ class Built:
     outputs: list | None = None
 
     def sample(self, draw, path):
-        network = armdebug.load_network(self.model.save(path, self.outputs))
+        network = load_network(self.model.save(path, self.outputs))
         inputs, infos = random_inputs(network), [slot.info for slot in network.outputs.values()]
         expected = list(map(real_values, litert_outputs(path, inputs), infos))
         return Sample(network, inputs, expected, path, path, inputs)

@@ -12,10 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-import armdebug
-from tests.operators.drawing import Draw, Operand, covering, kind_of
-from tests.support.oracles import litert_outputs
-from tests.support.tflite import ModelBuilder
+from armdebug.audit.drawing import Draw, covering, kind_of
+from armdebug.audit.oracles import litert_outputs
+from armdebug.formats import load_network
+from armdebug.formats.sketch import Operand, Operation, Sketch
+from armdebug.formats.tflite.builder import write
+from armdebug.graph.network import Network
 from workloads import OPERATORS, Domain, TensorInfo
 from workloads.ops import Kind
 
@@ -67,13 +69,13 @@ def case(*operators, **traits):
 
 def all_cases():
     for module in pkgutil.iter_modules([str(Path(__file__).with_name("cases"))]):
-        import_module(f"tests.operators.cases.{module.name}")
+        import_module(f"armdebug.audit.cases.{module.name}")
     return list(_CASES.values())
 
 
 @dataclass
 class Sample:
-    network: armdebug.Network
+    network: Network
     inputs: list
     #: The outputs' real values, not yet rounded to their types.
     expected: list
@@ -101,7 +103,7 @@ class Direct:
         inferred = operator.infer(infos, operator.descriptor(**self.fields))
         kinds = self.gives or [kind_of(info.domain, info.dtype) for info in inferred]
         like = [_output(draw, self.inputs, *pair) for pair in zip(expected, kinds, strict=True)]
-        network = armdebug.Network()
+        network = Network()
         slots = [x and _slot(network, x) for x in self.inputs]
         for slot in network.add_layer(operator.name, *slots, like=like, **self.fields).outputs:
             network.output(f"output{slot.index}", slot)
@@ -136,18 +138,19 @@ class Lite:
         ]
         self._write(path, self.inputs, outputs)
         inputs = [x.stored for x in _fed(self.inputs)]
-        return Sample(armdebug.load_network(path), inputs, expected, path, twin, twin_inputs)
+        return Sample(load_network(path), inputs, expected, path, twin, twin_inputs)
 
     def twin(self):
         """The operator that does the same to wide types."""
         return self
 
     def _write(self, path, inputs, outputs):
-        m = ModelBuilder()
-        tensors = [m.tensor(info.shape, info.dtype.numpy, _q(info)) for info in outputs]
-        sources = [_tensor(m, x) for x in inputs]
-        m.operator(self.builtin, sources, tensors, self.options, **self.fields)
-        m.save(path)
+        sources = [x if x is None or isinstance(x, Operand) else Operand.of(x) for x in inputs]
+        results = [Operand(np.empty(0), info) for info in outputs]
+        fields = dict(self.fields)
+        version = fields.pop("version", 1)
+        operation = Operation(self.builtin, sources, results, fields, self.options, version)
+        path.write_bytes(write(Sketch([operation], results)))
 
 
 def int32(values):
@@ -184,16 +187,3 @@ def _slot(network, x):
     if x.constant:
         return network.constant(x.stored, x.info.quantization)
     return network.input(f"input{len(network.inputs)}", x.shape, x.info.dtype, x.info.quantization)
-
-
-def _tensor(m, x):
-    if not isinstance(x, Operand):
-        return -1 if x is None else m.constant(x)
-    if x.constant:
-        return m.constant(x.stored, _q(x.info))
-    return m.input(x.shape, x.stored.dtype, _q(x.info))
-
-
-def _q(info):
-    q = info.quantization
-    return q and (q.scales, q.offsets, q.axis or 0)

@@ -1,0 +1,1 @@
+"""The cases, a module for each family of operators. Importing one registers its cases."""

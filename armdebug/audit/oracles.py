@@ -1,0 +1,85 @@
+"""Expected values from outside our code: LiteRT's reference kernels, and ONNX Runtime."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armdebug.formats.format import format_named
+from armdebug.formats.sketch import Operand, Operation, Sketch
+from armdebug.graph.network import Network
+from workloads.tensor import Array
+
+
+def litert_outputs(
+    model: Path, *inferences: Sequence[Array], kernels: str = "BUILTIN_REF"
+) -> list[Array]:
+    """What LiteRT's reference kernels give for the last of the lists of inputs, run in turn."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    interpreter = Interpreter(str(model), experimental_op_resolver_type=OpResolverType[kernels])
+    interpreter.allocate_tensors()
+    for arrays in inferences:
+        for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
+            interpreter.set_tensor(details["index"], array)
+        interpreter.invoke()
+    return [
+        interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()
+    ]
+
+
+def onnxruntime_outputs(sketch: Sketch) -> list[Array]:
+    """What ONNX Runtime gives when it runs every node as it stands."""
+    content = format_named("onnx").write(sketch)  # first, as it says what to install
+
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    session = onnxruntime.InferenceSession(content, options)
+    names = [value.name for value in session.get_inputs()]
+    return list(session.run(None, {n: x.stored for n, x in zip(names, sketch.inputs, strict=True)}))
+
+
+@dataclass(frozen=True)
+class OnnxNode:
+    """One ONNX operator, as a function of its first inputs."""
+
+    kind: str
+    #: The rest of its inputs, with `None` for one that is left out.
+    constants: Sequence[Any]
+    outputs: int
+    opset: int
+    attributes: Mapping[str, Any]
+
+    def operation(self, *inputs: Operand | None) -> Operation:
+        rest = [None if x is None else Operand.of(np.asarray(x)) for x in self.constants]
+        results = [Operand.of(np.empty(0, np.float32)) for _ in range(self.outputs)]
+        for result in results:
+            result.constant = False
+        return Operation(self.kind, [*inputs, *rest], results, self.attributes, version=self.opset)
+
+    def __call__(self, *arrays: Array | None) -> list[Array]:
+        step = self.operation(*(None if x is None else Operand.of(np.asarray(x)) for x in arrays))
+        return onnxruntime_outputs(Sketch([step], step.outputs))
+
+
+def onnx_node(
+    kind: str, *constants: Any, outputs: int = 1, opset: int = 21, **attributes: Any
+) -> OnnxNode:
+    return OnnxNode(kind, constants, outputs, opset, attributes)
+
+
+def random_inputs(network: Network, seed: int = 0) -> list[Array]:
+    """Floats in [0, 1) and integers over all their range, for each of the network's inputs."""
+    rng = np.random.default_rng(seed)
+    infos = [slot.info for slot in network.inputs.values()]
+    return [
+        rng.random(info.shape).astype(info.dtype.numpy)
+        if info.dtype.is_float
+        else rng.integers(*info.dtype.limits, info.shape, info.dtype.numpy, endpoint=True)
+        for info in infos
+    ]
