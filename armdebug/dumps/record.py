@@ -58,6 +58,8 @@ class Record:
     exact: bool = True
     #: Of the raw bytes when they were dumped, so it sees what the six digits do not.
     checksum: str | None = None
+    #: Whether Arm NN's text shows that the layer ran on an accelerator, such as CpuAcc or GpuAcc.
+    accelerated: bool = False
 
     @cached_property
     def data(self) -> Array:

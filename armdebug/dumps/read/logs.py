@@ -44,6 +44,7 @@ def text_fields(header: Header, inference: int = 0) -> dict[str, Any]:
         "guid": header.guid,
         "shape": header.shape,
         "exact": False,
+        "accelerated": header.accelerated,
     }
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from armdebug.dumps.npy import check_shape
 from armdebug.dumps.problems import DamageError
+from armdebug.dumps.text.copies import copied_slot
 from workloads.tensor import Shape
 
 MAX_NAME_BYTES = 1 << 20
@@ -21,7 +22,7 @@ _HEADER = re.compile(
     \ ?"layerName":\ ?"(?P<name>[^"{]*+(?:["{][^"{]*+)*?)
     (?:",\ ?"outputSlot":\ ?(?P<slot>\d{1,9}),|$|(?=\{\ ?"layerGuid"))
     (?:\ ?"shape":\ ?\[(?P<shape>[\d,\ ]{0,1000}+)\],
-       (?:\ ?"min":[^,{]*+,\ ?"max":[^,{]*+,\ ?"data":\ ?(?P<data>\[))?)?""",
+       (?:\ ?"min":[^,{]*+,\ ?"max":[^,{]*+,\ ?"data":\ ?(?P<data>\[|\ ?(?=\})))?)?""",
     re.VERBOSE,
 )
 _BAD_START = re.compile(rb'\{\W{0,8}layerGuid|\{ ?"l?a?y?e?r?G?u?i?d?\s*$')
@@ -42,6 +43,8 @@ class Header(NamedTuple):
     data: range = range(0)
     #: Why it cannot be read, where that shows without parsing.
     damage: str | None = None
+    #: Whether the record had the name of a copy from an accelerator, in place of `name`.
+    accelerated: bool = False
 
 
 def find_headers(descriptor: int) -> Iterator[Header]:
@@ -92,20 +95,26 @@ def _headers_in(text: mmap.mmap, start: int, stop: int, line: int) -> Iterator[H
 def _header(text: mmap.mmap, match: re.Match[bytes], stop: int, line: int) -> Header:
     name, slot, guid = _name(match["name"]), int(match["slot"] or 0), int(match["guid"])
     shape = tuple(map(int, (match["shape"] or b"").replace(b",", b" ").split()))
+    is_cut = match["slot"] is None
+    if is_cut:
+        name = name.partition('"')[0][:200]
+    copied = copied_slot(name, is_cut)
+    name, slot = copied or (name, slot)
+    header = Header(line, name, slot, guid, shape, accelerated=bool(copied))
     try:
-        if match["slot"] is None:
-            name = name.partition('"')[0][:200]
-            if len(match["name"]) > MAX_NAME_BYTES:
-                raise DamageError(f"its name is over the limit of {MAX_NAME_BYTES:,} bytes")
+        if is_cut and len(match["name"]) > MAX_NAME_BYTES:
+            raise DamageError(f"its name is over the limit of {MAX_NAME_BYTES:,} bytes")
         check_shape(shape)
-        return Header(line, name, slot, guid, shape, _data(text, match, stop, shape))
+        return header._replace(data=_data(text, match, stop, shape))
     except DamageError as damage:
-        return Header(line, name, slot, guid, shape, damage=str(damage))
+        return header._replace(damage=str(damage))
 
 
 def _data(text: mmap.mmap, match: re.Match[bytes], stop: int, shape: Shape) -> range:
     start = match.start("data")
-    end = _find(text, b"}", start, stop) if match["data"] else stop
+    if match["data"] and match["data"] != b"[" and 0 in shape:
+        return range(start, start)  # Arm NN prints no brackets for an empty tensor
+    end = _find(text, b"}", start, stop) if match["data"] == b"[" else stop
     if end == stop or not _END.search(text, end - 2, end + 1):
         raise DamageError(_CUT)
     if 2 * math.prod(shape) > end - start:

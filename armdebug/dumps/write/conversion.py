@@ -15,6 +15,7 @@ from armdebug.dumps.filenames import FileNames
 from armdebug.dumps.npy import npy_pieces
 from armdebug.dumps.problems import DamagedRecordError, DumpError, Problem
 from armdebug.dumps.record import Provenance, Record
+from armdebug.dumps.text.copies import copy_name
 from armdebug.dumps.write.sinks import FolderSink, text_pieces
 
 LOG_SUFFIXES = (".log", ".txt", ".gz")
@@ -69,6 +70,8 @@ class Conversion:
 
     def _to_log(self, file: IO[bytes] | gzip.GzipFile) -> None:
         for record in self._readable():
+            if record.accelerated:  # a log has no other way to say so
+                record = replace(record, name=copy_name(record.name, record.slot), slot=0)
             file.writelines(text_pieces(record, record.data))
 
     def _to_folder(self, path: Path, format: str) -> None:
