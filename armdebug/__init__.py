@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from armdebug.dumps.text.formatting import format_record as format_record
     from armdebug.dumps.write.sinks import stdout_sink as stdout_sink
     from armdebug.formats import load_network as load_network
+    from armdebug.formats.custom import register_custom_operator as register_custom_operator
     from armdebug.graph.network import Network as Network
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
@@ -39,6 +40,7 @@ _HOMES = {
     "load_network": "armdebug.formats",
     "format_record": "armdebug.dumps.text.formatting",
     "load": "armdebug.dumps.read.loading",
+    "register_custom_operator": "armdebug.formats.custom",
     "stdout_sink": "armdebug.dumps.write.sinks",
     "write_repro": "armdebug.reports.repro",
 }

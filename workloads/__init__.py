@@ -5,14 +5,18 @@ imported from here. A backend's code loads when one of its classes is first aske
 """
 
 # ruff: noqa: F403
+import sys
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from workloads import ops as ops
 from workloads.errors import BackendUnavailableError as BackendUnavailableError
 from workloads.errors import Error as Error
 from workloads.errors import InvalidArgumentError as InvalidArgumentError
+from workloads.errors import require as require
 from workloads.ops import OPERATORS as OPERATORS
 from workloads.ops import Descriptor as Descriptor
+from workloads.ops import Kind as Kind
 from workloads.ops.operator import operator as operator
 from workloads.profiling import Profiler as Profiler
 from workloads.tensor import DataType as DataType
@@ -23,7 +27,6 @@ from workloads.tensor import TensorInfo as TensorInfo
 from workloads.workload import BACKENDS as BACKENDS
 from workloads.workload import Support as Support
 from workloads.workload import Workload as Workload
-from workloads.workload import import_family
 from workloads.workload import workload_class as workload_class
 
 if TYPE_CHECKING:  # editors and type checkers read every family at once
@@ -89,13 +92,16 @@ if TYPE_CHECKING:  # editors and type checkers read every family at once
     from workloads.reference.sampling import *
     from workloads.reference.spectral import *
     from workloads.reference.weights import *
+    from workloads.reference.workload import RefWorkload as RefWorkload
 else:
 
     def __getattr__(name):
+        if name == "RefWorkload":
+            return import_module("workloads.reference.workload").RefWorkload
         for row in OPERATORS.values():
             if name == row.descriptor.__name__:
                 return row.descriptor
-            for backend, (prefix, _) in BACKENDS.items():
-                if name == f"{prefix}{row.name}Workload":
-                    return getattr(import_family(backend, row), name)
+            for backend, (prefix, package) in BACKENDS.items():
+                if name == f"{prefix}{row.name}Workload" and workload_class(backend, row):
+                    return getattr(sys.modules.get(f"{package}.{row.family}"), name)
         raise AttributeError(f"module 'workloads' has no attribute {name!r}")

@@ -25,7 +25,7 @@ _IMPORT = re.compile(rb"^(?:from|import) ([\w.]+)", re.MULTILINE)
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher._cache = _LoopCache(function)
     return dispatcher
 
@@ -34,7 +34,8 @@ class _LoopCache:
     """The calls that Numba's dispatcher makes of a cache."""
 
     def __init__(self, function: Callable[..., Any]):
-        self._function = function
+        # Now, while the files still hold the code that was imported.
+        self._function = function.__qualname__, _sources_digest(function.__module__)
 
     def load_overload(self, signature: object, context: Any) -> object:
         if code := self._entry(signature, context.codegen()).load():
@@ -47,11 +48,9 @@ class _LoopCache:
             self._entry(signature, compiled.codegen).save(dumps(compiled._reduce()))
 
     def _entry(self, signature: object, codegen: Any) -> CacheEntry:
-        function = self._function
-        code = function.__qualname__, str(signature), _sources_digest(function.__module__)
-        compiler = sys.version, numba.__version__, codegen.magic_tuple()
+        compiler = sys.version, numba.__version__, codegen.magic_tuple(), numba.config.BOUNDSCHECK
         folder = Path(numba.config.CACHE_DIR).absolute() if numba.config.CACHE_DIR else "loops"
-        return CacheEntry(folder, (code, compiler))
+        return CacheEntry(folder, (self._function, str(signature), compiler))
 
 
 @cache

@@ -40,7 +40,8 @@ def spread(loop: Callable[..., object], count: int, *arguments: object, cost: in
     futures = [_pool.submit(loop, *bounds, *arguments) for bounds in rest]
     loop(*first, *arguments)
     for bounds, future in zip(rest, futures, strict=True):
-        # Taking back what no thread has begun keeps nested calls and forked children moving.
+        # Run here each piece that no thread has begun. Waiting for it could hang: in a nested
+        # call every thread may be busy, and a forked child has no threads.
         if future.cancel():
             loop(*bounds, *arguments)
         else:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar
 
 from workloads import log, profiling
@@ -155,11 +154,7 @@ class Workload(ABC, Generic[D]):
 def workload_class(backend: str, operator: Operator) -> type[Workload[Any]] | None:
     """The class that runs `operator` on `backend`, if any. Only its family is imported."""
     if (backend, operator.name) not in _classes:
-        import_family(backend, operator)
+        module = f"{BACKENDS[backend][1]}.{operator.family}"
+        if find_spec(module):
+            import_module(module)
     return _classes.get((backend, operator.name))
-
-
-def import_family(backend: str, operator: Operator) -> ModuleType | None:
-    """The module with our own workloads for the operator's family, if the backend has one."""
-    name = f"{BACKENDS[backend][1]}.{operator.family}"
-    return import_module(name) if find_spec(name) else None

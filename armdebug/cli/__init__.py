@@ -68,12 +68,14 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Trouble is one line on stderr."""
     arguments = parse(sys.argv[1:] if words is None else words)
+    from armdebug.plugins import load_plugins
     from armdebug.reports.notices import printable, show_notices
     from workloads.errors import Error
 
     status = 0
     try:
         with show_notices(getattr(arguments, "log_level", "warning")):
+            load_plugins()
             status = int(arguments.main(arguments))
         sys.stdout.flush()
         return status

@@ -8,6 +8,7 @@ from armdebug.formats.format import FORMATS, format_named
 from armdebug.formats.refusals import ModelError, Refusals
 from armdebug.formats.refusals import Shapes as Shapes
 from armdebug.graph.network import Model, Network
+from armdebug.plugins import load_plugins
 from workloads.errors import Error
 
 MAX_MODEL_BYTES = 16 * 2**30
@@ -25,6 +26,7 @@ def load_network(
     Operators that cannot be run are refused, all at once. With `parse_unsupported` they become
     StandIn layers instead, which `check` can pass over.
     """
+    load_plugins()
     path = Path(path)
     if path.suffix.lower() == ".armnn":
         raise ModelError(f"{path}: give the .tflite or .onnx file that this was serialized from")

@@ -1,7 +1,6 @@
 """The pass that gives each layer the first backend that can run it."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
@@ -37,7 +36,7 @@ def assign_backends(network: Network, backends: Sequence[str]) -> Network:
     assigned = network.rewritten(assign)
     if refused := [f"{_some(names)}: {why}" for (why, to), names in fallbacks.items() if not to]:
         raise InvalidArgumentError(f"cannot run {'; nor '.join(refused)}")
-    mixed = len(Counter(layer.backend for layer in assigned.layers if layer.inputs)) > 1
+    mixed = len({layer.backend for layer in assigned.layers if layer.inputs}) > 1
     copies = ", with tensors copied across" if mixed else ""
     for (why, backend), names in fallbacks.items():
         log.warning("falling back to %s for %s%s: %s", backend, _some(names), copies, why)

@@ -11,7 +11,7 @@ from typing import Any, final
 import numpy as np
 import numpy.typing as npt
 
-from workloads.errors import Error, InvalidArgumentError, require
+from workloads.errors import Error, require
 from workloads.ops import OPERATORS, Descriptor, Operator
 from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
 
@@ -142,7 +142,7 @@ class Network:
         slots = tuple(x if x is None or isinstance(x, Slot) else self.constant(x) for x in inputs)
         layer = Layer(self._name(name, row), row, inputs=slots)
         try:
-            layer.descriptor = _descriptor(row, descriptor, parameters)
+            layer.descriptor = row.describe(parameters, descriptor)
             inferred = row.infer(layer.input_infos, layer.descriptor)
             outputs = [_retyped(info, dtype, quantization) for info in inferred]
             for index, info in enumerate(like[: len(outputs)]):
@@ -200,13 +200,6 @@ Rewrite = Callable[[Network, Layer, list[Slot | None]], Sequence[Slot]]
 def _free(name: str, taken: dict[str, Slot]) -> str:
     """`name`, or if an earlier input or output has it, `name#<position>`."""
     return _free(f"{name}#{len(taken)}", taken) if name in taken else name
-
-
-def _descriptor(row: Operator, given: Descriptor | None, parameters: dict[str, Any]) -> Any:
-    try:
-        return replace(given, **parameters) if given else row.descriptor(**parameters)
-    except TypeError as error:
-        raise InvalidArgumentError(str(error)) from None
 
 
 def _retyped(

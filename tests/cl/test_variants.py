@@ -3,13 +3,14 @@
 from unittest import mock
 
 import numpy as np
+import pyopencl
 import pytest
 
 from tests.cl import test_formula, test_weighted
 from tests.cl.agreement import assert_backends_agree, random_tensor
 from tests.cl.oclgrind import assert_clean_under_oclgrind
 from tests.cl.variants import VARIANTS, variant
-from workloads import DataType, Error
+from workloads import DataType, Error, Profiler
 from workloads.cl import program, tiling
 from workloads.cl.device import open_device
 from workloads.ops.window import DataLayout
@@ -45,17 +46,34 @@ def test_tile(rng, layout, tile):
 @pytest.mark.parametrize("items", [16, 64, 1024])
 @pytest.mark.parametrize("factor", [DataType.FLOAT32, DataType.INT64])
 def test_tiles_respect_a_device_s_limits(rng, items, factor):
-    device = mock.Mock(units=4, largest_group=items, local_memory=16384, has_local_memory=True)
+    device = mock.Mock(units=4, local_memory=16384, has_local_memory=True)
     for rows, columns, terms in (2 ** rng.integers(0, 13, (50, 3))).tolist():
-        tile = tiling.choose_tile(device, tiling.Product((), (rows,), columns, 1, terms), factor)
+        tile = tiling.choose_tile(
+            device, tiling.Product((), (rows,), columns, 1, terms), factor, items
+        )
         assert tile.items <= items
         assert tile.quads * 4 * factor.numpy.itemsize <= 16384
 
 
 def test_a_device_too_small_for_any_tile_is_refused():
-    device = mock.Mock(units=1, largest_group=4, local_memory=16384)
+    device = mock.Mock(units=1, local_memory=16384)
     with pytest.raises(Error, match="too small"):
-        tiling.choose_tile(device, tiling.Product((), (8,), 8, 1, 8), DataType.FLOAT32)
+        tiling.choose_tile(device, tiling.Product((), (8,), 8, 1, 8), DataType.FLOAT32, 4)
+
+
+def test_a_work_group_fits_the_kernel_s_limit(rng):
+    """As on Mali, where a kernel that needs many registers gets smaller work-groups."""
+    x, weights = (random_tensor(rng, (3, 200), "float32") for _ in range(2))
+    with (
+        variant("gpu-generic"),
+        mock.patch.object(pyopencl.Kernel, "get_work_group_info", lambda *_: 16),
+        Profiler() as profiler,
+    ):
+        assert_backends_agree("FullyConnected", [x, weights])
+        assert_backends_agree("Mean", [x], axes=(1,))
+    labels = [kernel.label for event in profiler.root.walk() for kernel in event.kernels]
+    assert labels
+    assert all(label.endswith("LWS[16,1,1]") for label in labels)
 
 
 def test_small_tensors_of_any_type_and_shape_share_a_program(rng):

@@ -100,7 +100,7 @@ def test_scopes_and_kernel_times_are_profiled():
 
 
 def test_a_damaged_cache_is_built_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(program, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr("workloads.cache.user_cache_path", lambda _: tmp_path)
     arguments = open_device(), "kernel void nothing(global int *x) { *x = 1; }"
     program.build_program.__wrapped__(*arguments)
     (path,) = (tmp_path / "kernels").iterdir()

@@ -72,7 +72,7 @@ class Arguments:
             array = f"{member.type.rstrip('* ')} {member.name}[{value.count}]"
             self._statements.append(f"{array} __attribute__((aligned(16)));")
         else:
-            name = member.name + "[]" * member.is_array
+            name = f"{member.name}[]" if member.is_array else member.name
             self._statements.append(f"{member.type} {name} = {self._express(member, value)};")
 
     def _express(self, member: Member, value: Any) -> str:

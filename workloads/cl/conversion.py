@@ -20,7 +20,7 @@ class Requantize(FormulaWorkload[Descriptor]):
             self.compute(output, "(a - c) * b", *operands)
         else:
             operands += self.quantization(output.info)
-            # Unlike plain integers, steps of 1 are stored with no slow `trunc`.
+            # Stored with a scale of 1, as storing plain integers would call the slow `trunc`.
             whole_steps = replace(output.info, quantization=Quantization(1))
             steps = replace(View.of(output), info=whole_steps)
             self.compute(steps, "nearest(((a == a ? a : c) - c) * b / d) + e", *operands)

@@ -27,7 +27,7 @@ class ClError(Error):
 
 
 class _DriverErrors:
-    """Not `contextlib.contextmanager`, which would take half as long as a launch."""
+    """A class, as `contextlib.contextmanager` would add half the cost of a launch to each one."""
 
     def __enter__(self) -> None:
         pass

@@ -21,7 +21,7 @@ from workloads.workload import D
 
 Operand = Tensor | View | float | int
 
-_CPU_TILE = 4096  # elements for a work-item: enough to bury the cost of finding their place
+_CPU_TILE = 4096  # elements for a work-item: so many that finding the first one costs little
 _CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
 _GPU_RUNS_FROM = 1 << 16  # elements: with fewer, a GPU has work-items to spare
 _WIDE_ROW = 32
@@ -109,7 +109,7 @@ class FormulaWorkload(ClWorkload[D]):
             axes,
         )
         shared = not self.device.is_cpu and math.prod(folded[-1:]) >= 2 * _LANES
-        lanes = min(_LANES, self.device.largest_group) if shared else 1
+        lanes = min(_LANES, self.largest_group) if shared else 1
         self.launch(
             "reduction",
             math.prod(kept) * lanes,

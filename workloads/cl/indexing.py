@@ -61,7 +61,7 @@ class IndexingWorkload(FormulaWorkload[D]):
             _starts(runs, grid, lookup.run),
             _starts(indices, lookup.index_shape, len(lookup.sizes)).broadcast_to(grid),
         ]
-        # A scatter's rows lie along the one axis whose places can meet.
+        # Only along one axis can two updates hit the same element. One work-item takes all of it.
         rows = origins.index(0) if function else len(grid) - 1
         views = [_rows_last(view, rows) for view in views]
         axes = [(n, step * lookup.run) for n, step in zip(lookup.sizes, lookup.steps, strict=True)]
@@ -162,4 +162,4 @@ class ClOneHotWorkload(FormulaWorkload[OneHotDescriptor], operator="OneHot"):
         places = self.table(np.arange(d.depth).reshape(-1, *[1] * inner), DataType.INT32)
         on, off = (number(value, output.info).item() for value in (d.on, d.off))
         formula = "a == b || a + c == b ? d : e"
-        self.compute(output, formula, indices, places, d.depth * d.wrap, on, off)
+        self.compute(output, formula, indices, places, d.depth if d.wrap else 0, on, off)

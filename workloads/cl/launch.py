@@ -24,6 +24,19 @@ def choose_build(device: Device, work: int) -> Build:
     return Build.TYPED if device.is_cpu else Build.SHAPED
 
 
+def _preferred_group(device: Device, items: int) -> int:
+    if device.is_cpu:
+        return min(-(-items // (device.units * _CPU_GROUPS_PER_CORE)), _GROUP)
+    return _GROUP
+
+
+class GroupTooLargeError(Exception):
+    """A kernel, as compiled, needs so many registers that its work-groups have a lower `limit`."""
+
+    def __init__(self, limit: int):
+        self.limit = limit
+
+
 class Launch:
     """`items` work-items of the kernel named `file.kernel`, or of `file.file`.
 
@@ -54,16 +67,13 @@ class Launch:
         for index, value in enumerate(arguments.values):
             argument = device.buffer(value) if isinstance(value, Tensor) else value
             self._kernel.set_arg(index, argument)
-        group = group or self._free_group(items)
-        self._sizes = (-(-items // group) * group,), (group,)
-
-    def _free_group(self, items: int) -> int:
-        device = self._device
-        size = -(-items // (device.units * _CPU_GROUPS_PER_CORE)) if device.is_cpu else _GROUP
         limit = self._kernel.get_work_group_info(
             cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle
         )
-        return min(size, _GROUP, limit, device.largest_group)
+        if group and group > limit:
+            raise GroupTooLargeError(limit)
+        group = group or min(_preferred_group(device, items), limit, device.largest_group)
+        self._sizes = (-(-items // group) * group,), (group,)
 
     def enqueue(self) -> cl.Event:
         return cl.enqueue_nd_range_kernel(self._device.queue, self._kernel, *self._sizes)

@@ -11,7 +11,7 @@ import pyopencl as cl
 from workloads.tensor import Array
 
 _SMALLEST = 1 << 16
-_LIMIT = 1 << 28  # pinned memory cannot be swapped out, so a caller that keeps all gets no more
+_LIMIT = 1 << 28  # bytes in all, as pinned memory cannot be swapped out
 
 
 class PinnedPool:
@@ -51,7 +51,7 @@ class PinnedPool:
 
 
 class _Loan:
-    """The base of every array on a piece."""
+    """The base of every array on a piece. Freeing the last returns the piece to the pool."""
 
     def __init__(self, piece: Array, home: list[Array], nbytes: int):
         self._piece, self._home = piece, home

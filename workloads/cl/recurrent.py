@@ -91,7 +91,7 @@ class Sequence(Recurrent[_D]):
             "function": d.function,
             "gate_limit": d.gate_limit(self.input_info(0)),
         }
-        most = 1 if self.device.is_cpu else min(_MOST_LANES, self.device.largest_group)
+        most = 1 if self.device.is_cpu else min(_MOST_LANES, self.largest_group)
         lanes = min(most, max(1 << (width - 1).bit_length(), _FEWEST_LANES))
         self.launch(
             f"recurrent.{kernel}",

@@ -108,7 +108,7 @@ class ClArgMinMaxWorkload(FormulaWorkload[ArgMinMaxDescriptor], operator="ArgMin
             "count - 1 - place" if d.last else "place",
             f"{beats} || (term == total && index < place)",
         )
-        # Where a line starts with NaN, all of it ties, and so the start wins.
+        # As on CpuRef, a line that starts with NaN gives index 0: all its terms become equal.
         axes, term = [len(lines.shape) - 1], "b == b ? a : 0"
         self.reduce(self.outputs[0], fold, axes, term, lines, lines[..., :1])
 

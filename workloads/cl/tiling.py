@@ -99,7 +99,8 @@ class Tile:
     def quads(self) -> int:
         """The local memory that a work-group needs."""
         stage = self.height * (self.depth // 4 + 1) + self.depth * self.width // 4
-        return max(2 * stage, (self.slices > 1) * self.slices * self.height * self.width // 4)
+        totals = self.slices * self.height * self.width // 4 if self.slices > 1 else 0
+        return max(2 * stage, totals)
 
     def cost(self, units: int, product: Product) -> float:
         """The time of the busiest compute unit, in products. The weights are a fit to an H100."""
@@ -140,16 +141,16 @@ def plan_blocks(device: Device, product: Product, offsets: Tensor | None) -> Pla
     return Plan("blocked", blocks * -(-panels // each), None, defines, arguments, 16, 1)
 
 
-def plan_tiles(device: Device, product: Product, factor: DataType) -> Plan:
-    tile = choose_tile(device, product, factor)
+def plan_tiles(device: Device, product: Product, factor: DataType, largest_group: int) -> Plan:
+    tile = choose_tile(device, product, factor, largest_group)
     defines: dict[str, object] = {name.upper(): size for name, size in vars(tile).items()}
     items, arguments = tile.count(product) * tile.items, {"shared": Local(tile.quads)}
     return Plan("tiled", items, tile.items, defines, arguments, tile.width, tile.depth)
 
 
-def choose_tile(device: Device, product: Product, factor: DataType) -> Tile:
+def choose_tile(device: Device, product: Product, factor: DataType, largest_group: int) -> Tile:
     # Where local memory is only cache, as on Mali, large work-groups gain little and may not fit.
-    items = min(device.largest_group, 256 if device.has_local_memory else 64)
+    items = min(largest_group, 256 if device.has_local_memory else 64)
     quads = device.local_memory // (4 * factor.numpy.itemsize)
     tiles = [tile for tile in TILES if tile.items <= items and tile.quads < quads]
     require(tiles, f"the device's work-groups of {items} are too small for a matrix product")

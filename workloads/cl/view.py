@@ -57,7 +57,9 @@ class View:
 
     def broadcast_to(self, shape: Shape) -> View:
         assert np.broadcast_shapes(self.shape, shape) == shape, (self.shape, shape)
-        steps = [step * (size != 1) for size, step in zip(self.shape, self.strides, strict=True)]
+        steps = [
+            0 if size == 1 else step for size, step in zip(self.shape, self.strides, strict=True)
+        ]
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(steps)) + tuple(steps))
 
     def is_aligned(self, run: int) -> bool:

@@ -87,14 +87,14 @@ class WeightedWorkload(FormulaWorkload[D]):
         if not product.rows:
             return
         infos = image.info, weights.info, output.info
-        arithmetic = Arithmetic.of(*infos, product.terms, tiling.CHUNK * self.device.is_cpu)
+        arithmetic = Arithmetic.of(*infos, product.terms, tiling.CHUNK if self.device.is_cpu else 0)
         if self.device.is_cpu:
             offsets = (
                 self.table(sweep.offsets(image), DataType.INT32) if product.is_shallow else None
             )
             plan = tiling.plan_blocks(self.device, product, offsets)
         else:
-            plan = tiling.plan_tiles(self.device, product, arithmetic.factor)
+            plan = tiling.plan_tiles(self.device, product, arithmetic.factor, self.largest_group)
         grouping, channels = len(product.groups), product.count * product.columns
         panels = self._pack(weights, arrange, grouping, plan, arithmetic.factor)
         epilogue = plan_epilogue(self, infos, channels, bias, activation, arithmetic.largest)

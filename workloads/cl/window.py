@@ -12,7 +12,7 @@ from workloads.cl.view import View
 from workloads.ops.window import DataLayout, Window
 from workloads.tensor import Array, Shape, Tensor
 
-_CPU_SPAN = 64  # positions for a work-item: enough to bury the cost of finding their place
+_CPU_SPAN = 64  # positions for a work-item: so many that finding the first one costs little
 _CPU_RUN = 256  # channels for a work-item: their sums stay in the nearest cache
 _CPU_PLANES = 16  # the same in NCHW, where more would push each other out of it
 

@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from workloads.cl.device import choose_device, driver_errors, open_device
-from workloads.cl.launch import Launch
+from workloads.cl.launch import GroupTooLargeError, Launch
 from workloads.errors import InvalidArgumentError, require
 from workloads.profiling import current_event
 from workloads.tensor import DataType, Shape, Tensor, TensorInfo
@@ -33,6 +33,17 @@ class ClWorkload(Workload[D]):
 
     def configure(self) -> None:
         self.device = open_device()
+        #: The most work-items that `plan` may put in a work-group.
+        self.largest_group = self.device.largest_group
+        while True:
+            try:
+                self._plan_from_start()
+                return
+            except GroupTooLargeError as error:
+                self.largest_group = min(error.limit, self.largest_group // 2)
+                require(self.largest_group, "the device's work-groups are too small")
+
+    def _plan_from_start(self) -> None:
         self._launches: list[Launch] = []
         self._runs_once = False
         self._copies: dict[Tensor, Tensor] = {}
@@ -121,7 +132,7 @@ class ClWorkload(Workload[D]):
             copy.data = tensor.data
             self.device.upload(copy)
         first = len(self._launches)
-        self._runs_once = True  # which does not pay for programs of their own
+        self._runs_once = True  # so they share generic programs, which cost no compiling
         yield self._copies[tensor]
         self._runs_once = False
         for launch in self._launches[first:]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, TypeVar
@@ -32,7 +32,7 @@ USUAL_TYPES = [
 
 @dataclass(frozen=True)
 class Descriptor:
-    """An operator's parameters. Each field's default is the value that does the least.
+    """An operator's parameters. Each field's default is neutral, such as a stride of 1.
 
     Lists may be given for tuples, and an enum's value for the enum.
     """
@@ -123,6 +123,13 @@ class Operator:
             if domain in self.takes and dtype in (self.only or DataType)
         ]
 
+    def describe(self, parameters: Mapping[str, Any], base: Descriptor | None = None) -> Any:
+        """A descriptor with these fields. The others are as in `base`, or else the defaults."""
+        try:
+            return replace(base, **parameters) if base else self.descriptor(**parameters)
+        except TypeError as error:
+            raise InvalidArgumentError(str(error)) from None
+
     def input_names(self, count: int) -> list[str]:
         names = [p.name for p in self._parameters if p.kind is not p.VAR_POSITIONAL]
         return (names + [f"input{n + 1}" for n in range(len(names), count)])[:count]
@@ -202,7 +209,9 @@ def operator(
 
     def register(rule: Rule) -> Rule:
         family = rule.__module__.rpartition(".")[2]
-        OPERATORS.update({n: Operator(n, family, rule, descriptor, **traits) for n in names})
+        for name in names:
+            require(name not in OPERATORS, f"there is an operator {name!r} already")
+            OPERATORS[name] = Operator(name, family, rule, descriptor, **traits)
         return rule
 
     return register

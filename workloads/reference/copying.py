@@ -5,7 +5,7 @@ import numpy as np
 from workloads.parallel import spread
 from workloads.tensor import Array
 
-_SMALL = 1 << 16  # bytes: NumPy is done with fewer before we have begun
+_SMALL = 1 << 16  # bytes: below this, NumPy's own copy is quicker
 
 
 def copy_into(target: Array, source: Array) -> None:

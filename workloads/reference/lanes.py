@@ -16,7 +16,12 @@ LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
-_LanesType = type("_LanesType", (types.Type,), {"__module__": __name__})
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    """Numba's name for the type."""
+
+
 _lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _VECTOR))
 

@@ -51,7 +51,7 @@ class RefReinterpretWorkload(RefWorkload[Descriptor], operator="Reinterpret"):
 
 
 class RefMatMulIntegerWorkload(RefWorkload[Descriptor], operator="MatMulInteger"):
-    """One matrix of weights takes the float32 product, in as many terms at once as are exact."""
+    """A single matrix of weights is multiplied in float32, in runs of terms that stay exact."""
 
     @remembered
     def _packed(self, y: Array, offset: Array | None) -> list[tuple[Array, Panels]]:

@@ -10,7 +10,7 @@ from workloads.tensor import Array, TensorInfo
 
 
 def pays_to_tabulate(source: TensorInfo, target: TensorInfo) -> bool:
-    """Whether `source` is large, and its bytes stand for the same numbers all over."""
+    """Whether `source` has over 256 quantized bytes, and neither side has a scale per channel."""
     per_axis = any(i.quantization and i.quantization.axis is not None for i in (source, target))
     return bool(source.quantization) and source.nbytes == source.size > 256 and not per_axis
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import onnx
 
+from armdebug.formats.custom import CUSTOM_OPERATORS
 from armdebug.formats.dumped import DumpedShapes
 from armdebug.formats.onnx.file import OnnxFile, kind_of
 from armdebug.formats.onnx.functions import has_body, inline
@@ -16,6 +17,7 @@ from armdebug.formats.onnx.stand_in import add_stand_in, needs_stand_in
 from armdebug.formats.refusals import Refusals, Shapes
 from armdebug.graph.network import CONSTANT, Network, Node, Slot
 from workloads.errors import InvalidArgumentError, require
+from workloads.ops import OPERATORS
 
 
 def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -> None:
@@ -48,12 +50,21 @@ def _operation(graph: Graph, index: int, proto: onnx.NodeProto) -> Operation:
 
 def _row(op: Operation, refusals: Refusals) -> Row | None:
     kind = op.node.kind
+    if kind in CUSTOM_OPERATORS:
+        return partial(_registered, CUSTOM_OPERATORS[kind])
     if kind in ROWS:
         return ROWS[kind]
     if has_body(op) and not hint(kind):
         return partial(inline, ROWS)
     refusals.add(kind, hint(kind))
     return None
+
+
+def _registered(operator: str, op: Operation) -> Sequence[Slot]:
+    """One layer of a user's operator."""
+    fields = {attribute.name: op[attribute.name] for attribute in op.proto.attribute}
+    inputs = map(op.optional, range(len(op.proto.input)))
+    return op.add_layer(operator, *inputs, descriptor=OPERATORS[operator].describe(fields)).outputs
 
 
 def _read_node(op: Operation, row: Row | None, refusals: Refusals) -> None:

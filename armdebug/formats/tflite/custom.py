@@ -1,4 +1,4 @@
-"""The custom operators that ship with TFLite itself."""
+"""The custom operators that ship with TFLite itself, and those that users register."""
 
 import struct
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from armdebug.formats.tflite.file import integers
 from armdebug.formats.tflite.operation import Operation, Row
 from armdebug.graph.network import Slot
 from workloads.errors import require
+from workloads.ops import OPERATORS
 from workloads.ops.operator import require_rank
 
 #: How TFLite's C structure for pooling starts: padding, then stride and window, width first.
@@ -38,6 +39,16 @@ def max_unpooling(op: Operation) -> Slot:
     axes = zip(x.info.shape[1:3], (down, across), window, strict=True)
     size = [(count - 1) * stride + extent for count, stride, extent in axes]
     return op.add("MaxUnpooling", x, op.input(1), size=size)
+
+
+def registered(operator: str, op: Operation) -> Sequence[Slot]:
+    """One layer of a user's operator."""
+    fields = {}
+    if len(integers(op.operator.customOptions)):
+        with op.custom_options() as options:
+            fields = dict(options)
+    inputs = map(op.optional, range(len(op.input_tensors)))
+    return op.add_layer(operator, *inputs, descriptor=OPERATORS[operator].describe(fields)).outputs
 
 
 ROWS = {

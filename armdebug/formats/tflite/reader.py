@@ -17,14 +17,14 @@ def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -
     graph = Graph(file, network, DumpedShapes(shapes, names))
     operations = [Operation(graph, index) for index in range(len(file.operators))]
     for operation in operations:
-        if operation.kind not in operators.ROWS:
+        if not operators.row_for(operation.kind):
             refusals.add(operation.kind, operators.HINTS.get(operation.kind, ""))
     left_open = [file.name(tensor) for tensor in file.inputs if file.is_open(tensor)]
     for tensor, shape in zip(file.inputs, chosen_shapes(names, shapes, left_open), strict=True):
         graph.add_input(tensor, shape)
     for operation in operations:
         try:
-            operation.read(operators.ROWS.get(operation.kind))
+            operation.read(operators.row_for(operation.kind))
         except InvalidArgumentError as error:
             if resized := _resized_input(graph):
                 reason = f"operator {operation.index}, {operation.kind}: {error.args[0]}"

@@ -10,12 +10,12 @@ INLINE void load_run(View view, Axes place, float values[RUN]) {
     const int index = index_of(view, place);
     if (view.dense && tensor.type == FLOAT32) {
         UNROLLED for (int n = 0; n < RUN; n += 4) {
-            const float4 quad = ELEMENT(float4, tensor, (uint)(index + n) / 4);
-            vstore4(quad, 0, values + n);
+            const float4 four = ELEMENT(float4, tensor, (uint)(index + n) / 4);
+            vstore4(four, 0, values + n);
         }
     } else if (holds_bytes(view)) {
-        const uint4 quad = ELEMENT(uint4, tensor, (uint)index / 16);
-        const uint words[] = {quad.x, quad.y, quad.z, quad.w};
+        const uint4 four = ELEMENT(uint4, tensor, (uint)index / 16);
+        const uint words[] = {four.x, four.y, four.z, four.w};
         UNROLLED for (int n = 0; n < RUN; n++) {
             const uint byte = words[n / 4] >> n % 4 * 8 & 0xff;
             values[n] = dequantize(tensor, tensor.type == INT8 ? (char)byte : (int)byte);

@@ -6,7 +6,7 @@
 
 #include "product.cl"
 
-typedef VECTOR(FACTOR, 4) quad;
+typedef VECTOR(FACTOR, 4) factor4;
 
 #define ACROSS (WIDTH / COLUMNS)  // work-items along a row of the tile
 #define DOWN (HEIGHT / ROWS)
@@ -17,7 +17,7 @@ typedef VECTOR(FACTOR, 4) quad;
 #define IMAGE_LOADS DIVIDE_UP(HEIGHT * QUADS, ITEMS)
 #define WEIGHT_LOADS DIVIDE_UP(QUADS * WIDTH, ITEMS)
 
-INLINE factor part(quad q, int n) { return n == 0 ? q.x : n == 1 ? q.y : n == 2 ? q.z : q.w; }
+INLINE factor part(factor4 q, int n) { return n == 0 ? q.x : n == 1 ? q.y : n == 2 ? q.z : q.w; }
 
 // The row and the column of the `n`th of a block's elements, which are counted in the order that
 // lets neighbouring work-items touch neighbouring memory in `view`.
@@ -34,7 +34,7 @@ INLINE int find_term(View image, Window window, Product product, Axes corner, in
     return exists & in_image(window, corner, tap) ? index_of(image, corner) + offset : -1;
 }
 
-INLINE quad load_terms(View image, Window window, Product product, Axes corner, int term) {
+INLINE factor4 load_terms(View image, Window window, Product product, Axes corner, int term) {
     const int first = find_term(image, window, product, corner, term);
 #if !IS_EXACT
     if (image.aligned && image.tensor.type == FLOAT32) {
@@ -47,12 +47,12 @@ INLINE quad load_terms(View image, Window window, Product product, Axes corner, 
         if (product.depth % 4) index = find_term(image, window, product, corner, term + n);
         terms[n] = index < 0 ? 0 : load_factor(image.tensor, index);
     }
-    return (quad)(terms[0], terms[1], terms[2], terms[3]);
+    return (factor4)(terms[0], terms[1], terms[2], terms[3]);
 }
 
 // A stage holds the image's quads, row by row, and then the weights', term by term.
-INLINE void fill_stage(local quad *stage, View image, uint item, const quad *terms,
-                       const quad *factors) {
+INLINE void fill_stage(local factor4 *stage, View image, uint item, const factor4 *terms,
+                       const factor4 *factors) {
     UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
         const uint at = item + n * ITEMS;
         if (HEIGHT * QUADS % ITEMS == 0 || at < HEIGHT * QUADS) {
@@ -69,18 +69,18 @@ INLINE void fill_stage(local quad *stage, View image, uint item, const quad *ter
 }
 
 // Adds this work-item's share of the terms in one stage of local memory.
-INLINE void accumulate(quad totals[ROWS][COLUMNS / 4], local const quad *stage, int x, int y,
+INLINE void accumulate(factor4 totals[ROWS][COLUMNS / 4], local const factor4 *stage, int x, int y,
                        int slice) {
-    local const quad *weights = stage + HEIGHT * PITCH + x;
+    local const factor4 *weights = stage + HEIGHT * PITCH + x;
     UNROLLED for (int step = 0; step < QUADS / SLICES; step++) {
         const int at = step * SLICES + slice;
-        quad terms[ROWS];
+        factor4 terms[ROWS];
         UNROLLED for (int row = 0; row < ROWS; row++) {
             terms[row] = stage[(y + row * DOWN) * PITCH + at];
         }
         UNROLLED for (int n = 0; n < 4; n++) {
             UNROLLED for (int column = 0; column < COLUMNS / 4; column++) {
-                const quad factors = weights[(4 * at + n) * (WIDTH / 4) + column * ACROSS];
+                const factor4 factors = weights[(4 * at + n) * (WIDTH / 4) + column * ACROSS];
                 UNROLLED for (int row = 0; row < ROWS; row++) {
                     totals[row][column] += part(terms[row], n) * factors;
                 }
@@ -90,7 +90,7 @@ INLINE void accumulate(quad totals[ROWS][COLUMNS / 4], local const quad *stage, 
 }
 
 INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes group, int row,
-                        int column, quad totals) {
+                        int column, factor4 totals) {
     if (row >= product.rows || column >= product.columns) return;
     Axes place = group + unravel(row, product.positions);
     place.s7 = column;
@@ -110,7 +110,7 @@ INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes gr
 
 // `shared` holds two stages, and afterwards the totals of every slice.
 KERNEL tiled(View output, View image, View weights, Window window, Product product,
-             Epilogue epilogue, local quad *shared) {
+             Epilogue epilogue, local factor4 *shared) {
     const uint item = get_local_id(0);
     const int2 share = place_in_block(output, item, DOWN, ACROSS);
     const int y = share.x, x = share.y, slice = item / (ACROSS * DOWN) % SLICES;
@@ -119,19 +119,19 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     const int top = HEIGHT * peel(&tile, DIVIDE_UP(product.rows, HEIGHT)), left = WIDTH * panel;
     const Axes group = unravel(tile, product.groups);
     const int first_factor = index_of(weights, group) + panel * product.panel_stride;
-    global const quad *factors = &ELEMENT(quad, weights.tensor, first_factor / 4);
+    global const factor4 *factors = &ELEMENT(factor4, weights.tensor, first_factor / 4);
 
     Axes corners[IMAGE_LOADS];
     UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
         const int row = top + place_in_block(image, item + n * ITEMS, HEIGHT, QUADS).x;
         corners[n] = window_corner(window, place_of_row(product, group, row));
     }
-    quad totals[ROWS][COLUMNS / 4];
+    factor4 totals[ROWS][COLUMNS / 4];
     UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) totals[n % ROWS][n / ROWS] = 0;
 
     const int steps = DIVIDE_UP(product.terms, DEPTH);
     ROLLED for (int step = 0; step <= steps; step++) {
-        quad next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
+        factor4 next_terms[IMAGE_LOADS], next_factors[WEIGHT_LOADS];
         if (step < steps) {
             UNROLLED for (int n = 0; n < IMAGE_LOADS; n++) {
                 const int2 place = place_in_block(image, item + n * ITEMS, HEIGHT, QUADS);
@@ -164,7 +164,7 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint at = item; at < HEIGHT * WIDTH / 4; at += ITEMS) {
         const int2 place = place_in_block(output, at, HEIGHT, WIDTH / 4);
-        quad total = 0;
+        factor4 total = 0;
         UNROLLED for (int n = 0; n < SLICES; n++) {
             total += shared[(n * HEIGHT + place.x) * (WIDTH / 4) + place.y];
         }
