@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
+from armdebug.graph.network import INPUT, STAND_IN, Layer, Slot
 from workloads.errors import InvalidArgumentError
 from workloads.tensor import Array, Tensor
 from workloads.workload import workload_class
@@ -49,8 +49,8 @@ def _lookup(slot: Slot) -> Array | None:
 
 
 def _fold(layer: Layer) -> list[Array] | None:
-    if layer.operator is CONSTANT and layer.data is not None:
-        return [layer.data]
+    if layer.is_constant:
+        return [layer.values()]
     if layer.operator in (INPUT, STAND_IN) or layer.operator.stateful:
         return None
     if any(_lookup(source) is None for source in _sources(layer)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
+from armdebug.graph.network import INPUT, Layer, Network, Slot
 from workloads.errors import InvalidArgumentError
 from workloads.tensor import DataType, TensorInfo
 
@@ -19,9 +19,9 @@ def reduce_to_float16(network: Network) -> Network:
 
 def _rewrite(result: Network, layer: Layer, inputs: list[Slot | None]) -> Sequence[Slot]:
     halves = [_half(info) for info in layer.output_infos]
-    if layer.operator is CONSTANT and layer.data is not None:
+    if layer.is_constant:
         with np.errstate(over="ignore"):
-            data = layer.data.astype(halves[0].dtype.numpy)
+            data = layer.values().astype(halves[0].dtype.numpy)
         return [result.constant(data, halves[0].quantization, name=layer.name)]
     if layer.operator is not INPUT and _takes(layer, inputs, halves):
         twin = result.copy(layer, inputs)

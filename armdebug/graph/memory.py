@@ -40,9 +40,9 @@ def _tensors(network: Network) -> dict[Slot, Tensor]:
             if layer.operator is DEBUG and layer.inputs[0]:
                 tensors[slot] = tensors[layer.inputs[0]]  # passed on, not copied
             else:
-                tensors[slot] = Tensor(slot.info, constant=layer.data is not None)
-            if layer.data is not None:
-                tensors[slot].data = layer.data
+                tensors[slot] = Tensor(slot.info, constant=layer.is_constant)
+            if layer.is_constant:
+                tensors[slot].data = layer.values()
     return tensors
 
 
@@ -50,7 +50,7 @@ def _share_blocks(network: Network, plan: MemoryPlan) -> None:
     """Hand a dead tensor's block to the next tensor within a factor of two of its size."""
     free: defaultdict[int, list[Block]] = defaultdict(list)
     for layer in network.layers:
-        if layer.operator not in (INPUT, DEBUG) and layer.data is None:
+        if layer.operator not in (INPUT, DEBUG) and not layer.is_constant:
             for tensor in (plan.tensors[slot] for slot in layer.outputs):
                 if blocks := free[tensor.info.nbytes.bit_length()]:
                     tensor.block = blocks.pop()

@@ -11,6 +11,7 @@ from typing import Any, final
 import numpy as np
 import numpy.typing as npt
 
+from armdebug.graph.constants import Recipe
 from workloads.errors import Error, require
 from workloads.ops import OPERATORS, Descriptor, Operator
 from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
@@ -65,11 +66,25 @@ class Layer:
     descriptor: Descriptor = field(default_factory=Descriptor)
     inputs: tuple[Slot | None, ...] = field(default=(), repr=False)
     outputs: tuple[Slot, ...] = ()
-    #: A Constant's stored values, read-only.
-    data: Array | None = field(default=None, repr=False)
+    #: How to get a Constant's values.
+    recipe: Recipe | None = field(default=None, repr=False)
     node: Node | None = None
     #: Where the layer runs, once a backend has been assigned.
     backend: str | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.recipe is not None
+
+    @property
+    def data(self) -> Array | None:
+        """As `values`, but None for a layer that is not a Constant."""
+        return self.values() if self.is_constant else None
+
+    def values(self) -> Array:
+        """A Constant's stored values, read-only. Asking for them may read or compute them."""
+        assert self.recipe
+        return self.recipe.values()
 
     @property
     def input_infos(self) -> list[TensorInfo | None]:
@@ -109,11 +124,13 @@ class Network:
     ) -> Slot:
         """A Constant that holds `values`, which are the stored integers if it is quantized."""
         data = np.asarray(values)
-        if data.flags.writeable or not data.flags.c_contiguous or not data.flags.aligned:
-            data = np.array(data, order="C")
-            data.flags.writeable = False
-        layer = Layer(self._name(name, CONSTANT), CONSTANT, data=data)
-        return self.append(layer, [TensorInfo(data.shape, data.dtype, quantization)]).outputs[0]
+        info = TensorInfo(data.shape, data.dtype, quantization)
+        return self.constant_from(Recipe.of(data), info, name=name)
+
+    def constant_from(self, recipe: Recipe, info: TensorInfo, *, name: str | None = None) -> Slot:
+        """A Constant whose values `recipe` makes when they are needed."""
+        layer = Layer(self._name(name, CONSTANT), CONSTANT, recipe=recipe)
+        return self.append(layer, [info]).outputs[0]
 
     def add(self, operator: str, *inputs: Slot | Array | None, **options: Any) -> Slot:
         """Add a layer and return its first output. Takes what `add_layer` takes."""

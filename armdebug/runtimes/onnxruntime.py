@@ -17,7 +17,7 @@ class OnnxRuntimeRunner(GoldenRunner):
         from armdebug.formats.onnx.session import Session
 
         for name, slot in self.network.outputs.items():
-            if slot.layer.data is None and not slot.tensor:
+            if not slot.layer.is_constant and not slot.tensor:
                 raise ValueError(f"output {name!r} has a type that is unknown or not supported")
         file = OnnxFile(model.path.read_bytes(), model.path)
         slots = (slot for layer in self.network.layers for slot in layer.outputs)

@@ -37,11 +37,11 @@ class GoldenRunner(Executor):
             (guid, slot)
             for guid, layer in enumerate(self.network.layers)
             for slot in layer.outputs
-            if dumping and self._wanted(layer.name) and (slot.tensor or layer.data is not None)
+            if dumping and self._wanted(layer.name) and (slot.tensor or layer.is_constant)
         ]
         read = [*(slot for _, slot in self._dumped), *self.network.outputs.values()]
         try:
-            self._load(model, [s.tensor for s in read if s.tensor and s.layer.data is None])
+            self._load(model, [s.tensor for s in read if s.tensor and not s.layer.is_constant])
         except (RuntimeError, ValueError) as error:
             raise self._refusal(error) from None
         return Provenance(executor=self.executor)
@@ -53,8 +53,8 @@ class GoldenRunner(Executor):
             raise self._refusal(error) from None
 
         def values(slot: Slot) -> Array:
-            if slot.layer.data is not None:
-                return slot.layer.data
+            if slot.layer.is_constant:
+                return slot.layer.values()
             assert slot.tensor
             array = read(slot.tensor)
             return array.reshape(slot.info.shape) if array.size == slot.info.size else array

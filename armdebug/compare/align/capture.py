@@ -175,7 +175,7 @@ def _is_other_type(slot: Slot, record: Record, values: Array) -> bool:
             record.info.dtype.is_float and info.dtype.is_float
         )
     if info.domain is Domain.FLOAT:
-        weights = [s.layer.data for s in slot.layer.inputs if s and s.layer.data is not None]
+        weights = [s.layer.values() for s in slot.layer.inputs if s and s.layer.is_constant]
         has_fractions = not all(map(is_whole, weights)) and slot.layer.operator.kind is Kind.SUM
         is_bytes = values.size > 8 and -128 <= values.min() < values.max() <= 255
         return bool(has_fractions and is_bytes and is_whole(values))

@@ -136,8 +136,8 @@ def _replayed(
         with suppress(Error):
             pairs = zip(Replay(operation, inputs).results, layer.output_infos, strict=True)
             return [rounded(result.values, info, DataType.FLOAT32) for result, info in pairs]
-    if layer.data is not None:
-        return [real(layer.data, layer.outputs[0].info)]
+    if layer.is_constant:
+        return [real(layer.values(), layer.outputs[0].info)]
     return [supplied[slot].values if slot in supplied else None for slot in layer.outputs]
 
 

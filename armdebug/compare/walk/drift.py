@@ -45,7 +45,7 @@ class Drift:
     def _adopt(self, reading: Reading, judgement: Judgement | None) -> None:
         slot = reading.ref.slot
         known = self._walk.values.get(slot) or reading.dumped
-        if slot.layer.data is not None and judgement and known is reading.dumped:
+        if slot.layer.is_constant and judgement and known is reading.dumped:
             known = self._walk.declared(slot)  # the dump's constant is not quite the model's
         elif slot not in self._values:
             self._agreed.add(slot)

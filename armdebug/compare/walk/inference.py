@@ -102,7 +102,7 @@ class Walk:
     def recall(self, slot: Slot) -> Estimate | None:
         """A tensor that needs no replay: from the dump, the model or the inputs given."""
         dumped = self._read(slot)
-        if slot.layer.data is not None:
+        if slot.layer.is_constant:
             return self._trusted(slot, dumped)[0]
         copies = () if slot in self.operations else self.alignment.copies.get(slot, ())
         return dumped or self.declared(slot) or next((self.read(slot, r) for r in copies), None)

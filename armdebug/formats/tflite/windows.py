@@ -75,10 +75,10 @@ def convolution3d(op: Operation) -> Slot:
     x, stored = op.input(0), op.input(1)
     fields = window(op, x.info.shape[1:-1], stored.info.shape[:-2], "DHW")
     name, order = f"Weights_for:{op.name()}", (4, 0, 1, 2, 3)
-    if stored.layer.data is None:
+    if not stored.layer.is_constant:
         filters = op.add("Transpose", stored, axes=order, name=name, like=())
     else:
-        values = stored.layer.data.transpose(order)
+        values = stored.layer.values().transpose(order)
         quantization = stored.info.quantization
         by_filter = quantization and Quantization(quantization.scales, quantization.offsets, 0)
         filters = op.graph.network.constant(values, by_filter, name=name)

@@ -108,7 +108,7 @@ def _operand(operation: Operation, index: int, name: str, slot: Slot) -> Iterato
     def changed(family: str, sentence: str, change: Change) -> Hypothesis:
         return Hypothesis(family, sentence, with_input(operation, {index: change}))
 
-    is_constant, is_term = slot.layer.data is not None, operation.operator.name == "Addition"
+    is_constant, is_term = slot.layer.is_constant, operation.operator.name == "Addition"
     if is_constant and is_term:  # as after ONNX's MatMul
         name = "constant bias"
     if name.endswith("bias") or name == "beta":
