@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from armdebug.cli import reporting, run_flags
+from armdebug.cli import data_flags, reporting, run_flags
 
 log = logging.getLogger(__name__)
 
@@ -13,7 +13,7 @@ EXAMPLE = "armdebug check -m model.tflite device.log --repro bug/"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug check -m MODEL [DUMP] [-d FILES] [options]"
+    parser.usage = "armdebug check -m MODEL [DUMP] [-d DATA] [options]"
     parser.add_argument(
         "dump",
         nargs="?",
@@ -21,15 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder, log, .gz or .npz, output files, or - (default: the folder of run -F)",
     )
     add_model_arguments(parser, required=True)
-    parser.add_argument(
-        "-d",
-        "--input-tensor-data",
-        type=run_flags.comma_list,
-        action="extend",
-        default=[],
-        metavar="FILES",
-        help="the inputs, if the dump lacks them",
-    )
+    data_flags.add_arguments(parser, "the inputs that the run should have had")
     parser.add_argument(
         "--repro", type=Path, metavar="DIR", help="write a bug report for the vendor"
     )
@@ -77,11 +69,12 @@ def main(arguments: argparse.Namespace) -> int:
     from armdebug.compare.check import check
     from armdebug.reports.repro import require_free, write_repro
 
-    sources = arguments.model_path, arguments.dump, *arguments.input_tensor_data
+    arguments.dump = arguments.dump or data_flags.take_last(arguments)
+    sources = arguments.model_path, arguments.dump, *data_flags.files(arguments)
     reporting.check_destinations(arguments, *sources)
     if arguments.repro:
         require_free(arguments.repro)
-    options = model_options(arguments, "checking")
+    options = model_options(arguments, "checking") | data_flags.scaling(arguments)
     report = check(arguments.model_path, arguments.dump, arguments.input_tensor_data, **options)
     status = reporting.deliver(report, arguments)
     if arguments.repro and report.culprit and report.culprit.read_evidence:

@@ -5,9 +5,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from armdebug.cli import data_flags
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import default_folder
 from armdebug.dumps.read.loading import load
@@ -94,10 +96,11 @@ class Job:
             parse_unsupported=flags.tflite_executor in _GOLDEN,
         )
 
-    def _inputs(self) -> list[list[Array]]:
+    def _inputs(self) -> Sequence[list[Array]]:
         order = input_order(self.network, self.flags.input_name)
         if self.flags.input_tensor_data:
-            return read_inputs(self.network, self.flags.input_tensor_data, order)
+            data, scaling = self.flags.input_tensor_data, data_flags.scaling(self.flags)
+            return read_inputs(self.network, data, order, **scaling)
         if self.network.inputs:
             log.warning("no input files were given (-d), so the inputs are zeros")
         return [zero_inputs(self.network)]
@@ -116,7 +119,7 @@ class Job:
             f"-w names {len(self.output_paths)} files, but needs one for each of the outputs "
             f"{self.output_names} and each set of inputs: {outputs * sets}",
         )
-        sources = flags.model_path, flags.dump_dir, *flags.input_tensor_data, *flags.compare_output
+        sources = flags.model_path, flags.dump_dir, *data_flags.files(flags), *flags.compare_output
         graph = flags.visualize_optimized_model and self.graph_path
         paths = list(filter(None, (*self.output_paths, flags.trace, graph)))
         require(Path("-") not in paths, "-w and --trace take files, and not -")
@@ -206,7 +209,7 @@ class Job:
         """A run's every tensor, in memory. Each set of inputs is run once."""
         records: list[Record] = []
         executor = self._executor(kind, backends, records.append, fp16=fp16)
-        for inputs in self.inferences[: self.count]:
+        for inputs in islice(self.inferences, self.count):
             executor.run(inputs)
         provenance = executor.provenance
         return Dump(records, Path(",".join(provenance.backends) or kind), provenance)

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from armdebug.cli import data_flags
+
 #: ExecuteNetwork's flags that mean nothing here. A command line from a device may keep them.
 IGNORED = [
     ("-l", "--dequantize-output"),
@@ -34,7 +36,7 @@ _LEVELS = ("debug", "info", "warning", "error")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug run -m MODEL [-c BACKENDS] [-d FILES] [-p | -F] [options]"
+    parser.usage = "armdebug run -m MODEL [-c BACKENDS] [-d DATA] [-p | -F] [options]"
     _add_running(parser.add_argument_group("what to run"))
     _add_dumping(parser.add_argument_group("dumping every tensor"))
     _add_results(parser.add_argument_group("results"))
@@ -55,7 +57,7 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
     _list(
         group, "-c", "--compute", "BACKENDS", "GpuAcc and CpuRef, by preference (default: CpuRef)"
     )
-    _list(group, "-d", "--input-tensor-data", "FILES", "a .npy or text file per input, or a dump")
+    data_flags.add_arguments(group, "the inputs")
     _list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
     group.add_argument(
         "-s", "--input-tensor-shape", type=shapes, default=[], metavar="SHAPES", help="as 1,2,3:4,5"

@@ -1,10 +1,9 @@
 """`check`: each layer of one dump against its replay from the inputs that the dump holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
@@ -27,17 +26,18 @@ from armdebug.compare.walk.inference import UNCHECKED, Reading, Walk
 from armdebug.compare.walk.span import read_actual, read_expected
 from armdebug.compare.wording import compose, listed
 from armdebug.graph.network import Layer, Network
-from armdebug.run.inputs import read_inputs
-from armdebug.runtimes.executor import Inputs, bind_inputs
-from workloads.tensor import Array, Shape
+from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs
+from workloads.tensor import Shape
 
 
 @np.errstate(all="ignore")  # NaN and Inf are findings here, not accidents
 def check(
     model: Network | str | PathLike[str],
     dump: DumpSource = None,
-    inputs: Inputs | Sequence[str | PathLike[str]] | None = None,
+    inputs: Data | None = None,
     *,
+    mean: PerChannel = None,
+    std: PerChannel = None,
     shapes: Sequence[Shape] = (),
     subgraph: int | None = None,
     layers: Sequence[str] = (),
@@ -46,17 +46,13 @@ def check(
     """Find the layer whose own error is more than rounding, and its cause.
 
     `inputs` supply what the dump lacks: files as for `-d`, or arrays as for `Runtime.run`.
+    `mean` and `std` make real values of them, as `(value - mean) / std`.
     `layers` are the globs that limited a dump that has no manifest to say so.
     """
     opened = open_dump(dump, "records")
-    given: Any = [inputs] if isinstance(inputs, str | PathLike | np.ndarray) else inputs or ()
-    paths = (
-        [] if isinstance(given, Mapping) else [x for x in given if isinstance(x, str | PathLike)]
-    )
-    network = open_model(model, opened, shapes, subgraph, paths)
-    supplied: list[list[Array]] = []
-    if given:
-        supplied = read_inputs(network, paths) if paths else [bind_inputs(network, given)]
+    given = [] if inputs is None else listed_data(inputs)
+    network = open_model(model, opened, shapes, subgraph, paths_in(given))
+    supplied = read_inputs(network, given, mean=mean, std=std) if given else ()
     capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger()
     _walk(capture, ledger, progress)
     outcome = ledger.conclude()

@@ -29,9 +29,7 @@ def npy_pieces(values: Array) -> Iterator[bytes | memoryview]:
 def read_header(file: IO[bytes], size: int) -> tuple[Shape, np.dtype[Any]]:
     """The shape and dtype of a file of `size` bytes, if it is whole and holds numbers."""
     try:
-        major, _ = npy.read_magic(file)
-        read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-        shape, _, dtype = read(file)
+        shape, _, dtype = _header(file)
     except (ValueError, TypeError, SyntaxError, TokenError, RecursionError):
         raise DamageError("it is cut off, or not in NumPy's format") from None
     if dtype == np.dtype("V2"):
@@ -42,6 +40,17 @@ def read_header(file: IO[bytes], size: int) -> tuple[Shape, np.dtype[Any]]:
     if math.prod(shape) * dtype.itemsize > size - file.tell():
         raise DamageError(f"it is cut off before the end of its shape {list(shape)}")
     return shape, dtype.newbyteorder("=") if not dtype.isnative else dtype
+
+
+def is_plain(file: IO[bytes]) -> bool:
+    """Whether a file with a sound header holds its values in C order and native byte order."""
+    _, is_fortran, dtype = _header(file)
+    return not is_fortran and dtype.isnative
+
+
+def _header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
+    major, _ = npy.read_magic(file)
+    return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
 
 
 def read_array(file: IO[bytes], size: int) -> Array:

@@ -11,6 +11,37 @@ ShapeFinder = Callable[[Sequence[str]], Mapping[str, Shape]]
 Shapes = Mapping[str, Shape] | Sequence[Shape] | ShapeFinder
 
 
+class SampleShape(tuple[int, ...]):
+    """The shape of the array in a data file, which may have a first axis of samples.
+
+    `shape` is None for a file that has none to tell, such as a picture. With `one_sample`, a first
+    axis that the model leaves open becomes 1.
+    """
+
+    is_known: bool
+    one_sample: bool
+
+    def __new__(cls, shape: Shape | None, one_sample: bool = False) -> "SampleShape":
+        self = super().__new__(cls, shape or ())
+        self.is_known, self.one_sample = shape is not None, one_sample
+        return self
+
+    def of_input(self, declared: Sequence[int | str] | None) -> Shape | None:
+        """The shape of an input that is `declared` so, with a string for each open size."""
+        if not declared:
+            return tuple(self) if self.is_known else None
+        if not self.is_known:
+            sizes = tuple(size for size in declared[1:] if isinstance(size, int))
+            return (1, *sizes) if 0 < len(sizes) == len(declared) - 1 else None
+        if len(self) == len(declared) + 1:
+            return self[1:]
+        if len(self) == len(declared) - 1 > 0:
+            return 1, *self
+        if len(self) == len(declared) > 1 and (self.one_sample or declared[0] == 1):
+            return declared[0] if isinstance(declared[0], int) else 1, *self[1:]
+        return tuple(self)
+
+
 class ModelError(Error):
     """A model file that is damaged, or holds what cannot be run."""
 

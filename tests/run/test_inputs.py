@@ -54,7 +54,6 @@ def test_large_integers_stay_exact(tmp_path):
         (b"1 2\n(3) 4", "float32", r"line 2: '\(3\)' is no float32 value"),
         (b"NA,2,3,4", "float32", "line 1 is taken for a title, as it holds 'NA'"),
         (b"1 2 3 256", "uint8", "'256' is no uint8 value"),
-        (b"1 2 3 0.5", "uint8", "takes the stored integers"),
         (b"\xff\xd8\xff\xe0", "uint8", "neither a .npy file nor UTF-8 text"),
         (b"0 " * 600_000, "uint8", "far too large"),
     ],
@@ -68,7 +67,7 @@ def test_bad_text_is_refused_by_name(tmp_path, content, dtype, reason):
 @pytest.mark.parametrize(
     ("array", "reason"),
     [
-        (np.zeros((2, 2)), "must be float32, got float64"),
+        (np.zeros((2, 2), np.uint8), "must be float32, got uint8: for pixels, give --mean"),
         (np.zeros(4, np.float32), r"must have shape \[2, 2\], got \[4\]"),
         (np.array([None]), "not real numbers"),
     ],
