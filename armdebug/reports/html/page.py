@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from importlib.metadata import distribution, version
-from pathlib import Path
-
-import jinja2
 
 from armdebug.compare.report import LayerReport, Report, Status
 from armdebug.compare.wording import has_gap, listed
 from armdebug.reports.html.packing import pack
 from armdebug.reports.html.pictures import Pictures
 from armdebug.reports.html.rows import Rows
+from armdebug.reports.html.shell import load_template
 from armdebug.reports.severity import severity
-from armdebug.reports.terminal import fit
 
 MAX_BYTES = 4_900_000
 MAX_ROWS = 10_000
@@ -25,7 +21,6 @@ _SPARE_BYTES = 800_000
 _MOST_ELEMENTS = 20_000_000
 #: The cells of a heatmap and the number of planes, for the first layers in turn and then the rest.
 _FIRST_DETAIL, _USUAL_DETAIL = [(128**2, 4), *[(128**2, 1)] * 3], (56**2, 1)
-_LONGEST_SENTENCE = 1000
 #: The part of the headline that goes in small type.
 _COMPARED = re.compile(r" \(([\d,]+ of [\d,]+ tensors? compared)\)")
 
@@ -45,10 +40,8 @@ def to_html(report: Report) -> str:
         "sides": ("Replay", "Dump") if report.command == "check" else ("A", "B"),
         "kept": len(kept),
         "table": table,
-        "library": _library(),
-        "version": version("armdebug"),
     }
-    template = _environment().get_template("page.html")
+    template = load_template("page.html")
     room = MAX_BYTES - len(template.render(context, pictures={}).encode())
     return template.render(context, pictures=_pictures(rows, kept, room))
 
@@ -88,22 +81,3 @@ def _worth_drawing(rows: Rows, kept: Sequence[LayerReport]) -> list[LayerReport]
 
 def _differs(row: LayerReport) -> bool:
     return bool(row.metrics and row.metrics.mismatches)
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["plain"] = lambda text: fit(text, _LONGEST_SENTENCE)
-    return environment
-
-
-def _library() -> list[str]:
-    """BokehJS, as the Bokeh package ships it. Importing that package would take a second."""
-    package = distribution("bokeh")
-    files = (f"bokeh/server/static/js/{name}.min.js" for name in ("bokeh", "bokeh-api"))
-    return [Path(str(package.locate_file(file))).read_text("utf-8") for file in files]
