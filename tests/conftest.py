@@ -52,7 +52,6 @@ def backend(request):
 
 @pytest.fixture
 def board(monkeypatch):
-    """Puts the emulated board's `ExecuteNetwork` on PATH, with CpuAcc and CpuRef."""
+    """Puts the emulated board's `ExecuteNetwork` on PATH."""
     need_board()
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("ARM_GPU", "0")

@@ -18,17 +18,17 @@ HOME = Path(os.environ.get("ARM_BOARD", Path.home() / ".cache/arm-board"))
 
 
 def need_board():
-    need((HOME / "ready").exists(), "the board (tests/board/setup)")
+    need((HOME / "built").exists(), "the board (tests/board/setup)")
 
 
-def run_on_board(*words, cpu="neoverse-n1", gpu=False, **options):
+def run_on_board(*words, cpu="neoverse-n1", gpu="unknown", **options):
     """Run one of the board's programs, and return its `CompletedProcess`.
 
-    `cpu` is the core that QEMU emulates. Without `gpu` the board has no OpenCL device, and starts
-    sooner. `options` go to `subprocess.run`.
+    `cpu` is the core that QEMU emulates, and `gpu` the name by which the Compute Library picks its
+    OpenCL kernels, such as "Mali-G710". `options` go to `subprocess.run`.
     """
     need_board()
-    environment = options.pop("env", os.environ) | {"ARM_CPU": cpu, "ARM_GPU": str(int(gpu))}
+    environment = options.pop("env", os.environ) | {"ARM_CPU": cpu, "ARM_GPU": gpu}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run([RUN, *map(str, words)], env=environment, **options)
 
@@ -47,7 +47,7 @@ def execute_network(model, arrays, folder, *flags, backends="CpuAcc,CpuRef", **o
     words = ["-m", model, "-c", backends, "-d", ",".join(map(str, inputs)), *flags]
     environment = os.environ | {"TMPDIR": str(folder)}
     with (folder / "device.log").open("wb") as log:
-        options |= {"gpu": "GpuAcc" in backends, "env": environment, "stdout": log}
+        options |= {"env": environment, "stdout": log}
         done = run_on_board("ExecuteNetwork", *words, **options)
     if done.returncode:
         last = (folder / "device.log").read_bytes()[-600:] + done.stderr[-600:]
@@ -73,7 +73,7 @@ def board_dumps(jobs, folder, backends="CpuAcc,CpuRef", fp16=False, fast_math=Fa
         described.append({"model": str(model), "inputs": inputs, "log": log, **settings})
     (folder / "jobs.json").write_text(json.dumps(described))
     words = "python3", ROOT / "tests/board/batch.py", folder / "jobs.json"
-    done = run_on_board(*words, gpu="GpuAcc" in backends, **options)
+    done = run_on_board(*words, **options)
     assert not done.returncode, done.stderr.decode()
     errors = [Path(f"{job['log']}.error") for job in described]
     return [ArmNNRefusal(e.read_text()) if e.exists() else e.with_suffix("") for e in errors]
