@@ -58,7 +58,7 @@ def arithmetic(d: Fusable, input1: TensorInfo, input2: TensorInfo) -> TensorInfo
 @pointwise("BitwiseAnd", "BitwiseOr", "BitwiseXor", takes=Domain.INTEGER)
 @pointwise("LeftShift", "RightShift", takes=Domain.INTEGER)
 def binary(_: Descriptor, input1: TensorInfo, input2: TensorInfo) -> TensorInfo:
-    """Mod has the sign of the dividend, FloorMod that of the divisor. Integers over 0 give 0."""
+    """Mod has the dividend's sign, FloorMod the divisor's. An integer divided by 0 gives 0."""
     require_same_type(input1, input2)
     return input1.with_shape(broadcast(input1.shape, input2.shape))
 

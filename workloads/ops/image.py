@@ -110,7 +110,7 @@ def reorg(d: SpaceToDepthDescriptor, input: TensorInfo) -> TensorInfo:
 
 @operator("FillBorder", descriptor=PadDescriptor, **MOVE)
 def fill_border(d: PadDescriptor, input: TensorInfo) -> TensorInfo:
-    """Tensors here have no room around them, so the output is the input with its border."""
+    """Our tensors have no padding to fill in place, so the output is the input with a border."""
     return pad(d, input)
 
 

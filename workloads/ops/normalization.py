@@ -18,7 +18,7 @@ class SoftmaxDescriptor(Descriptor):
 
 @dataclass(frozen=True)
 class LogSoftmaxDescriptor(SoftmaxDescriptor):
-    #: Whether results near 0 keep their digits, which Arm NN's lose to the largest power, 1.
+    #: Whether to keep the digits of results near 0. Arm NN adds small powers to 1, and loses them.
     precise: bool = False
 
 
@@ -185,7 +185,7 @@ def layer_normalization(
             require_domain(name, info, Domain.REAL)
             require(broadcast(input.shape, info.shape) == input.shape, f"{name} is too large")
     statistic = TensorInfo((*input.shape[:axis], *[1] * (input.rank - axis)))
-    return [input, *[statistic] * (2 * d.statistics)]
+    return [input, *([statistic, statistic] if d.statistics else [])]
 
 
 @dataclass(frozen=True)

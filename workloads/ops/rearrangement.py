@@ -227,7 +227,6 @@ def space_to_depth(d: SpaceToDepthDescriptor, input: TensorInfo) -> TensorInfo:
     return input.with_shape(d.layout.shape(batch, blocks, channels * d.block**2))
 
 
-#: The operators that are their view and nothing more: all of those above.
 
 
 @dataclass(frozen=True)

@@ -170,7 +170,7 @@ def lstm_with_scratch(d: LstmDescriptor, input: TensorInfo, *others: Any) -> lis
 )
 @wraps(lstm)
 def lstm_step(d: LstmDescriptor, input: TensorInfo, *others: Any) -> list[TensorInfo]:
-    # The result of a single step is also the output state, which so needs no slot of its own.
+    # The result of a single step is also the output state, so that needs no slot of its own.
     require_rank(2, input=input)
     return lstm(d, input, *others)[1:]
 

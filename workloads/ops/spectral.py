@@ -51,6 +51,6 @@ def fft_convolution(
     weights: TensorInfo,
     bias: TensorInfo | None = None,
 ) -> TensorInfo:
-    """Convolution2d by way of the spectra, so each result's rounding goes with the largest's."""
+    """Convolution2d by way of the spectra, so rounding errors scale with the largest result."""
     require(d.groups == 1, f"it takes no groups, got {d.groups}")
     return convolution(d, input, weights, bias)

@@ -102,7 +102,7 @@ def _follow(rows: Array, sizes: Array, steps: Array, led: Array) -> int:
             index, size = rows[row, axis], sizes[axis]
             if not -size <= index < size:
                 return row * len(sizes) + axis + 1
-            total += (index + size * (index < 0)) * steps[axis]
+            total += (index + size if index < 0 else index) * steps[axis]
         led[row] = total
     return 0
 

@@ -89,7 +89,7 @@ class RefROIAlignWorkload(RefRegions[ROIAlignDescriptor], operator="ROIAlign"):
         count = d.sampling_ratio or int(np.fmin(np.fmax(np.ceil(side), 0), 2 * size))
         within = (np.arange(count, dtype=np.float32) + 0.5) * side / count
         places = np.add.outer(first + np.arange(bins, dtype=np.float32) * side, within).ravel()
-        # Within a pixel of the image, its edge is repeated. All weight is on the border beyond.
+        # Within a pixel of the image, its edge is repeated. Further out, only the border counts.
         near = (places >= -1) & (places <= size)
         return _taps(np.where(near, places.clip(0, size - 1), size), bilinear=True)
 
