@@ -1,17 +1,18 @@
-"""GpuAcc on an NVIDIA GPU, beside PyTorch on the same card in float32 with TF32 off.
+"""GpuAcc on an NVIDIA GPU, beside PyTorch as a CUDA graph, in float32 with TF32 off.
 
     python -m benchmarks.gpu
 
-It needs `torch` and `torchvision`. Each figure is a median. A network's time runs from an NCHW
-array on the host to the scores on the host, on both sides.
+It needs `torch` and `torchvision`. We run the ONNX file that PyTorch exports. Each figure is a
+median. A network's time runs from an NCHW array on the host to the scores on the host.
 
-Our networks have each batch norm folded into its convolution, as in a converted model. PyTorch is
-timed on torchvision's modules as they are ("eager"), and on the same folded ones ("folded").
+The export folds each batch norm into its convolution. So PyTorch is timed on torchvision's modules
+as they are, and also with the same folding.
 """
 
-import operator
 import statistics
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ from torch.fx.experimental.optimization import fuse
 import armdebug
 from workloads import ClSubtractionWorkload, Quantization, Tensor
 from workloads.cl.device import open_device
+
+NETWORKS = ("resnet50", "mobilenet_v2", "efficientnet_b0", "convnext_tiny", "vit_b_16")
 
 
 def median_ms(job, rounds=50):
@@ -64,87 +67,71 @@ def subtraction(job, a, b, quantization=None, repeats=20):
 def seeded_model(name):
     """Random weights, with batch norms fitted to random images so that no layer dies out."""
     torch.manual_seed(0)
-    model = torchvision.models.get_model(name).cuda()
+    model = torchvision.models.get_model(name)
+    for parameter in model.parameters():
+        if parameter.abs().max() < 1e-5:  # biases, ViT's head and ConvNeXt's layer scales
+            parameter.normal_(0, 0.1)
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = None
-    model(torch.randn(16, 3, 224, 224, device="cuda"))
+    model(torch.randn(4, 3, 224, 224))
     return model.eval()
 
 
-def add_module(network, module, x, layout):
-    def window():
-        padding = [(size, size) for size in np.broadcast_to(module.padding, 2).tolist()]
-        stride = np.broadcast_to(module.stride, 2).tolist()
-        return {"stride": stride, "padding": padding, "layout": layout}
-
-    parameters = [parameter.cpu().numpy() for parameter in module.parameters()]
-    match module:
-        case nn.Conv2d():
-            weights, bias = parameters
-            weights = np.moveaxis(weights, 1, -1) if layout == "NHWC" else weights
-            return network.add("Convolution2d", x, weights, bias, groups=module.groups, **window())
-        case nn.Linear():
-            return network.add("FullyConnected", x, *parameters)
-        case nn.ReLU() | nn.ReLU6():
-            function = "BoundedReLu" if isinstance(module, nn.ReLU6) else "ReLu"
-            return network.add("Activation", x, function=function)
-        case nn.MaxPool2d():
-            return network.add("Pooling2d", x, size=(module.kernel_size,) * 2, **window())
-        case nn.AdaptiveAvgPool2d():
-            return network.add("Mean", x, axes=(1, 2) if layout == "NHWC" else (2, 3))
-        case nn.Dropout():
-            return x
-    raise TypeError(module)
+def exported(model, batch, path):
+    torch.onnx.export(model, torch.zeros(batch, 3, 224, 224), path, opset_version=17, dynamo=False)
+    return armdebug.load_network(path)
 
 
-def network_of(folded, shape, layout):
-    """The traced modules as a network. In NHWC, it starts with a Transpose."""
-    network, slots = armdebug.Network(), {}
-    for node in folded.graph.nodes:
-        inputs = [slots[source] for source in node.all_input_nodes]
-        if node.op == "placeholder":
-            x = network.input("x", shape)
-            slots[node] = network.add("Transpose", x, axes=(0, 2, 3, 1)) if layout == "NHWC" else x
-        elif node.op == "output":
-            network.output("y", inputs[0])
-        elif node.op == "call_module":
-            slots[node] = add_module(network, folded.get_submodule(node.target), inputs[0], layout)
-        elif node.target is operator.add:
-            slots[node] = network.add("Addition", *inputs)
-        elif node.target is torch.flatten:
-            slots[node] = inputs[0]
-        else:
-            slots[node] = add_module(network, nn.AdaptiveAvgPool2d(1), inputs[0], layout)
-    return network
+def as_cuda_graph(model, x):
+    """A job that copies `x` in, replays the model's kernels and copies the scores out."""
+    static, graph = torch.from_numpy(x).cuda(), torch.cuda.CUDAGraph()
+    for _ in range(3):
+        model(static)
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph):
+        scores = model(static)
+
+    def job():
+        static.copy_(torch.from_numpy(x))
+        graph.replay()
+        return scores.cpu().numpy()
+
+    return job
 
 
-def inference(job, name, batch, every_tensor=False, layout="NHWC"):
-    eager = seeded_model(name)
-    folded = fuse(eager)
+def inference(name, batch, folder):
+    model = seeded_model(name)
+    runtime = armdebug.Runtime(exported(model, batch, folder / f"{name}.onnx"), ["GpuAcc"])
     x = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
-    kept = []
-    debug = (lambda record: kept.append(record.data)) if every_tensor else None
-    runtime = armdebug.Runtime(network_of(folded, x.shape, layout), ["GpuAcc"], debug)
-    for module in (*eager.modules(), *folded.modules()):
-        if every_tensor and not list(module.children()):
-            module.register_forward_hook(lambda _, __, output: kept.append(output.cpu()))
-
-    def ours():
-        kept.clear()
-        return runtime.run([x])["y"]
-
-    def theirs(model):
-        kept.clear()
-        return model(torch.from_numpy(x).cuda()).cpu().numpy()
-
-    error = np.linalg.norm(ours() - theirs(eager)) / np.linalg.norm(theirs(eager))
+    models = {"graph": model.cuda()}
+    if any(isinstance(module, nn.BatchNorm2d) for module in model.modules()):
+        models["folded graph"] = fuse(model)
+    peers = {kind: as_cuda_graph(each, x) for kind, each in models.items()}
+    (scores,), expected = runtime.run([x]).values(), peers["graph"]()
+    error = np.linalg.norm(scores - expected) / np.linalg.norm(expected)
     assert error < 1e-3, error
     report(
-        f"{job} (relative error {error:.0e})",
-        median_ms(ours),
-        eager=median_ms(lambda: theirs(eager)),
-        folded=median_ms(lambda: theirs(folded)),
+        f"{name}, batch {batch} (relative error {error:.0e})",
+        median_ms(lambda: runtime.run([x])),
+        **{kind: median_ms(job) for kind, job in peers.items()},
+    )
+
+
+def every_tensor(name, folder):
+    """A CUDA graph cannot call back, so the peer is the folded model, run eagerly with hooks."""
+    model, kept = seeded_model(name), []
+    network = exported(model, 1, folder / f"{name}.onnx")
+    runtime = armdebug.Runtime(network, ["GpuAcc"], lambda record: kept.append(record.data))
+    x = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    folded = fuse(model.cuda())
+    for module in folded.modules():
+        if not list(module.children()):
+            module.register_forward_hook(lambda _, __, output: kept.append(output.cpu()))
+    report(
+        f"{name}, every tensor",
+        median_ms(lambda: (kept.clear(), runtime.run([x]))),
+        eager=median_ms(lambda: (kept.clear(), folded(torch.from_numpy(x).cuda()))),
     )
 
 
@@ -160,13 +147,11 @@ def main():
     subtraction(
         "the same in 8 bits", *rng.integers(0, 256, (2, *shape), "u1"), Quantization(1, 128)
     )
-    inference("ResNet-50, batch 1", "resnet50", 1)
-    inference("MobileNetV2, batch 1", "mobilenet_v2", 1)
-    inference("ResNet-50, batch 32", "resnet50", 32)
-    inference("ResNet-50, batch 1, every tensor", "resnet50", 1, every_tensor=True)
-    inference("ResNet-50, batch 1, in NCHW", "resnet50", 1, layout="NCHW")
-    inference("MobileNetV2, batch 1, in NCHW", "mobilenet_v2", 1, layout="NCHW")
-    inference("ResNet-50, batch 32, in NCHW", "resnet50", 32, layout="NCHW")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in NETWORKS:
+            inference(name, 1, Path(folder))
+        inference("resnet50", 32, Path(folder))
+        every_tensor("resnet50", Path(folder))
 
 
 if __name__ == "__main__":

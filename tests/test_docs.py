@@ -4,6 +4,7 @@ import re
 import runpy
 import shlex
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tests.onnx_import import models as onnx_models
 from tests.support import ROOT
 from tests.support.oracles import armnn_dump, random_inputs
 from tests.support.tflite import edited, small_convnet, without_bias
+from workloads import OPERATORS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -62,9 +64,10 @@ def test_commands_and_code(page, workplace, cli):
             assert result.status == finds_the_fault, f"{line}\n{result.out}{result.err}"
             if target:
                 (workplace / target).write_text(result.out)
-    names = {"armdebug": armdebug, "np": np}
-    for code in blocks(page, "python"):
-        exec(code, names)
+    names = {"__name__": __name__, "armdebug": armdebug, "np": np}
+    with mock.patch.dict(OPERATORS):  # the manual adds one
+        for code in blocks(page, "python"):
+            exec(code, names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

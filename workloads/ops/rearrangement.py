@@ -227,8 +227,6 @@ def space_to_depth(d: SpaceToDepthDescriptor, input: TensorInfo) -> TensorInfo:
     return input.with_shape(d.layout.shape(batch, blocks, channels * d.block**2))
 
 
-
-
 @dataclass(frozen=True)
 class SpaceBatchDescriptor(Rearrangement):
     """Between a padded image, and a batch of the images that each position in a block makes."""
