@@ -9,9 +9,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from armdebug.compare.check import check as check
-    from armdebug.compare.diff import diff as diff
-    from armdebug.compare.report import Report as Report
+    from armdebug.api import check as check
+    from armdebug.api import diff as diff
     from armdebug.dumps.dump import Dump as Dump
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
     from armdebug.dumps.read.loading import load as load
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from armdebug.formats import load_network as load_network
     from armdebug.formats.custom import register_custom_operator as register_custom_operator
     from armdebug.graph.network import Network as Network
+    from armdebug.reports.report import Report as Report
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
     from workloads.errors import Error as Error
@@ -33,10 +33,10 @@ _HOMES = {
     "Network": "armdebug.graph.network",
     "Quantization": "workloads.tensor",
     "Record": "armdebug.dumps.record",
-    "Report": "armdebug.compare.report",
+    "Report": "armdebug.reports.report",
     "Runtime": "armdebug.run.runtime",
-    "check": "armdebug.compare.check",
-    "diff": "armdebug.compare.diff",
+    "check": "armdebug.api",
+    "diff": "armdebug.api",
     "load_network": "armdebug.formats",
     "format_record": "armdebug.dumps.text.formatting",
     "load": "armdebug.dumps.read.loading",

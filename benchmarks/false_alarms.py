@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import armdebug
-from armdebug.compare.wording import NothingComparedError
+from armdebug.reports.report import NothingComparedError
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare.device import recorded, summing_in_float16, write_log
 from tests.support import SHARED

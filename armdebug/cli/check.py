@@ -13,14 +13,14 @@ EXAMPLE = "armdebug check -m model.tflite device.log --repro bug/"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug check -m MODEL [DUMP] [-d DATA] [options]"
+    parser.usage = "armdebug check [-m MODEL] [DUMP] [-d DATA] [options]"
     parser.add_argument(
         "dump",
         nargs="?",
         metavar="DUMP",
         help="a folder, log, .gz or .npz, output files, or - (default: the folder of run -F)",
     )
-    add_model_arguments(parser, required=True)
+    add_model_arguments(parser)
     data_flags.add_arguments(parser, "the inputs that the run should have had")
     parser.add_argument(
         "--repro", type=Path, metavar="DIR", help="write a bug report for the vendor"
@@ -28,11 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reporting.add_output_arguments(parser)
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that say what was run. `diff` has them too."""
-    default = "" if required else " (default: the one that a manifest names)"
     parser.add_argument(
-        "-m", "--model-path", required=required, metavar="MODEL", help=f".tflite or .onnx{default}"
+        "-m",
+        "--model-path",
+        metavar="MODEL",
+        help=".tflite or .onnx (default: the one that a manifest names)",
     )
     parser.add_argument(
         "-s",
@@ -50,7 +52,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, required: bool) -> N
         action="append",
         default=[],
         metavar="GLOB",
-        help="as given to run, for a log that holds only some layers",
+        help="as given to run, for a log of some layers only; '!NAME' leaves a layer unjudged",
     )
 
 
@@ -66,7 +68,7 @@ def model_options(arguments: argparse.Namespace, label: str) -> dict[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from armdebug.compare.check import check
+    from armdebug.api import check
     from armdebug.reports.repro import require_free, write_repro
 
     arguments.dump = arguments.dump or data_flags.take_last(arguments)

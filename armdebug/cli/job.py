@@ -184,7 +184,7 @@ class Job:
         flags = self.flags
         if not others:
             return 0
-        from armdebug.compare.diff import diff
+        from armdebug.api import diff
         from armdebug.reports.comparison import print_comparison
 
         ours = self._dump(flags.tflite_executor, self.backends, fp16=flags.fp16_turbo_mode)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from armdebug.compare.report import Report
+    from armdebug.reports.report import Report
 
 #: Each is a flag, and a module of `armdebug.reports` with a function `to_<format>`.
 _FORMATS = {

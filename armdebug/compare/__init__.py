@@ -1,1 +1,1 @@
-"""Align, measure, replay and explain. All of it returns a `Report` and prints nothing."""
+"""Align, replay, judge and explain. All of it gives a `Comparison`, and makes no sentence."""

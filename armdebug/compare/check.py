@@ -3,36 +3,39 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from os import PathLike
 
 import numpy as np
 
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.align.directory import Directory
-from armdebug.compare.ledger import Ledger, blank_row
-from armdebug.compare.remarks import Extremes, close_capture, close_walk
+from armdebug.compare.findings import OtherModelFile
+from armdebug.compare.ledger import Ledger
+from armdebug.compare.omissions import note_omissions
 from armdebug.compare.replay.judgement import Judgement
-from armdebug.compare.report import Metrics, Report, Status
+from armdebug.compare.report import Comparison, LayerReport, Metrics
+from armdebug.compare.rows import grade, judge_row, output_of, row_of
 from armdebug.compare.sources import (
     DumpSource,
+    ModelSource,
     Progress,
     model_name,
     open_dump,
     open_model,
     quietly,
+    require_named_model,
+    weight,
 )
 from armdebug.compare.walk.drift import Drift
-from armdebug.compare.walk.inference import UNCHECKED, Reading, Walk
+from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.compare.walk.span import read_actual, read_expected
-from armdebug.compare.wording import compose, listed
-from armdebug.graph.network import Layer, Network
+from armdebug.compare.watches import Extremes
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs
 from workloads.tensor import Shape
 
 
 @np.errstate(all="ignore")  # NaN and Inf are findings here, not accidents
 def check(
-    model: Network | str | PathLike[str],
+    model: ModelSource | None,
     dump: DumpSource = None,
     inputs: Data | None = None,
     *,
@@ -42,37 +45,25 @@ def check(
     subgraph: int | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
-) -> Report:
-    """Find the layer whose own error is more than rounding, and its cause.
-
-    `inputs` supply what the dump lacks: files as for `-d`, or arrays as for `Runtime.run`.
-    `mean` and `std` make real values of them, as `(value - mean) / std`.
-    `layers` are the globs that limited a dump that has no manifest to say so.
-    """
+) -> Comparison:
+    """As `armdebug.check`, but with findings as data alone."""
     opened = open_dump(dump, "records")
     given = [] if inputs is None else listed_data(inputs)
-    network = open_model(model, opened, shapes, subgraph, paths_in(given))
+    if model is None:
+        network = require_named_model(opened, shapes, subgraph)
+    else:
+        network = open_model(model, opened, shapes, subgraph, paths_in(given))
     supplied = read_inputs(network, given, mean=mean, std=std) if given else ()
-    capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger()
-    _walk(capture, ledger, progress)
-    outcome = ledger.conclude()
-    close_capture(capture, ledger.rows)
-    detail = ""
-    if ledger.differing_inputs:
-        detail = f" from those given, in {listed([row.name for row in ledger.differing_inputs])}"
-    sources = model_name(network), str(opened.path)
-    warnings = [*capture.warnings, *ledger.warnings]
-    return compose(
-        "check", sources, ledger.rows, outcome, capture.problems, warnings, network, detail
-    )
+    capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger(network)
+    made_from = opened.provenance and opened.provenance.model_sha256
+    if opened.provenance and network.model and made_from not in (None, network.model.sha256):
+        ledger.findings.append(OtherModelFile(opened.path, str(opened.provenance.model_path)))
+    _walk(capture, ledger, layers, progress)
+    return ledger.conclude("check", (model_name(network), str(opened.path)), [capture])
 
 
-def weight(item: tuple[int, Layer]) -> int:
-    return sum(info.size for info in item[1].output_infos)
-
-
-def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
-    network = capture.directory.network
+def _walk(capture: Capture, ledger: Ledger, globs: Sequence[str], progress: Progress) -> None:
+    network = ledger.network
     extremes, walk, drift = Extremes(), None, None
     items = list(product(range(capture.inferences), network.layers))
     for inference, layer in progress(items, weight):
@@ -80,33 +71,30 @@ def _walk(capture: Capture, ledger: Ledger, progress: Progress) -> None:
             walk = Walk(capture, inference, walk)
             drift = Drift(walk, drift)
         readings = walk.visit(layer)
-        judgements = [reading.judge() for reading in readings]
+        rows = list(map(row_of, readings))
+        judgements = [judge_row(*pair, globs) for pair in zip(rows, readings, strict=True)]
+        totals = drift.follow(readings, judgements)
         ledger.enter(layer)
-        for reading, own, total in zip(
-            readings, judgements, drift.follow(readings, judgements), strict=True
-        ):
+        for reading, row, own, total in zip(readings, rows, judgements, totals, strict=True):
             extremes.watch(reading)
             if reading.is_listed:
-                _add_row(ledger, reading, own, total)
+                _add_row(ledger, reading, row, own, total)
+            expected = None if reading.ref.is_copy else drift.outputs.get(reading.ref.slot)
+            if expected is not None and reading.dumped and total:
+                ledger.outputs.append(output_of(row, expected, reading.dumped.values))
         if layer is network.layers[-1]:
-            close_walk(walk)
+            note_omissions(walk)
             ledger.end_inference()
-    ledger.warnings += extremes.remarks()
+    ledger.findings += extremes.findings
 
 
 def _add_row(
-    ledger: Ledger, reading: Reading, own: Judgement | None, total: Metrics | None
+    ledger: Ledger, reading: Reading, row: LayerReport, own: Judgement | None, total: Metrics | None
 ) -> None:
-    row, ref = blank_row(reading), reading.ref
-    if own:
-        row.status = Status.DIFFERENT if own.is_fault else own.status
-        row.metrics, row.own_error, row.tolerance = own.metrics, own.error, own.tolerance
-        row.total_error = total and total.max_abs_error
-        is_off = total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
-        if is_off and not own.is_fault and ledger.is_tainted(ref.slot):
-            row.status = Status.INHERITED
-    elif reading.dumped and not row.note:
-        row.note = f"{UNCHECKED}what the dump tells of its inputs and scales fixes no result"
-    if own and own.metrics:
-        row.read_actual, row.read_expected = (partial(f, ref) for f in (read_actual, read_expected))
-    ledger.add(row, ref, own, total)
+    ref = reading.ref
+    is_off = own and total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
+    grade(row, own, total, inherits=bool(is_off) and ledger.is_after_fault(ref.slot))
+    row.own_error = own.error if own else None
+    if reading.dumped and (row.metrics or ref.slot in ref.walk.operations):
+        row.read_actual, row.read_expected = partial(read_actual, ref), partial(read_expected, ref)
+    ledger.add(row, ref, own)

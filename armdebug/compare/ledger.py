@@ -1,109 +1,150 @@
 """What `check` and `diff` keep as they walk a model: the rows, and the faults among them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from statistics import median
 
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.explain.explanation import explain
-from armdebug.compare.remarks import Spread
+from armdebug.compare.findings import Finding, NonFiniteLater, Stale
 from armdebug.compare.replay.judgement import Judgement
-from armdebug.compare.report import Culprit, LayerReport, Metrics, Status, Verdict
-from armdebug.compare.walk.inference import Reading, TensorRef
+from armdebug.compare.report import Comparison, Fault, LayerReport, Output, Status, Verdict
+from armdebug.compare.rows import verdict_without_fault
+from armdebug.compare.walk.inference import TensorRef
 from armdebug.compare.walk.span import read_actual
-from armdebug.graph.network import CONSTANT, INPUT, Layer, Slot
-from armdebug.runtimes.armnn import names
+from armdebug.compare.watches import Growth, is_stale, unrepeatable
+from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from workloads.ops import Kind
 
-#: In decibels: below this, a tensor has little to do with its replay.
+#: In decibels. Two unrelated tensors of one size are at -3, or at 1.7 after a ReLU.
 _UNRELATED = 4
 
 
 @dataclass(frozen=True)
-class _Fault:
+class _Wrong:
+    """One wrong tensor in one inference."""
+
     ref: TensorRef
     judgement: Judgement
     row: LayerReport
-    #: Whether an earlier fault reaches its inputs.
-    is_downstream: bool
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, network: Network):
+        self.network = network
         self.rows: list[LayerReport] = []
-        self.warnings: list[str] = []
-        #: The inputs that are not the same on both sides.
-        self.differing_inputs: list[LayerReport] = []
-        self.spread = Spread()
-        self._faults: list[_Fault] = []
-        self._tainted: set[Slot] = set()
+        self.outputs: list[Output] = []
+        self.findings: list[Finding] = []
+        self.growth = Growth()
+        self._differing_inputs: list[LayerReport] = []
+        self._wrong: list[_Wrong] = []
+        self._after_fault: set[Slot] = set()
 
     def enter(self, layer: Layer) -> None:
         """Pass on what the layer inherits, whether it was dumped or not."""
         sources = [slot for slot in layer.inputs if slot]
-        if any(slot in self._tainted for slot in sources):
-            self._tainted.update(layer.outputs)
-        self.spread.enter(sources, layer.outputs)
+        if not self._after_fault.isdisjoint(sources):
+            self._after_fault.update(layer.outputs)
+        self.growth.enter(sources, layer.outputs)
 
     def end_inference(self) -> None:
-        self._tainted = {slot for slot in self._tainted if slot.layer.operator.stateful}
-        self.spread.end_inference()
+        self._after_fault = {slot for slot in self._after_fault if slot.layer.operator.stateful}
+        self.growth.end_inference()
 
-    def is_tainted(self, slot: Slot) -> bool:
-        return slot in self._tainted
+    def is_after_fault(self, slot: Slot) -> bool:
+        return slot in self._after_fault
 
-    def add(
-        self, row: LayerReport, ref: TensorRef, own: Judgement | None, total: Metrics | None
-    ) -> None:
+    def add(self, row: LayerReport, ref: TensorRef, judgement: Judgement | None) -> None:
         self.rows.append(row)
-        if own and own.is_fault:
+        if judgement and judgement.is_fault:
             if ref.slot.layer.operator is INPUT and not ref.is_copy:
-                self.differing_inputs.append(row)
+                self._differing_inputs.append(row)
+            elif judgement.status is not Status.DIFFERENT and self.is_after_fault(ref.slot):
+                row.status = Status.INHERITED
+                self.findings.append(NonFiniteLater(row.name))
             else:
-                self._faults.append(_Fault(ref, own, row, self.is_tainted(ref.slot)))
-            self._tainted.add(ref.slot)
-        if total and not ref.is_copy:
-            self.spread.add(row, ref.slot, total)
+                self._wrong.append(_Wrong(ref, judgement, row))
+            self._after_fault.add(ref.slot)
+        if row.total and not ref.is_copy:
+            self.growth.add(row, ref.slot, row.total)
 
-    def conclude(self) -> tuple[Verdict, Culprit | None]:
-        if self.differing_inputs:
-            return Verdict.INPUTS_DIFFER, None
-        if not self._faults:
-            self.warnings += self.spread.remarks()
-            is_same = all(row.status in (Status.IDENTICAL, Status.MISSING) for row in self.rows)
-            return Verdict.IDENTICAL if is_same else Verdict.ROUNDING, None
-        fault = self._chosen()
-        culprit = explain(fault.ref, fault.judgement, fault.row)
-        if fault is not self._faults[0]:
-            self.warnings.append(f"Before that, {self._faults[0].row.name} is wrong too.")
-        values = read_actual(fault.ref) if fault.judgement.metrics else None
-        # No weights give a tensor that holds one value all over.
-        if culprit.cause is None and values is not None and values.min() < values.max():
-            self._require_same_weights(fault.ref.walk.capture)
-        return Verdict.NON_FINITE if fault.judgement.is_non_finite else Verdict.DIFFERENT, culprit
+    def conclude(
+        self, command: str, sources: tuple[str, str], captures: Sequence[Capture]
+    ) -> Comparison:
+        findings = [*(x for capture in captures for x in capture.findings), *self.findings]
+        if command == "check":
+            findings += unrepeatable(self.rows, self.network)
+        faults: list[Fault] = []
+        culprit = None
+        if self._differing_inputs:
+            verdict = Verdict.INPUTS_DIFFER
+        elif self._wrong:
+            # NaN and Inf spoil all that follows, so they come before an earlier, milder fault.
+            first = next((x for x in self._wrong if x.judgement.is_non_finite), self._wrong[0])
+            verdict = Verdict.NON_FINITE if first.judgement.is_non_finite else Verdict.DIFFERENT
+            culprit, faults = self._explained(first)
+            findings += self._stale()
+        else:
+            verdict = verdict_without_fault(self.rows, findings)
+            findings += self.growth.findings
+        is_empty = not any(map(_is_result, self.rows))
+        return Comparison(
+            command=command,
+            verdict=Verdict.INCONCLUSIVE if is_empty else verdict,
+            sources=sources,
+            layers=self.rows,
+            faults=faults,
+            culprit=culprit,
+            outputs=self.outputs,
+            differing_inputs=self._differing_inputs,
+            findings=findings,
+            is_empty=is_empty,
+            network=self.network,
+        )
 
-    def ref_of_fault(self) -> TensorRef:
-        return self._chosen().ref
+    def _explained(self, first: _Wrong) -> tuple[Fault, list[Fault]]:
+        """The culprit, and the fault of each layer, the culprit among them."""
+        by_layer: dict[tuple[Layer, str], list[_Wrong]] = {}
+        for wrong in self._wrong:
+            by_layer.setdefault(_layer_of(wrong), []).append(wrong)
+        culprit = _fault(first, by_layer[_layer_of(first)])
+        if culprit.diagnosis is None:
+            self._require_same_weights(first)
+        order = {layer: place for place, layer in enumerate(self.network.layers)}
+        faults = [
+            culprit if key == _layer_of(first) else _fault(by_layer[key][0], by_layer[key])
+            for key in sorted(by_layer, key=lambda key: order[key[0]])
+        ]
+        return culprit, faults
 
-    def _chosen(self) -> _Fault:
-        """The first NaN or Inf, unless a correct layer made it of what an earlier fault gave it."""
-        non_finite = [fault for fault in self._faults if fault.judgement.is_non_finite]
-        for fault in non_finite:
-            if not fault.is_downstream or fault.judgement.status is Status.DIFFERENT:
-                return fault
-        for fault in non_finite[:1]:
-            self.warnings.append(f"Further on, {fault.row.name} makes NaN or Inf of its input.")
-        return self._faults[0]
+    def _stale(self) -> list[Stale]:
+        rows = {(row.tensor, row.name, row.inference): row for row in self.rows}
+        stale: dict[str, Stale] = {}
+        for row in (wrong.row for wrong in self._wrong):
+            earlier = rows.get((row.tensor, row.name, row.inference - 1))
+            if row.name not in stale and earlier and is_stale(row, earlier):
+                stale[row.name] = Stale(row.name, row.inference)
+        return list(stale.values())
 
-    def _require_same_weights(self, capture: Capture) -> None:
+    def _require_same_weights(self, first: _Wrong) -> None:
         """A model of the same shape with other weights is wrong everywhere, not in one place."""
-        faults = {f.row: f for f in self._faults if f.ref.walk.capture is capture}
+        values = read_actual(first.ref) if first.judgement.metrics else None
+        # A constant tensor cannot come from other weights, so it is a kernel's fault.
+        if values is None or not values.min() < values.max():
+            return
+        capture = first.ref.walk.capture
+        wrong = {x.row for x in self._wrong if x.ref.walk.capture is capture}
         rows = [row for row in self.rows if row.layer and row.metrics and not row.inference]
-        constants = [row for row in rows if _is_weights(row)]
-        changed = [row for row in constants if row in faults]
+        constants = [row for row in rows if row.is_constant]
+        changed = [row for row in constants if row in wrong]
         if len(changed) > 1 and 2 * len(changed) > len(constants):
             raise capture.refusal(f"{len(changed)} of its {len(constants)} constants differ")
-        weighted = [row for row in rows if _is_weighted(row)]
-        if len(weighted) > 2 and all(row in faults for row in weighted):
+        weighted = [row for row in rows if row.layer and _weights_of(row.layer)]
+        # Where the dump shows that the device holds the model's weights, the kernels are to blame.
+        matching = {row.tensor for row in constants if row not in wrong}
+        if any(row.layer and matching.issuperset(_weights_of(row.layer)) for row in weighted):
+            return
+        if len(weighted) > 2 and wrong.issuperset(weighted):
             likeness = median(row.metrics.sqnr for row in weighted if row.metrics)
             if likeness < _UNRELATED:
                 raise capture.refusal(
@@ -111,34 +152,29 @@ class Ledger:
                 )
 
 
-def _is_weights(row: LayerReport) -> bool:
-    return bool(row.layer and row.layer.operator is CONSTANT and not names.is_helper(row.name))
+def _layer_of(wrong: _Wrong) -> tuple[Layer, str]:
+    """The name tells a layer from the converter after it, which the model lacks."""
+    return wrong.ref.slot.layer, wrong.row.name
 
 
-def _is_weighted(row: LayerReport) -> bool:
-    layer = row.layer
-    if layer is None or layer.operator.kind is not Kind.SUM:
-        return False
-    return any(slot and slot.layer.operator is CONSTANT for slot in layer.inputs)
-
-
-def blank_row(reading: Reading) -> LayerReport:
-    """A row for the visit's tensor that says nothing yet of its errors."""
-    ref = reading.ref
-    slot, record, operation = ref.slot, ref.record, ref.walk.operations.get(ref.slot)
-    name = record.name if ref.is_copy and record else slot.layer.name
-    layer = None if ref.is_copy else operation.layer if operation else slot.layer
-    sources = [source for source in layer.inputs if source] if layer else [slot]
-    return LayerReport(
-        name=name,
-        slot=0 if ref.is_copy else slot.index,
-        inference=ref.walk.inference,
-        status=Status.MISSING,
-        shape=slot.info.shape,
-        info=slot.info,
-        note=reading.note,
-        dumped_as=record.name if record and record.name != name else None,
-        inputs=tuple((source.layer.name, source.index) for source in sources),
-        layer=layer,
-        tensor=slot,
+def _fault(shown: _Wrong, of_layer: Sequence[_Wrong]) -> Fault:
+    fault = explain(shown.ref, shown.judgement, shown.row)
+    own_names = {layer.name for layer in (shown.row.layer, shown.ref.slot.layer) if layer}
+    return replace(
+        fault,
+        inferences=tuple(dict.fromkeys(wrong.row.inference for wrong in of_layer)),
+        has_gap=not own_names.issuperset(fault.span),
+        dump=shown.ref.walk.capture.dump.path,
     )
+
+
+def _is_result(row: LayerReport) -> bool:
+    """Inputs and constants that are right say nothing of a device."""
+    if row.layer is None or row.status in (Status.MISSING, Status.FUSED):
+        return False
+    return row.status is Status.DIFFERENT or row.layer.operator not in (INPUT, CONSTANT)
+
+
+def _weights_of(layer: Layer) -> list[Slot]:
+    constants = [slot for slot in layer.inputs if slot and slot.layer.operator is CONSTANT]
+    return constants if layer.operator.kind is Kind.SUM else []

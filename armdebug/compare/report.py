@@ -1,17 +1,30 @@
-"""What a comparison found. Errors are in real values wherever the quantization is known."""
+"""What a comparison found, as data. Errors are in real values wherever those are known."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING, final
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, final
 
+from armdebug.compare.findings import Advice, Doubt, Finding, Unjudged
 from workloads.tensor import Array, Shape, TensorInfo
 
 if TYPE_CHECKING:
     from armdebug.graph.network import Layer, Network, Slot
+
+#: Marks a field that leads to the model or the dump's files. A pickled copy has None there.
+_LINK = {"link": True}
+
+
+class _Picklable:
+    __slots__ = ()
+
+    def __reduce__(self: Any) -> tuple[type, tuple[Any, ...]]:
+        values = (None if f.metadata else getattr(self, f.name) for f in fields(self))
+        return type(self), tuple(values)
 
 
 class Verdict(StrEnum):
@@ -20,6 +33,8 @@ class Verdict(StrEnum):
     DIFFERENT = "different"
     NON_FINITE = "non-finite"
     INPUTS_DIFFER = "inputs-differ"
+    #: No fault was found, but one could hide in what was not judged.
+    INCONCLUSIVE = "inconclusive"
 
 
 class Status(StrEnum):
@@ -28,8 +43,16 @@ class Status(StrEnum):
     #: The layer is right, but its inputs were already off.
     INHERITED = "inherited"
     DIFFERENT = "different"
-    #: Not compared, for the reason in the row's `note`.
+    #: The dump holds the tensor, but nothing can vouch for it.
+    INCONCLUSIVE = "inconclusive"
+    #: The layer is part of another, and is judged with that one.
+    FUSED = "fused"
+    #: The dump lacks the tensor, or it was left out.
     MISSING = "missing"
+
+    @property
+    def is_compared(self) -> bool:
+        return self not in (Status.INCONCLUSIVE, Status.FUSED, Status.MISSING)
 
 
 @final
@@ -52,9 +75,13 @@ class Metrics:
     inf_mismatches: int = 0
 
 
-@dataclass(eq=False)
-class LayerReport:
-    """One tensor in one inference. Expected is A or the layer's replay; actual is B or the dump."""
+@dataclass(eq=False, slots=True)
+class LayerReport(_Picklable):
+    """One tensor in one inference. Expected is A or the layer's replay; actual is B or the dump.
+
+    Its *own* error is what the layer added to the inputs that the dump gave it. Its *total* error
+    is all that has built up: B against A, or the dump against a whole run on CpuRef.
+    """
 
     #: The model's name for the tensor. That of a fused layer is its activation's.
     name: str
@@ -63,26 +90,39 @@ class LayerReport:
     status: Status
     shape: Shape
     info: TensorInfo | None = None
-    #: Actual against expected; None if they were not compared.
+    #: Actual against expected: the own error in `check`, and the total in `diff`.
     metrics: Metrics | None = None
-    #: What the layer itself added, against its unrounded replay. None without a model.
+    #: The total error in both.
+    total: Metrics | None = None
+    #: The largest own error, against the unrounded replay. None without a model.
     own_error: float | None = None
-    #: All that has built up: B against A, or the dump against a whole run on CpuRef.
-    total_error: float | None = None
     #: How large the own error (without a model, the total) could be and still be rounding.
     tolerance: float | None = None
     #: Why it was not compared, or what else there is to say of it.
+    findings: tuple[Finding, ...] = ()
+    #: The findings in words, which a `Report` fills in.
     note: str = ""
     #: The record's name, where that is not `name`.
     dumped_as: str | None = None
+    #: The operator of the layer that does the work, which for a fused layer is its base.
+    operator: str = ""
+    is_constant: bool = False
     #: The name and slot of each of the layer's inputs, where they are known.
     inputs: tuple[tuple[str, int], ...] = ()
-    #: The model's layer that does the work, which for a fused layer is its base, and the tensor.
-    layer: Layer | None = field(default=None, repr=False)
-    tensor: Slot | None = field(default=None, repr=False)
+    #: The model's layer that does the work, and the tensor.
+    layer: Layer | None = field(default=None, repr=False, metadata=_LINK)
+    tensor: Slot | None = field(default=None, repr=False, metadata=_LINK)
     #: These read or replay anew at each call, and give real values of the row's `shape`.
-    read_actual: Callable[[], Array] | None = field(default=None, repr=False)
-    read_expected: Callable[[], Array] | None = field(default=None, repr=False)
+    read_actual: Callable[[], Array] | None = field(default=None, repr=False, metadata=_LINK)
+    read_expected: Callable[[], Array] | None = field(default=None, repr=False, metadata=_LINK)
+
+    @property
+    def total_error(self) -> float | None:
+        return self.total and self.total.max_abs_error
+
+    @property
+    def unjudged(self) -> Unjudged | None:
+        return next((x for x in self.findings if isinstance(x, Unjudged)), None)
 
     @property
     def max_abs_error(self) -> float | None:
@@ -121,15 +161,17 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Culprit:
+class Fault(_Picklable):
+    """A faulty layer, as it shows in the first inference in which it is wrong."""
+
     #: For a fused layer, its base.
     name: str
     slot: int
     inference: int
-    #: A sentence, given only if a replay with that fault reproduces the dump.
-    cause: str | None
-    #: A sentence on which elements are wrong.
-    where: str
+    #: The cause, given only if a replay with that fault reproduces the dump.
+    diagnosis: str | None
+    #: Which elements are wrong.
+    pattern: str
     #: Every layer that it could be, where the dump has a gap.
     span: tuple[str, ...]
     #: The tensor in which the fault shows.
@@ -139,32 +181,56 @@ class Culprit:
     #: False for the suspect of a `diff` without a model.
     certain: bool = True
     #: None without a model, and where the culprit is a constant or a layer that the model lacks.
-    read_evidence: Callable[[], Evidence] | None = field(default=None, repr=False)
+    read_evidence: Callable[[], Evidence] | None = field(default=None, repr=False, metadata=_LINK)
+    #: What the cause calls for, if it is not a report to the vendor.
+    remedy: Advice | None = None
+    #: Every inference in which the layer is wrong.
+    inferences: tuple[int, ...] = ()
+    #: Whether the span holds more than the layers of one operator.
+    has_gap: bool = False
+    #: The dump that shows it.
+    dump: Path | None = None
 
 
 @dataclass(frozen=True)
-class Report:
+class Output:
+    """What became of one of the network's outputs, in one inference."""
+
+    row: LayerReport
+    #: For a row of scores: the top class that was expected, and the one that came.
+    classes: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Comparison(_Picklable):
     #: "check" or "diff".
     command: str
     verdict: Verdict
-    culprit: Culprit | None
-    #: In order of execution, one inference after another.
-    layers: list[LayerReport] = field(repr=False)
-    #: One sentence, with the verdict and how many tensors were compared.
-    headline: str
-    #: What to do next, if anything.
-    advice: str | None
-    #: Every remark, the `problems` first.
-    warnings: list[str]
-    #: Cut records, unfinished runs and unexplained absences. With any, nothing passes.
-    problems: list[str]
     #: What is expected and what is actual: the names of A and B, or of the model and the dump.
     sources: tuple[str, str]
-    network: Network | None = field(default=None, repr=False)
+    #: In order of execution, one inference after another.
+    layers: list[LayerReport] = field(repr=False)
+    #: One for each faulty layer, in the model's order.
+    faults: Sequence[Fault] = ()
+    #: The fault that the verdict rests on: the first NaN or Inf, or else the first of all.
+    culprit: Fault | None = None
+    outputs: Sequence[Output] = field(default=(), repr=False)
+    #: The inputs that are not the same on both sides.
+    differing_inputs: Sequence[LayerReport] = field(default=(), repr=False)
+    findings: Sequence[Finding] = ()
+    #: Whether layers were replayed, which tells their own errors from what they inherit.
+    has_model: bool = True
+    #: Whether no layer's output could be set beside anything, which is refused.
+    is_empty: bool = False
+    network: Network | None = field(default=None, repr=False, metadata=_LINK)
 
     @property
     def compared(self) -> int:
-        return sum(row.status is not Status.MISSING for row in self.layers)
+        return sum(row.status.is_compared for row in self.layers)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return [finding for finding in self.findings if isinstance(finding, Doubt)]
 
     @property
     def passed(self) -> bool:
@@ -172,6 +238,7 @@ class Report:
 
     def exit_status(self, exact: bool = False) -> int:
         """As `diff(1)`: 0 nothing wrong, 1 a difference or fault, 2 trouble."""
-        if self.verdict not in (Verdict.IDENTICAL, Verdict.ROUNDING):
-            return 1
-        return 2 if self.problems else int(exact and self.verdict is Verdict.ROUNDING)
+        if self.verdict is Verdict.INCONCLUSIVE:
+            return 2
+        is_rounding = self.verdict is Verdict.ROUNDING and not exact
+        return 0 if self.verdict is Verdict.IDENTICAL or is_rounding else 1

@@ -2,14 +2,17 @@
 
 from collections import Counter
 
-from armdebug.compare.report import Culprit, LayerReport, Report, Status
-from armdebug.compare.wording import has_gap, listed
+from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.reports.notices import printable
-from armdebug.reports.terminal import WIDTH, style, table, wrap
+from armdebug.reports.report import Report
+from armdebug.reports.terminal import WIDTH, fit, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}
 _MOST_ROWS = 12  # so that the verdict stays on the screen
 _LONGEST_NOTE = 320
+#: Converters join the names of many tensors into that of one constant.
+LONGEST_CONSTANT = 40
+_LABEL = 10
 
 
 def print_comparison(report: Report, everything: bool = False) -> None:
@@ -18,28 +21,28 @@ def print_comparison(report: Report, everything: bool = False) -> None:
 
 def comparison_lines(report: Report, everything: bool = False) -> list[str]:
     """With `everything`, each tensor gets a row, and those that differ all their metrics."""
-    lines = [style(_headline(report), _COLOURS[report.exit_status()])]
-    if report.culprit:
-        lines += _culprit(report.culprit)
-    if report.advice:
-        lines.append(_labelled("Next", report.advice))
-    lines += [_labelled("Problem", problem) for problem in report.problems]
-    for note in report.warnings[len(report.problems) :]:
-        is_long = len(note) > _LONGEST_NOTE and not everything
-        cut = f"{note[:_LONGEST_NOTE].rpartition(' ')[0]} ... (--all has the rest)"
-        lines.append(_labelled("Note", cut if is_long else note))
-    rows = report.layers if everything else _telling(report)
+    labelled = [
+        *report.summary,
+        *(("Problem", problem) for problem in report.problems),
+        *(("Note", note) for note in report.notes),
+    ]
+    lines, last = [style(_headline(report), _COLOURS[report.exit_status()])], ""
+    for label, text in labelled:
+        if len(text) > _LONGEST_NOTE and label in ("Note", "Unjudged") and not everything:
+            text = f"{fit(text, _LONGEST_NOTE)} (--all has the rest)"
+        shown = "" if label == last and label != "Problem" else f"{label}:"
+        lines.append(wrap(f"  {shown:<{_LABEL}}{text}", " " * (_LABEL + 2)))
+        last = label
+    rows = report.layers if everything else _most_telling(report)
     if rows:
         lines += ["", *_table(rows, report)]
-    if everything:
-        lines += _details([row for row in rows if row.note or _differs(row)])
+    if everything and (details := [row for row in rows if row.note or _differs(row)]):
+        lines += ["", *(_details(row, report) for row in details)]
     counts = Counter(row.status for row in report.layers)
-    if len(counts) > 1 or len(rows) < len(report.layers) > 0 < len(rows):
+    is_abridged = len(rows) < len(report.layers)
+    if len(counts) > 1 or (rows and is_abridged):
         tally = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
-        lines += [
-            "",
-            wrap(tally + "." + " --all lists them all." * (len(rows) < len(report.layers))),
-        ]
+        lines += ["", wrap(f"{tally}. --all lists them all." if is_abridged else f"{tally}.")]
     return lines
 
 
@@ -47,87 +50,86 @@ def _headline(report: Report) -> str:
     """The first line holds the verdict and the count, however long the names are."""
     if len(report.headline) <= WIDTH:
         return wrap(report.headline)
-    finding, _, count = report.headline.rpartition(" (")
-    verdict, colon, rest = finding.partition(":" if ":" in finding.split(",")[0] else ",")
-    return wrap(f"{verdict} ({count[:-1]}{colon}{rest}.")
-
-
-def _labelled(label: str, text: str) -> str:
-    return wrap(f"  {label + ':':<9}{text}", " " * 11)
-
-
-def _culprit(culprit: Culprit) -> list[str]:
-    lines = [_labelled("Cause", culprit.cause)] if culprit.cause else []
-    lines.append(_labelled("Where", culprit.where))
-    if has_gap(culprit):
-        span = listed(culprit.span, 12)
-        lines.append(_labelled("Span", f"The dump has a gap, so the fault lies among {span}."))
-    return lines
+    verdict, rest = report.finding
+    return wrap(f"{verdict} ({report.count}){rest}.")
 
 
 def _differs(row: LayerReport) -> bool:
-    return row.status not in (Status.IDENTICAL, Status.MISSING)
+    return row.status not in (Status.IDENTICAL, Status.MISSING, Status.FUSED)
 
 
-def _telling(report: Report) -> list[LayerReport]:
+def _most_telling(report: Report) -> list[LayerReport]:
     """The rows that differ. Of too many: the faults, then those from the culprit on."""
     rows = list(filter(_differs, report.layers))
     culprit = report.culprit and report.culprit.row
     start = max(rows.index(culprit) - 3, 0) if culprit in rows else 0
-    faults = [row for row in rows[start:] if row.status is Status.DIFFERENT]
-    chosen = set(list(dict.fromkeys(rows[start : start + 8] + faults + rows[start:]))[:_MOST_ROWS])
+    urgent = [r for r in rows[start:] if r.status in (Status.DIFFERENT, Status.INCONCLUSIVE)]
+    chosen = set(list(dict.fromkeys(rows[start : start + 8] + urgent + rows[start:]))[:_MOST_ROWS])
     return [row for row in rows if row in chosen]
 
 
 def _name(row: LayerReport) -> str:
-    name = row.name or '""'
-    return name + f" slot {row.slot}" * bool(row.slot) + f" #{row.inference}" * bool(row.inference)
+    parts = [fit(row.name, LONGEST_CONSTANT) if row.is_constant else row.name or '""']
+    if row.slot:
+        parts.append(f"slot {row.slot}")
+    if row.inference:
+        parts.append(f"#{row.inference}")
+    return " ".join(parts)
 
 
 def _table(rows: list[LayerReport], report: Report) -> list[str]:
     """Errors are in steps for quantized tensors, as a device's numbers are."""
-    is_replayed = report.network is not None
-    header = ["layer", "status", *["own", "allowed"] * is_replayed, "total"]
-    header += ["SQNR dB"] + ["cosine", "differ"] * (not is_replayed)
-    cells = []
-    for row in rows:
-        own = [_size(row.own_error, row), _size(row.tolerance, row)] if is_replayed else []
-        m = row.metrics
-        others = [f"{m.sqnr:.1f}", f"{m.cosine:.4f}", f"{m.mismatches:,}"] if m else [""] * 3
-        cells.append([_name(row), row.status, *own, _size(row.total_error, row), *others])
-    lines = table(
-        header,
-        [line[: len(header)] for line in cells],
-        "<<" + ">" * (len(header) - 2),
-        keep_names=True,
-    )
-    has_steps = any(row.metrics and row.metrics.steps is not None for row in rows)
-    return (
-        lines
-        + [style("Errors are the largest in the tensor; q is a quantization step.", "dim")]
-        * has_steps
-    )
+    if report.has_model:
+        header = ["layer", "status", "own", "allowed", "total", "total SQNR"]
+        legend = (
+            "own: the largest error that the layer added. total: the largest with all that it "
+            "inherited, which may be large in a healthy run."
+        )
+    else:
+        header = ["layer", "status", "total", "total SQNR", "cosine", "unequal"]
+        legend = "All figures are totals: the largest difference, with all that was inherited."
+    cells = [[_name(row), row.status, *_figures(row, report.has_model)] for row in rows]
+    if any(_is_in_steps(row) for row in rows):
+        legend += " q is a quantization step."
+    return [*table(header, cells, "<<>>>>", keep_names=True), style(wrap(legend), "dim")]
+
+
+def _figures(row: LayerReport, has_model: bool) -> list[str]:
+    total = row.total
+    if total and (total.nan_mismatches or total.inf_mismatches):
+        totals = ["NaN" if total.nan_mismatches else "Inf", ""]
+    else:
+        totals = [_size(row.total_error, row), f"{total.sqnr:.1f} dB" if total else ""]
+    if has_model:
+        return [_size(row.own_error, row), _size(row.tolerance, row), *totals]
+    return [*totals, *([f"{total.cosine:.4f}", f"{total.mismatches:,}"] if total else ["", ""])]
+
+
+def _is_in_steps(row: LayerReport) -> bool:
+    measured = row.total or row.metrics
+    return measured is not None and measured.steps is not None
 
 
 def _size(error: float | None, row: LayerReport) -> str:
     if error is None:
         return ""
-    if row.metrics and row.metrics.steps is not None:
+    if _is_in_steps(row):
         step = max(row.info.quantization.scales) if row.info and row.info.quantization else 1
         return f"{error / step:.3g}q"
     return f"{error:.3g}"
 
 
-def _details(rows: list[LayerReport]) -> list[str]:
-    lines = [""] * bool(rows)
-    for row in rows:
-        facts = [printable(row.note)] * bool(row.note)
-        if (m := row.metrics) and m.mismatches:
-            facts.append(f"{m.mismatches:,} of {m.size:,} differ")
-            if m.worst_index is not None:
-                facts.append(f"by up to {m.max_abs_error:.4g} at {list(m.worst_index)}")
-            facts += [f"relative {m.relative_error:.3g}", f"cosine {m.cosine:.6f}"]
-            facts += [f"{m.nan_mismatches:,} in NaN"] * bool(m.nan_mismatches)
-            facts += [f"{m.inf_mismatches:,} in Inf"] * bool(m.inf_mismatches)
-        lines.append(wrap(f"{_name(row)}: {', '.join(facts)}", "    "))
-    return lines
+def _details(row: LayerReport, report: Report) -> str:
+    parts = [printable(row.note)] if row.note else []
+    measured = {"own": row.metrics if report.command == "check" else None, "total": row.total}
+    parts += [f"{kind}: {_facts(m)}" for kind, m in measured.items() if m and m.mismatches]
+    return wrap(f"{_name(row)}: {'; '.join(parts)}", "    ")
+
+
+def _facts(metrics: Metrics) -> str:
+    facts = [f"{metrics.mismatches:,} of {metrics.size:,} unequal"]
+    if metrics.worst_index is not None:
+        facts.append(f"by up to {metrics.max_abs_error:.4g} at {list(metrics.worst_index)}")
+    facts += [f"relative {metrics.relative_error:.3g}", f"cosine {metrics.cosine:.6f}"]
+    broken = {"NaN": metrics.nan_mismatches, "Inf": metrics.inf_mismatches}
+    return ", ".join(facts + [f"{count:,} in {kind}" for kind, count in broken.items() if count])

@@ -7,7 +7,8 @@ import math
 import re
 from dataclasses import fields
 
-from armdebug.compare.report import LayerReport, Metrics, Report
+from armdebug.compare.report import LayerReport, Metrics
+from armdebug.reports.report import Report
 from armdebug.reports.terminal import fit
 
 #: Excel's cells hold 32,767 characters.
@@ -16,6 +17,7 @@ _LONGEST = 1000
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])')
 _ERRORS = ("own_error", "total_error", "tolerance")
 _METRICS = tuple(field.name for field in fields(Metrics))
+_TOTALS = ("mismatches", "steps", "sqnr", "cosine")
 _COLUMNS = ("name", "slot", "inference", "status", "operator", "dtype", "shape")
 
 
@@ -24,7 +26,8 @@ def to_csv(report: Report) -> str:
     text = io.StringIO()
     text.write(codecs.BOM_UTF8.decode())  # without it, Excel takes the file for a legacy encoding
     writer = csv.writer(text)
-    writer.writerow([*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note"])
+    totals = [f"total_{name}" for name in _TOTALS]
+    writer.writerow([*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note", *totals])
     writer.writerows(map(_cell, _values(row)) for row in report.layers)
     return text.getvalue()
 
@@ -32,10 +35,11 @@ def to_csv(report: Report) -> str:
 def _values(row: LayerReport) -> list[object]:
     return [
         *(row.name, row.slot, row.inference, row.status),
-        *(row.layer and row.layer.operator.name, row.info and row.info.dtype, row.shape),
+        *(row.operator, row.info and row.info.dtype, row.shape),
         *(getattr(row, name) for name in _ERRORS),
         *(row.metrics and getattr(row.metrics, name) for name in _METRICS),
         *(row.dumped_as, row.note),
+        *(row.total and getattr(row.total, name) for name in _TOTALS),
     ]
 
 

@@ -4,9 +4,10 @@ import json
 import math
 from dataclasses import fields
 
-from armdebug.compare.report import LayerReport, Metrics, Report
+from armdebug.compare.report import LayerReport, Metrics, Output
+from armdebug.reports.report import Report
 
-_CULPRIT = ("name", "slot", "inference", "cause", "where", "span", "index", "certain")
+_CULPRIT = ("name", "slot", "inference", "cause", "where", "span", "index", "certain", "inferences")
 _LAYER = ("name", "slot", "inference", "status", "shape", "dumped_as", "note")
 _ERRORS = ("own_error", "total_error", "tolerance")
 _METRICS = tuple(field.name for field in fields(Metrics))
@@ -17,17 +18,31 @@ def to_json(report: Report) -> str:
         "verdict": report.verdict,
         "headline": report.headline,
         "compared": report.compared,
-        "complete": not report.problems,
+        "complete": not report.problems and all(not row.unjudged for row in report.layers),
         "culprit": report.culprit and _members(report.culprit, _CULPRIT),
+        "faults": [_members(fault, _CULPRIT) for fault in report.faults],
+        "outputs": [_output(output) for output in report.outputs],
         "advice": report.advice,
         "warnings": report.warnings,
+        "metrics_of": "own error" if report.command == "check" else "total error",
         "layers": [_layer(row) for row in report.layers],
     }
     return json.dumps(content, indent=1, allow_nan=False)
 
 
 def _layer(row: LayerReport) -> dict[str, object]:
-    return _members(row, _LAYER + _ERRORS) | _members(row.metrics, _METRICS)
+    return (
+        _members(row, _LAYER + _ERRORS)
+        | _members(row.metrics, _METRICS)
+        | {"total": row.total and _members(row.total, _METRICS)}
+    )
+
+
+def _output(output: Output) -> dict[str, object]:
+    expected, actual = output.classes or (None, None)
+    place = _members(output.row, ("name", "slot", "inference"))
+    classes = {"expected_class": expected, "actual_class": actual}
+    return place | _members(output.row.total, ("max_abs_error", "steps", "sqnr")) | classes
 
 
 def _members(source: object, names: tuple[str, ...]) -> dict[str, object]:

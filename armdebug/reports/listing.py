@@ -9,7 +9,8 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import Problem
 from armdebug.dumps.record import Record
 from armdebug.dumps.summary import Summary, summarize_record
-from armdebug.reports.terminal import counted, progress, reader_may_leave, style, table, wrap
+from armdebug.reports.terminal import progress, reader_may_leave, style, table, wrap
+from armdebug.reports.words import counted, placed
 
 _log = logging.getLogger(__name__)
 Row = tuple[Record, Summary | Problem]
@@ -43,13 +44,6 @@ def warn_of(problems: Iterable[Problem]) -> None:
         _log.error("%s", problem)
 
 
-def place(record: Record) -> str:
-    """A record's name, with its slot and inference unless they are 0."""
-    slot = f", slot {record.slot}" if record.slot else ""
-    inference = f", inference {record.inference}" if record.inference else ""
-    return f"{record.name or '(unnamed)'}{slot}{inference}"
-
-
 def number(value: float | None) -> str:
     if value is None:
         return "-"
@@ -70,7 +64,8 @@ def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
         if isinstance(found, Summary) and (found.nans or found.infinities)
     ]
     if flagged:
-        sentences.append(f"NaN or Inf in {len(flagged):,} of them; the first: {place(flagged[0])}.")
+        first = placed(flagged[0].name, flagged[0].slot, flagged[0].inference)
+        sentences.append(f"NaN or Inf in {len(flagged):,} of them; the first: {first}.")
     elif not problems:
         sentences.append("All are finite.")
     return " ".join(sentences)

@@ -3,8 +3,9 @@
 import json
 import logging
 
-from armdebug.compare.report import LayerReport, Report, Status
+from armdebug.compare.report import LayerReport, Status
 from armdebug.graph.network import Network, Node
+from armdebug.reports.report import Report
 from armdebug.reports.severity import severity
 
 log = logging.getLogger(__name__)

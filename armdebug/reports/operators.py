@@ -2,7 +2,8 @@
 
 from fnmatch import fnmatchcase
 
-from armdebug.reports.terminal import counted, table, wrap
+from armdebug.reports.terminal import table, wrap
+from armdebug.reports.words import counted
 from workloads import BACKENDS, OPERATORS, DataType, Domain, workload_class
 from workloads.errors import require
 from workloads.ops.operator import USUAL_TYPES, Operator

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from armdebug.compare.report import Culprit, Evidence, Report
+from armdebug.compare.report import Evidence
 from armdebug.formats.format import format_named
 from armdebug.graph.network import Slot
 from armdebug.reports.notices import printable
+from armdebug.reports.report import Culprit, Report
 from workloads.errors import Error
 from workloads.reference.coding import encode
 from workloads.tensor import Array

@@ -5,7 +5,15 @@ import math
 from armdebug.compare.report import LayerReport, Status
 
 #: The worst first.
-STATUSES = (Status.DIFFERENT, Status.INHERITED, Status.ROUNDING, Status.MISSING, Status.IDENTICAL)
+STATUSES = (
+    Status.DIFFERENT,
+    Status.INCONCLUSIVE,
+    Status.INHERITED,
+    Status.ROUNDING,
+    Status.MISSING,
+    Status.IDENTICAL,
+    Status.FUSED,
+)
 
 
 def severity(row: LayerReport) -> float | None:
@@ -13,7 +21,7 @@ def severity(row: LayerReport) -> float | None:
 
     It is infinite for a fault that has no size, such as NaN or a wrong shape.
     """
-    if row.status is Status.MISSING:
+    if not row.status.is_compared:
         return None
     ratio = (row.total_ratio if row.own_error is None else row.own_ratio) or 0.0
     if row.status is not Status.DIFFERENT:

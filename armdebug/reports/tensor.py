@@ -9,8 +9,9 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
 from armdebug.dumps.selection import Selection, parse_index, take
 from armdebug.dumps.summary import as_numbers, summarize
-from armdebug.reports.listing import number, place
-from armdebug.reports.terminal import WIDTH, counted, style, table, wrap
+from armdebug.reports.listing import number
+from armdebug.reports.terminal import WIDTH, style, table, wrap
+from armdebug.reports.words import counted, placed
 from workloads.tensor import Array
 
 _BINS, _BAR = 10, 36
@@ -22,7 +23,11 @@ def print_tensor(record: Record, index: str | None) -> None:
     selection = parse_index(index or "", record.shape)
     stored = as_numbers(take(record.read(), selection))
     real = _real(record, selection, stored)
-    print(style(wrap(place(record)), "bold"), *map(wrap, _facts(record)), sep="\n")
+    print(
+        style(wrap(placed(record.name, record.slot, record.inference)), "bold"),
+        *map(wrap, _facts(record)),
+        sep="\n",
+    )
     print(wrap(_counts(stored, selection, index)))
     if stored.size > 1 and (finite := _finite(stored)).size:
         rows = [_statistics("stored", finite)]

@@ -1,6 +1,7 @@
 """What all terminal output shares: 80 columns, colour only where it is wanted, and progress."""
 
 import os
+import re
 import sys
 import textwrap
 import time
@@ -30,6 +31,10 @@ def style(text: str, name: str) -> str:
     return f"\x1b[{_CODES[name]}m{text}\x1b[0m"
 
 
+def unstyled(text: str) -> str:
+    return re.sub("\x1b\\[[0-9]+m", "", text)
+
+
 def columns(text: str) -> int:
     """How wide plain text is: East Asian characters take two columns."""
     if text.isascii():
@@ -46,11 +51,6 @@ def fit(name: str, width: int) -> str:
         shortened = f"{text[: (keep - 3) // 2]}...{text[len(text) - (keep - 2) // 2 :]}"
         keep -= 1
     return shortened
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 tensor" or "1,024 tensors"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def wrap(text: str, indent: str = "") -> str:

@@ -219,7 +219,7 @@ def test_armnn_folder_without_its_input(tmp_path, cli):
     network = armdebug.load_network(model)
     folder = write_folder(tmp_path / "device", simulate(network, [0 * inputs], [inputs]))
     result = cli("check", "-m", model, folder)
-    assert (result.status, "takes it with -d" in result.err) == (2, True)
+    assert (result.status, "inputs with `-d`" in result.out) == (2, True)
     np.save(tmp_path / "x.npy", inputs)
     assert cli("check", "-m", model, folder, "-d", tmp_path / "x.npy").status == 0
     ours = recorded(armdebug.Runtime, network, [0 * inputs], [inputs])

@@ -209,7 +209,8 @@ def test_goes_on_past_a_custom_operator(tmp_path, as_log):
         tensors = {"x": normal(8), "StandIn:0:0:32": y, "Activation:RELU:0:1": result}
         report = armdebug.check(model, as_log(record(*item) for item in tensors.items()))
         assert (report.culprit and report.culprit.name, report.problems) == (name, [])
-        assert re.match("Unchecked.*StandIn:0:0:32", report.warnings[0])
+        assert report.verdict == ("different" if name else "inconclusive")
+        assert re.match("Not judged.*StandIn:0:0:32", report.warnings[0])
 
 
 def test_a_dump_of_another_model_is_refused(convnets, as_log, tmp_path):

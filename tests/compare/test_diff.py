@@ -241,4 +241,4 @@ def test_the_shared_float_and_quantized_resnets(tmp_path):
     rows = {row.name: row for row in report.layers}
     assert (report.problems, rows["input_1"].max_abs_error) == ([], 0)
     assert rows["Add:0:11:RELU"].metrics.cosine > 0.95
-    assert not report.culprit.certain
+    assert report.culprit is None

@@ -4,7 +4,8 @@ import numpy as np
 
 import armdebug
 from armdebug.compare.metrics import measure
-from armdebug.compare.report import Culprit, LayerReport, Report, Status, Verdict
+from armdebug.compare.report import LayerReport, Status, Verdict
+from armdebug.reports.report import Culprit, Report
 
 AWKWARD_NAMES = [
     "$$\\frac{a}{b} @x{safe} $y$$",
@@ -30,7 +31,7 @@ def row(name, expected, actual, *, tolerance=0.5, **fields):
         "shape": expected.shape,
         "metrics": metrics,
         "own_error": error,
-        "total_error": error,
+        "total": metrics,
         "tolerance": tolerance,
         "read_expected": lambda: expected,
         "read_actual": lambda: actual,
@@ -45,15 +46,13 @@ def off_by(name, error, **fields):
 def report_of(rows, **fields):
     """Its culprit is the first row that differs."""
     wrong = next((row for row in rows if row.status is Status.DIFFERENT), None)
+    culprit = wrong and Culprit(wrong.name, 0, wrong.inference, None, "Here.", (), wrong)
     usual = {
         "command": "check",
         "verdict": Verdict.DIFFERENT if wrong else Verdict.ROUNDING,
-        "culprit": wrong and Culprit(wrong.name, 0, wrong.inference, None, "Here.", (), wrong),
+        "culprit": culprit,
+        "faults": [culprit] if culprit else [],
         "layers": rows,
-        "headline": f"Different: {wrong.name} is at fault." if wrong else "Rounding only.",
-        "advice": None,
-        "warnings": [],
-        "problems": [],
         "sources": ("model.tflite", "device.log"),
     }
     return Report(**usual | fields)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import armdebug
+from armdebug.compare.findings import ModelNotUsed
 from armdebug.reports.html import to_html
 from armdebug.reports.html.pictures import Pictures
 from armdebug.run.demo import small_network
@@ -35,7 +36,7 @@ def test_the_size_holds_for_noise_under_long_names():
     expected, actual = rng.normal(size=(2, 1, 130, 130, 4)).astype(np.float32)
     rows = [off_by(rng.bytes(150).hex(), 0) for _ in range(7000)]
     rows += [row(f"wrong {number}", expected, actual) for number in range(300)]
-    html = to_html(report_of(rows, warnings=["<" * 5000] * 100))
+    html = to_html(report_of(rows, findings=[ModelNotUsed("<" * n) for n in range(5000, 5100)]))
     assert 4_500_000 < len(html.encode()) < 5_000_000
     kept, pictured = contents(html)
     assert set(range(7000, 7300)) < set(kept)
@@ -68,7 +69,7 @@ def test_past_a_gap_the_next_layer_is_not_called_the_culprit():
     lost = "depthwise_2", "depthwise_2/relu"
     html = to_html(armdebug.check(small_network(), [x for x in records if x.name not in lost]))
     assert "seen in <bdi>pointwise_2</bdi>" in html
-    assert "<dd>depthwise_2, depthwise_2/relu and pointwise_2</dd>" in html
+    assert "among depthwise_2, depthwise_2/relu and pointwise_2." in html
 
 
 @settings(max_examples=60)

@@ -7,7 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 import armdebug
+from armdebug.compare.findings import Damaged
 from armdebug.compare.report import LayerReport, Status
+from armdebug.dumps.problems import Problem
 from armdebug.reports.html import to_html
 from armdebug.run.demo import dump_both_runs, small_network
 from tests.reports.browser import CHROMIUM, chromium, wait_until_drawn
@@ -171,7 +173,11 @@ def test_names_stay_text(show):
     rows = [off_by(name, 1, note=name, dumped_as=name) for name in [*AWKWARD_NAMES, hidden, ""]]
     rows.append(off_by("reader", 1, inputs=inputs))
     text = " ".join(AWKWARD_NAMES)
-    page = show(report_of(rows, warnings=[text, hidden], advice=text, sources=('"><b>', text)))
+    page = show(
+        report_of(
+            rows, findings=[Damaged(Problem(x)) for x in (text, hidden)], sources=('"><b>', text)
+        )
+    )
     assert listed(page) == [*AWKWARD_NAMES, r"right\u202eleft\x00\ud800", "(unnamed)", "reader"]
     expect_open(page, AWKWARD_NAMES[0])
     expect(page.locator("#verdict li").first).to_have_text(text)

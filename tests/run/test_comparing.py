@@ -123,4 +123,4 @@ def test_an_unknown_operator_has_the_shape_that_was_dumped(cli, tmp_path):
     model = m.save(tmp_path / "m.tflite")
     assert cli("run", "-m", model, "-d", tmp_path / "x.npy", "-T", "tflite", "-F").status == 0
     result = cli("check", "-m", model)
-    assert (result.status, "2 of 4 tensors" in result.out) == (0, True)
+    assert (result.status, "2 of 4 tensors" in result.out) == (2, True)

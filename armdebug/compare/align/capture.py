@@ -9,6 +9,7 @@ from armdebug.compare.align.absences import Absences, is_armnn_folder
 from armdebug.compare.align.alignment import Alignment, align, align_outputs
 from armdebug.compare.align.directory import Directory
 from armdebug.compare.align.matching import settle
+from armdebug.compare.findings import Damaged, Finding, RanInFloat16
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.precision import (
     fits_float16,
@@ -54,8 +55,7 @@ class Capture:
     ):
         self.directory, self.dump, self._inputs = directory, dump, inputs
         self.absences = Absences(directory, dump, globs)
-        self.problems = list(map(str, dump.problems))
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = list(map(Damaged, dump.problems))
         self._records: list[list[Record]] = [[] for _ in range(max(dump.inferences, 1))]
         for record in dump:
             self._records[record.inference].append(record)
@@ -77,6 +77,8 @@ class Capture:
         self._require_same_layers()
         self._require_same_types()
         self.is_float16 = self._ran_in_float16()
+        if self.is_float16:
+            self.findings.append(RanInFloat16(dump.path))
 
     def aligned(self, inference: int) -> Alignment:
         return self._align(inference) if inference else self._first

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from armdebug.compare.align.absences import is_armnn_folder, left_out
 from armdebug.compare.align.matching import nearest
+from armdebug.compare.findings import Absence
 from armdebug.compare.replay.precision import read_stored
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
@@ -70,12 +71,12 @@ class Excuses:
             name for pair in pairs for r in pair.records if r.origin for name, _ in r.origin.inputs
         }
 
-    def of(self, record: Record, lacking: Dump) -> str | None:
+    def of(self, record: Record, lacking: Dump) -> Absence | str | None:
         name, operator = record.name, record.origin.operator if record.origin else ""
         if names.is_constant(name) or operator == "Constant":
             return "it is a constant"
         if name in self._fused or _node(name) in self._fused_nodes:
-            return "made part of another layer"
+            return Absence.FUSED
         if (
             names.is_helper(name)
             or operator == "Reshape"
@@ -85,9 +86,9 @@ class Excuses:
         if self._has_stages and name.startswith(("Reduce:", "Mean:")):
             return "the Compute Library splits it into stages"
         if left_out(lacking, name, self._globs):
-            return "left out by --layers"
+            return Absence.LEFT_OUT
         if any(problem.name == name for problem in lacking.problems):
-            return "its record is damaged"
+            return Absence.DAMAGED
         if lacking.outputs_only:
             return "the other dump holds only outputs"
         if is_armnn_folder(lacking) and ("/" in name or name in self._paired):

@@ -6,12 +6,13 @@ from armdebug.compare.explain.causes import Inquiry
 from armdebug.compare.explain.hypotheses.hypothesis import input_names
 from armdebug.compare.explain.overflows import overflows
 from armdebug.compare.explain.where import locate, locate_non_finite, spelled
+from armdebug.compare.findings import Advice
 from armdebug.compare.replay.estimate import Estimate, rounded
 from armdebug.compare.replay.judgement import Judgement, excess
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import FLOAT16_MAX, to_float16
 from armdebug.compare.replay.replay import Replay
-from armdebug.compare.report import Culprit, LayerReport
+from armdebug.compare.report import Fault, LayerReport
 from armdebug.compare.walk.inference import TensorRef
 from armdebug.compare.walk.span import Span, is_replayed, read_actual, read_expected
 from armdebug.formats.format import format_named
@@ -21,7 +22,7 @@ from workloads.ops.window import DataLayout
 from workloads.tensor import Array, DataType, Shape
 
 
-def explain(ref: TensorRef, judgement: Judgement, row: LayerReport) -> Culprit:
+def explain(ref: TensorRef, judgement: Judgement, row: LayerReport) -> Fault:
     span = Span(ref) if is_replayed(ref) else None
     blamed, cause, index = span and span.last, None, None
     if judgement.is_non_finite:
@@ -45,17 +46,24 @@ def explain(ref: TensorRef, judgement: Judgement, row: LayerReport) -> Culprit:
     else:
         where, index, cause = _explain_copy(ref)
     name = _name(ref, span, blamed) if span and blamed else row.name
-    return Culprit(
+    return Fault(
         name=name,
         slot=row.slot,
         inference=row.inference,
-        cause=cause and f"{cause[0].upper()}{cause[1:]}.",
-        where=where,
+        diagnosis=cause and f"{cause[0].upper()}{cause[1:]}.",
+        pattern=where,
+        remedy=_remedy(cause or ""),
         span=_span(ref, span, name) if span else (),
         row=row,
         index=index,
         read_evidence=(lambda: Span(ref).evidence()) if span else None,
     )
+
+
+def _remedy(cause: str) -> Advice | None:
+    if cause.endswith("the kernel is right"):
+        return Advice.GUARD_INPUT
+    return Advice.KEEP_FLOAT32 if cause.endswith("layer in float32") else None
 
 
 def layout_near(layers: tuple[Layer, ...], network: Network | None) -> DataLayout:

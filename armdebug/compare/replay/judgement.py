@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from armdebug.compare.findings import Unjudged
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.allowances import (
     DOUBLE_ROUNDING,
@@ -55,15 +56,15 @@ class Judgement:
         return self.status is Status.DIFFERENT or self.is_non_finite
 
 
-def judge(replay: Replay, index: int, dumped: Estimate) -> Judgement | None:
-    """Try the cheapest bounds first: most tensors pass those. None if there is no telling."""
+def judge(replay: Replay, index: int, dumped: Estimate) -> Judgement | Unjudged:
+    """Try the cheapest bounds first: most tensors pass those."""
     info, precision = replay.operation.outputs[index].info, replay.operation.precision
     result = replay.results[index]
     expected = rounded(result.values, info, precision)
     dumped = forgiven(replay, index, dumped, expected)
     judgement = compare(result, dumped, info, precision, expected)
     if judgement.status is Status.DIFFERENT and is_undefined(replay.operation):
-        return None
+        return Unjudged.UNDEFINED
     for stage in ("near", "bounded"):
         if judgement.status is Status.DIFFERENT:
             estimate = getattr(replay, stage)[index]
@@ -71,7 +72,7 @@ def judge(replay: Replay, index: int, dumped: Estimate) -> Judgement | None:
                 judgement, estimate, dumped, info, precision, replay.has_finite_inputs
             )
     if judgement.status is Status.DIFFERENT and can_wrap(replay.operation) and _lost_digits(replay):
-        return None
+        return Unjudged.LOST_DIGITS
     if judgement.status is Status.ROUNDING and (
         _truncates(replay, result.values, expected, dumped.values, info)
         or _is_skewed(replay, expected, dumped.values)

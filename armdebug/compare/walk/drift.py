@@ -13,7 +13,7 @@ from armdebug.compare.report import Metrics, Status
 from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.graph.network import Slot
 from workloads.errors import Error
-from workloads.tensor import DataType
+from workloads.tensor import Array, DataType
 
 
 class Drift:
@@ -24,6 +24,9 @@ class Drift:
         self._state: dict[Slot, Estimate] = earlier._state if earlier else {}
         self._values: dict[Slot, Estimate] = {}
         self._agreed: set[Slot] = set()
+        self._output_slots = set(walk.capture.directory.network.outputs.values())
+        #: The network's outputs in this run, as far as it has come.
+        self.outputs: dict[Slot, Array] = {}
 
     def follow(
         self, readings: list[Reading], judgements: list[Judgement | None]
@@ -51,6 +54,8 @@ class Drift:
             self._agreed.add(slot)
         if known:
             self._values.setdefault(slot, known)
+        if slot in self._output_slots and slot in self._values:
+            self.outputs[slot] = self._values[slot].values
 
     def _has_agreed_inputs(self, operation: Operation) -> bool:
         is_plain = operation.precision is DataType.FLOAT32 and not operation.operator.stateful

@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from armdebug.compare.align.capture import Capture
+from armdebug.compare.findings import Absence, Damaged, Finding, ReplayFailed, Unjudged
 from armdebug.compare.replay.allowances import chooses
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
@@ -23,9 +24,6 @@ from armdebug.dumps.record import Record
 from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from workloads.errors import Error
 from workloads.tensor import DataType
-
-#: Starts the note on a tensor that is in the dump, but that no replay can vouch for.
-UNCHECKED = "unchecked: "
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,10 @@ class Reading:
     ref: TensorRef
     #: The record's real values, if it could be read.
     dumped: Estimate | None = None
-    #: Replays the layer, until the walk moves on. None from it means that it cannot be replayed.
-    judge: Callable[[], Judgement | None] = field(default=lambda: None)
+    #: Replays the layer, until the walk moves on. It gives None for a tensor that is absent.
+    judge: Callable[[], Judgement | Unjudged | None] = field(default=lambda: None)
     #: Why there is nothing to judge.
-    note: str = ""
+    reason: Finding | None = None
 
     @property
     def is_listed(self) -> bool:
@@ -119,7 +117,7 @@ class Walk:
         try:
             stored = read_stored(record).reshape(slot.info.shape)
         except DamagedRecordError as error:
-            self.capture.problems.append(str(error))
+            self.capture.findings.append(Damaged(error.problem))
             return None
         return self.planner.sharpened(
             Estimate(real(stored, slot.info), is_printed(record, slot.info)), slot.info
@@ -154,14 +152,14 @@ class Walk:
         if known := dumped or own:
             self.values[slot] = known
         if dumped is None:
-            return Reading(self._ref(slot), note="given apart") if own else self._absent(slot)
+            return Reading(self._ref(slot), reason=Absence.GIVEN) if own else self._absent(slot)
         if slot.layer.operator is INPUT:
             judgement = judge_copy(own or dumped, dumped, slot.info, DataType.FLOAT32)
             return Reading(self._ref(slot), dumped, lambda: judgement)
         sources = [self.values.get(source) for source in slot.layer.inputs if source]
         if not is_finite(dumped.values) and all(x and is_finite(x.values) for x in sources):
             return Reading(self._ref(slot), dumped, lambda: _NON_FINITE)
-        return Reading(self._ref(slot), dumped, note=f"{UNCHECKED}its operator is not supported")
+        return Reading(self._ref(slot), dumped, judge=lambda: Unjudged.UNSUPPORTED)
 
     def _computed(self, operation: Operation, dumped: list[Estimate | None]) -> list[Reading]:
         inputs = operation.gather(self.values)
@@ -173,9 +171,7 @@ class Walk:
             try:
                 return None if inputs is None else Replay(operation, inputs)
             except Error as error:
-                self.capture.problems.append(
-                    f"{operation.layer.name!r} cannot be replayed: {error}"
-                )
+                self.capture.findings.append(ReplayFailed(operation.layer.name, str(error)))
                 return None
 
         readings = [self._output(operation, replay, *pair) for pair in enumerate(dumped)]
@@ -183,9 +179,8 @@ class Walk:
             if operation.outputs[index] in self.values:
                 self.state[operation.outputs[index]] = self.values[operation.outputs[index]]
         if inputs is None:
-            note = f"{UNCHECKED}the dump lacks its input"
             return [
-                replace(reading, note=note) if reading.dumped else reading for reading in readings
+                replace(r, judge=lambda: Unjudged.LACKS_INPUT) if r.dumped else r for r in readings
             ]
         return readings
 
@@ -222,25 +217,25 @@ class Walk:
     def _absent(self, slot: Slot) -> Reading:
         ref = self._ref(slot)
         if ref.record and slot.layer.operator is STAND_IN:  # its shape is only the file's guess
-            return Reading(ref, note=f"{UNCHECKED}its operator is not supported")
+            return Reading(ref, judge=lambda: Unjudged.UNSUPPORTED)
         if ref.record and math.prod(ref.record.shape) != slot.info.size:
-            return Reading(ref, judge=lambda: _MISSHAPEN, note="its shape is wrong")
+            return Reading(ref, judge=lambda: _MISSHAPEN)
         if ref.record:
-            return Reading(ref, note="its record is damaged")
+            return Reading(ref, reason=Absence.DAMAGED)
         if slot.layer in self.alignment.absorbed:
-            return Reading(ref, note="made part of another layer")
+            return Reading(ref, reason=Absence.FUSED)
         if not (excuse := self.capture.absences.excuse(slot)):
             self.unexplained.append(slot)
-        return Reading(ref, note=excuse or "not in the dump")
+        return Reading(ref, reason=excuse or Absence.UNEXPLAINED)
 
     def _copy(self, slot: Slot, record: Record) -> Reading:
         ref, source = TensorRef(self, slot, record, is_copy=True), self.values.get(slot)
         dumped = self.read(slot, record)
         if dumped is None:
-            return Reading(ref, note="its record is damaged")
+            return Reading(ref, reason=Absence.DAMAGED)
         if source is None:
             self.values[slot] = dumped
-            return Reading(ref, dumped, note=f"{UNCHECKED}the dump lacks its input")
+            return Reading(ref, dumped, judge=lambda: Unjudged.LACKS_INPUT)
         judgement = judge_copy(source, dumped, slot.info, self.planner.copy_precision(record, slot))
         if judgement.is_fault:  # it is what later layers were given
             self.values[slot] = dumped
@@ -253,10 +248,11 @@ _MISSHAPEN = Judgement(Status.DIFFERENT, None, math.inf, 0.0)
 
 def _judged(
     replay: Callable[[], Replay | None], index: int, dumped: Estimate, is_unsure: bool
-) -> Judgement | None:
+) -> Judgement | Unjudged:
     replayed = replay()
-    judgement = replayed and judge(replayed, index, dumped)
-    return None if is_unsure and judgement and judgement.status is Status.DIFFERENT else judgement
+    outcome = judge(replayed, index, dumped) if replayed else Unjudged.UNSUPPORTED
+    is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
+    return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
 
 
 def _is_surely_non_finite(value: Estimate) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from armdebug.compare.align.alignment import Alignment
 from armdebug.compare.align.capture import Capture
+from armdebug.compare.findings import RanInFloat16, StateRestarts
 from armdebug.compare.metrics import measure
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.operation import Operation
@@ -70,9 +71,8 @@ class Planner:
         precision = self.precision([info for info in infos if info], dumped)
         if precision is DataType.FLOAT16 and not self._capture.is_float16:
             is_declared = any(info and info.dtype is precision for info in infos)
-            self._capture.warnings += [f"{operation.layer.name} ran in float16."] * (
-                not is_declared
-            )
+            if not is_declared:
+                self._capture.findings.append(RanInFloat16(operation.layer.name))
         is_bfloat16 = operation.layer in self._in_bfloat16
         operation = replace(operation, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
         if operation.operator.stateful:
@@ -131,9 +131,8 @@ class Planner:
         errors = [measure(x, result.values).max_abs_error for x in replays if x is not None]
         if len(errors) < 2 or errors[0] <= 2 * errors[1]:
             return continued
-        self._capture.warnings.append(
-            f"{operation.layer.name or operation.operator.name} starts each inference from a zero "
-            "state, as under Arm NN's parser. LiteRT and the delegates keep the state."
+        self._capture.findings.append(
+            StateRestarts(operation.layer.name or operation.operator.name)
         )
         return fresh
 

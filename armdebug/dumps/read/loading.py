@@ -1,16 +1,21 @@
 """Opening a dump, in whatever form it comes."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import Folder, default_folder, require_own
 from armdebug.dumps.problems import DumpError
-from armdebug.dumps.read.containers import Archive, read_container
+from armdebug.dumps.read.containers import Archive, array_fields, read_container
 from armdebug.dumps.read.logs import read_log
 from armdebug.dumps.read.outputs import holds_numbers, is_output, read_outputs
 from armdebug.dumps.read.source import Source
+from armdebug.dumps.record import Record
+from workloads.tensor import Array
 
 if TYPE_CHECKING:
     from armdebug.graph.network import Network
@@ -33,6 +38,19 @@ def load(
     if not dump.records and not dump.problems and dump.provenance is None:
         raise DumpError(f"{dump.path}: no tensors in it; a dump comes from a run with -p or -F")
     return dump
+
+
+def from_arrays(arrays: Mapping[Any, Array], label: Path) -> Dump:
+    """One inference, keyed as an `.npz` would be."""
+    records = []
+    for key, given in arrays.items():
+        values = np.asarray(given)
+        if values.dtype.kind not in "biufV":
+            raise DumpError(f"{label}: {key!r} holds {values.dtype}, not real numbers")
+        records.append(
+            Record(str(key), read=values.view, **array_fields(values.shape, values.dtype))
+        )
+    return Dump(records, label)
 
 
 def _last_run() -> Path:

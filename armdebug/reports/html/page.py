@@ -1,14 +1,14 @@
 """Putting the page together, and sharing out its bytes."""
 
-import re
+import html
 from collections.abc import Sequence
 
-from armdebug.compare.report import LayerReport, Report, Status
-from armdebug.compare.wording import has_gap, listed
+from armdebug.compare.report import LayerReport, Status
 from armdebug.reports.html.packing import pack
 from armdebug.reports.html.pictures import Pictures
 from armdebug.reports.html.rows import Rows
 from armdebug.reports.html.shell import load_template
+from armdebug.reports.report import Report
 from armdebug.reports.severity import severity
 
 MAX_BYTES = 4_900_000
@@ -21,8 +21,6 @@ _SPARE_BYTES = 800_000
 _MOST_ELEMENTS = 20_000_000
 #: The cells of a heatmap and the number of planes, for the first layers in turn and then the rest.
 _FIRST_DETAIL, _USUAL_DETAIL = [(128**2, 4), *[(128**2, 1)] * 3], (56**2, 1)
-#: The part of the headline that goes in small type.
-_COMPARED = re.compile(r" \(([\d,]+ of [\d,]+ tensors? compared)\)")
 
 
 def to_html(report: Report) -> str:
@@ -31,12 +29,9 @@ def to_html(report: Report) -> str:
     while len(table := pack(rows.most_telling(count))) > _ROW_BYTES:
         count = min(count, len(report.layers)) * 2 // 3
     kept = rows.by_interest[:count]
-    culprit, compared = report.culprit, _COMPARED.search(report.headline)
     context = {
         "report": report,
-        "finding": _COMPARED.sub("", report.headline, count=1).removesuffix("."),
-        "count": compared[1] if compared else "",
-        "span": listed(culprit.span, 20) if culprit and has_gap(culprit) else "",
+        "finding": "".join(report.finding),
         "sides": ("Replay", "Dump") if report.command == "check" else ("A", "B"),
         "kept": len(kept),
         "table": table,
@@ -44,6 +39,13 @@ def to_html(report: Report) -> str:
     template = load_template("page.html")
     room = MAX_BYTES - len(template.render(context, pictures={}).encode())
     return template.render(context, pictures=_pictures(rows, kept, room))
+
+
+def to_frame(report: Report) -> str:
+    """The page in a frame of its own, so that its styles and scripts leave a notebook alone."""
+    style = "width: 100%; height: 900px; border: 0"
+    page = html.escape(to_html(report))
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def _pictures(rows: Rows, kept: Sequence[LayerReport], room: int) -> dict[int, str]:

@@ -4,13 +4,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import fields
 
-from armdebug.compare.report import Culprit, LayerReport, Metrics, Report, Status
-from armdebug.compare.wording import has_gap
-from armdebug.graph.network import CONSTANT, Layer
+from armdebug.compare.report import LayerReport, Metrics, Status
+from armdebug.graph.network import Layer
 from armdebug.reports.html.packing import number
+from armdebug.reports.report import Culprit, Report
 from armdebug.reports.severity import STATUSES, severity
 from armdebug.reports.terminal import fit
-from armdebug.runtimes.armnn.names import is_constant
 from workloads.tensor import Quantization
 
 _LONGEST, _MOST_INPUTS, _MOST_SCALES = 300, 64, 8
@@ -37,8 +36,7 @@ class Rows:
     @staticmethod
     def is_plotted(row: LayerReport) -> bool:
         """Weights that are right would only thin the plot out."""
-        is_weights = row.layer.operator is CONSTANT if row.layer else is_constant(row.name)
-        return not is_weights or row.status is Status.DIFFERENT
+        return not row.is_constant or row.status is Status.DIFFERENT
 
     def source(self, reader: LayerReport, name: str, slot: int) -> LayerReport | None:
         """The row of one of `reader`'s inputs. Names repeat, so it is the last one before it."""
@@ -75,7 +73,7 @@ class Rows:
             "slot": row.slot,
             "inference": row.inference,
             "status": row.status,
-            "operator": row.layer.operator.name if row.layer else "",
+            "operator": row.operator,
             "note": _text(row.note),
             "output": _pairs(_output(row)),
             "names": _pairs(_other_names(row)),
@@ -109,7 +107,7 @@ def _blame(culprit: Culprit) -> str:
     """Past a gap, the row that shows the fault may not be the one that made it."""
     if not culprit.certain:
         return "suspect"
-    return "seen here" if has_gap(culprit) else "culprit"
+    return "seen here" if culprit.has_gap else "culprit"
 
 
 def _health(row: LayerReport) -> tuple[bool, float]:

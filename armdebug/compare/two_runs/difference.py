@@ -1,12 +1,12 @@
 """Two records of one tensor, compared with no model: at the precision that both of them have."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from armdebug.compare.align.absences import is_armnn_folder
+from armdebug.compare.findings import Finding, OtherInferenceCount, Remark
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.replay.precision import (
     alike,
     fits_float16,
@@ -15,33 +15,24 @@ from armdebug.compare.replay.precision import (
     piecewise,
     signs_of_float16,
 )
-from armdebug.compare.report import Metrics
+from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record, checksum
 from workloads.tensor import Array
 
-BEYOND_DIGITS = "differs beyond the six printed digits"
-
-#: What a float may be off by, as a share of its own size and the tensor's usual one.
+#: What a float may be off by, as a share of its own size and the tensor's usual one. A sum of
+#: n terms is off by about 2 sqrt(n) roundings: these suit a million in float32, 4,096 in float16.
 _FLOAT32_SHARE, _FLOAT16_SHARE = 2.0**-13, 2.0**-4
 _SAMPLE = 4096
-#: Whole numbers of unknown type are taken for quantized ones from this many, this far apart.
+#: Whole numbers of unknown type are taken for quantized ones if there are this many, over a range
+#: as wide. Fewer may be counts or indices, which must be equal.
 _FEWEST_STEPS = 16
 
 
-@dataclass(frozen=True)
-class Difference:
-    metrics: Metrics
-    #: Whether only the checksums show that the two are not the same.
-    is_hidden: bool = False
-
-    @property
-    def is_none(self) -> bool:
-        return not (self.metrics.mismatches or self.is_hidden)
-
-
-def paired_inferences(a: Dump, b: Dump) -> tuple[list[tuple[int | None, int | None]], list[str]]:
-    """Which inference goes with which, and a problem if some have no partner."""
+def paired_inferences(
+    a: Dump, b: Dump
+) -> tuple[list[tuple[int | None, int | None]], list[Finding]]:
+    """Which inference goes with which, and a doubt if some have no partner."""
     counts = [max(dump.inferences, 1) for dump in (a, b)]
     most, short = max(counts), (a, b)[counts[1] < counts[0]]
     # Arm NN's folder holds only the last inference.
@@ -50,21 +41,30 @@ def paired_inferences(a: Dump, b: Dump) -> tuple[list[tuple[int | None, int | No
         [n if count == most else n - start if 0 <= n - start < count else None for n in range(most)]
         for count in counts
     ]
-    problem = f"The count of inferences is {counts[0]} in {a.path}, but {counts[1]} in {b.path}."
-    return list(zip(*sides, strict=True)), [problem] * (min(counts) < most and not start)
+    pairs = list(zip(*sides, strict=True))
+    if min(counts) < most and not start:
+        return pairs, [OtherInferenceCount((a.path, b.path), (counts[0], counts[1]))]
+    return pairs, []
 
 
-def difference(
-    records: tuple[Record, Record], a: Estimate, b: Estimate, step: Array | None
-) -> Difference:
+def difference(a: Estimate, b: Estimate, step: Array | None) -> Metrics:
+    """B against A. Where only one of them is text, the other counts as equal if it prints so."""
     expected, actual = a.values, b.values
     if np.array_equal(expected, actual):
-        metrics = no_error(expected.size, step)
-    else:
-        if a.printed != b.printed:
-            expected, actual = (expected, _snapped(b, a)) if b.printed else (_snapped(a, b), actual)
-        metrics = measure(expected, actual, step)
-    return Difference(metrics, not metrics.mismatches and _checksums_differ(*records))
+        return no_error(expected.size, step)
+    if a.printed != b.printed:
+        expected, actual = (expected, _snapped(b, a)) if b.printed else (_snapped(a, b), actual)
+    return measure(expected, actual, step)
+
+
+def judge_alike(
+    row: LayerReport, records: tuple[Record, Record], total: Metrics, tolerance: float
+) -> Judgement:
+    """For two tensors of which no element differs. Their checksums may show that digits do."""
+    if not _checksums_differ(*records):
+        return Judgement(Status.IDENTICAL, total, 0.0, tolerance)
+    row.findings += (Remark.BEYOND_DIGITS,)
+    return Judgement(Status.ROUNDING, total, 0.0, tolerance)
 
 
 def beyond_rounding(expected: Array, actual: Array, step: Array | None) -> Array:

@@ -1,0 +1,222 @@
+"""What a comparison has to say beside its faults. `reports/findings.py` puts each in words."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import ClassVar
+
+from armdebug.dumps.problems import Problem
+from workloads.tensor import Shape
+
+
+class Advice(Enum):
+    """The one step to take next."""
+
+    CAPTURE_AGAIN = auto()
+    CHECK_EACH_DUMP = auto()
+    CHECK_MODEL_FILE = auto()
+    DUMP_EVERY_LAYER = auto()
+    DUMP_LOSSLESSLY = auto()
+    GIVE_INPUTS = auto()
+    GIVE_MODEL = auto()
+    GUARD_INPUT = auto()
+    KEEP_FLOAT32 = auto()
+    LEAVE_LAYER_OUT = auto()
+    SAME_INPUTS = auto()
+    SEND_REPRODUCER = auto()
+
+
+class Unjudged(Enum):
+    """Why a tensor that the dump holds has no verdict. With any, the run cannot pass."""
+
+    UNSUPPORTED = auto()
+    LACKS_INPUT = auto()
+    #: The scales need a multiplier that no fixed-point kernel can hold.
+    UNDEFINED = auto()
+    #: Text cut the digits of integers that the result depends on.
+    LOST_DIGITS = auto()
+    #: The layers before it are not in the dump, and their rounding alone could explain its error.
+    AFTER_GAP = auto()
+
+
+class Absence(Enum):
+    """Why a tensor was not compared, where that takes nothing from the verdict."""
+
+    DAMAGED = auto()
+    FUSED = auto()
+    GIVEN = auto()
+    LEFT_OUT = auto()
+    UNEXPLAINED = auto()
+
+
+class Note:
+    """Something worth saying. Each kind is a frozen dataclass."""
+
+
+class Doubt(Note):
+    """A note that keeps a run from passing."""
+
+    advice: ClassVar[Advice] = Advice.CAPTURE_AGAIN
+
+
+@dataclass(frozen=True)
+class Damaged(Doubt):
+    """A cut record or an unfinished run."""
+
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class LacksLayers(Doubt):
+    dump: Path
+    names: tuple[str, ...]
+    #: None for a dump of one inference.
+    inference: int | None = None
+
+
+@dataclass(frozen=True)
+class LacksInputs(LacksLayers):
+    advice = Advice.GIVE_INPUTS
+
+
+@dataclass(frozen=True)
+class ForeignLayers(Doubt):
+    """Records that are named as layers of a model are, but not as those of this one."""
+
+    advice = Advice.CHECK_MODEL_FILE
+    dump: Path
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ReplayFailed(Doubt):
+    advice = Advice.LEAVE_LAYER_OUT
+    name: str
+    error: str
+
+
+@dataclass(frozen=True)
+class OtherInferenceCount(Doubt):
+    dumps: tuple[Path, Path]
+    counts: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class ExtraRecords(Note):
+    """Records that stand for nothing in the model."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RanInFloat16(Note):
+    #: A layer's name, or the path of a dump of which every layer did.
+    subject: str | Path
+
+
+@dataclass(frozen=True)
+class StateRestarts(Note):
+    """A recurrent layer starts each inference from zero, as its runtime is known to do."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class OtherModelFile(Note):
+    """The manifest names a file that is not the model at hand, or that is gone."""
+
+    dump: Path
+    model: str
+    is_gone: bool = False
+
+
+@dataclass(frozen=True)
+class ModelNotUsed(Note):
+    error: str
+
+
+@dataclass(frozen=True)
+class InputAssumed(Note):
+    """One of two dumps lacks an input, and is taken to have had the other's."""
+
+    dump: Path
+    name: str
+
+
+@dataclass(frozen=True)
+class NonFiniteInput(Note):
+    name: str
+    inference: int
+    index: Shape
+
+
+@dataclass(frozen=True)
+class NonFiniteLater(Note):
+    """A correct layer makes NaN or Inf of what an earlier fault gave it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class BeyondFloat16(Note):
+    """The layers of a float32 run that would overflow float16, each with its largest value."""
+
+    peaks: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Amplified(Note):
+    """Rounding that began in `origin` grows in `name`, from one size to another."""
+
+    origin: str
+    name: str
+    sizes: tuple[float, float]
+    #: Whether the sizes are quantization steps, and not shares of the tensors' ranges.
+    in_steps: bool
+
+
+@dataclass(frozen=True)
+class Unrepeatable(Note):
+    """Two inferences had equal inputs, and first differ in this layer."""
+
+    name: str
+    inferences: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Stale(Note):
+    """A wrong tensor that is what it was in the inference before."""
+
+    name: str
+    inference: int
+
+
+@dataclass(frozen=True)
+class SharedFault(Note):
+    """Two runs depart from the model alike, which is no difference between them."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class OnlyIn(Note):
+    dump: Path
+
+
+@dataclass(frozen=True)
+class OtherShapes(Note):
+    shapes: tuple[Shape, Shape]
+
+
+class Remark(Enum):
+    """The notes that have nothing to add to their kind."""
+
+    #: Tensors print alike, but their checksums differ.
+    BEYOND_DIGITS = auto()
+    #: One run is quantized and the other is not, or not alike.
+    REAL_VALUES = auto()
+    LOOKS_QUANTIZED = auto()
+    TRANSPOSE_MOVED = auto()
+
+
+Finding = Note | Remark | Unjudged | Absence | str

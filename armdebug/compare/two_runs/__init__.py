@@ -1,0 +1,1 @@
+"""Two dumps side by side, with their model or without it."""

@@ -1,0 +1,198 @@
+"""`diff` with a model: both dumps are walked side by side, and replayed where they differ."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from armdebug.compare.align.absences import is_armnn_folder
+from armdebug.compare.align.capture import Capture
+from armdebug.compare.align.directory import Directory
+from armdebug.compare.findings import Advice, InputAssumed, OnlyIn, Remark, SharedFault
+from armdebug.compare.ledger import Ledger
+from armdebug.compare.omissions import note_omissions
+from armdebug.compare.replay.judgement import Judgement, nominal
+from armdebug.compare.replay.precision import step_of
+from armdebug.compare.report import Comparison, LayerReport, Metrics, Status
+from armdebug.compare.rows import grade, judge_row, output_of, row_of
+from armdebug.compare.sources import Progress, weight
+from armdebug.compare.two_runs.difference import (
+    beyond_rounding,
+    difference,
+    judge_alike,
+    paired_inferences,
+    tolerance_of,
+)
+from armdebug.compare.walk.inference import Reading, TensorRef, Walk
+from armdebug.compare.walk.span import Span, is_replayed, read_actual
+from armdebug.dumps.dump import Dump
+from armdebug.graph.network import INPUT, Layer, Network, Slot
+
+
+def diff_by_model(
+    network: Network, a: Dump, b: Dump, globs: Sequence[str], progress: Progress
+) -> Comparison:
+    directory, ledger = Directory(network), Ledger(network)
+    captures = [Capture(directory, dump, globs=globs) for dump in (a, b)]
+    inferences, ledger.findings = paired_inferences(a, b)
+    sides = _Sides(ledger, globs)
+    walks: list[Walk | None] = [None, None]
+    for number, layer in progress(list(product(range(len(inferences)), network.layers)), weight):
+        if layer is network.layers[0]:
+            both = zip(captures, inferences[number], walks, strict=True)
+            walks = [None if n is None else Walk(capture, n, last) for capture, n, last in both]
+            _share_inputs([walk for walk in walks if walk])
+        ledger.enter(layer)
+        for readings in _paired_readings(layer, walks):
+            sides.add_row(readings, number)
+        if layer is network.layers[-1]:
+            for walk in filter(None, walks):
+                walk.unexplained = [s for s in walk.unexplained if not _was_dropped(walk, s)]
+                note_omissions(walk)
+            ledger.end_inference()
+    found = ledger.conclude("diff", (str(a.path), str(b.path)), captures)
+    if found.culprit and _rests_on_unseen_inputs(sides.blamed[found.culprit.row]):
+        suspect = replace(
+            found.culprit, certain=False, diagnosis=None, remedy=Advice.CHECK_EACH_DUMP
+        )
+        return replace(found, culprit=suspect, faults=[suspect])
+    return found
+
+
+def _share_inputs(walks: list[Walk]) -> None:
+    """A dump that lacks an input is taken to have had the other's."""
+    for walk, other in zip(walks, walks[::-1], strict=True):
+        for slot in walk.capture.directory.network.inputs.values():
+            if slot not in walk.alignment.records and (lent := other.recall(slot)):
+                walk.supplied[slot] = lent
+                walk.capture.findings.append(InputAssumed(walk.capture.dump.path, slot.layer.name))
+                if not (_was_dropped(walk, slot) or walk.capture.absences.excuse(slot)):
+                    walk.unexplained.append(slot)
+
+
+def _was_dropped(walk: Walk, slot: Slot) -> bool:
+    """Whether this is an input that a dump of its form cannot hold."""
+    dump = walk.capture.dump
+    cannot = dump.outputs_only or (is_armnn_folder(dump) and "/" in slot.layer.name)
+    return cannot and slot.layer.operator is INPUT
+
+
+def _rests_on_unseen_inputs(ref: TensorRef) -> bool:
+    """Whether the runs may simply have been given other inputs."""
+    if not is_replayed(ref):
+        return bool(ref.slot.layer.operator.family) and not ref.is_copy
+    return any(slot in ref.walk.supplied for slot in Span(ref).known)
+
+
+def _paired_readings(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Reading]]:
+    """For each tensor, the readings of the sides that have something to say of it."""
+    paired: dict[object, list[Reading]] = {}
+    for walk in filter(None, walks):
+        for reading in walk.visit(layer):
+            ref = reading.ref
+            name = ref.record.name if ref.is_copy and ref.record else None
+            paired.setdefault((ref.slot, name), []).append(reading)
+    for readings in paired.values():
+        if any(reading.is_listed for reading in readings):
+            yield readings
+
+
+class _Sides:
+    """Makes one row of the two sides' readings of a tensor."""
+
+    def __init__(self, ledger: Ledger, globs: Sequence[str]):
+        self._ledger, self._globs = ledger, globs
+        #: For each row that is wrong, the side on which it is.
+        self.blamed: dict[LayerReport, TensorRef] = {}
+
+    def add_row(self, readings: list[Reading], inference: int) -> None:
+        held = [reading for reading in readings if reading.dumped]
+        row = row_of(held[-1] if held else readings[-1])
+        row.inference = inference
+        if len(held) == 2 and held[0].ref.walk is not held[1].ref.walk:
+            ref, judgement = self._compare(row, held[0], held[1])
+        else:
+            ref, judgement = self._judge_alone(row, readings)
+        if judgement and judgement.is_fault:
+            self.blamed[row] = ref
+        self._ledger.add(row, ref, judgement)
+
+    def _judge_alone(
+        self, row: LayerReport, readings: list[Reading]
+    ) -> tuple[TensorRef, Judgement | None]:
+        """A fault can lie in a tensor that only one side holds."""
+        judged = [(reading.ref, judge_row(row, reading, self._globs)) for reading in readings]
+        ref, own = next(((r, j) for r, j in judged if j and j.is_fault), (readings[0].ref, None))
+        holders = (OnlyIn(r.ref.walk.capture.dump.path) for r in readings if r.dumped)
+        row.findings = (*holders, *dict.fromkeys(r.reason for r in readings if r.reason))
+        row.own_error = own.error if own else None
+        grade(row, own, None)
+        return ref, own
+
+    def _compare(
+        self, row: LayerReport, a: Reading, b: Reading
+    ) -> tuple[TensorRef, Judgement | None]:
+        assert a.ref.record and b.ref.record and a.dumped and b.dumped
+        slot, ledger, ref = a.ref.slot, self._ledger, b.ref
+        total = difference(a.dumped, b.dumped, step_of(slot.info))
+        judgement: Judgement | None
+        inherits = False
+        if not total.mismatches:
+            tolerance = nominal(slot.info, a.dumped.values)
+            judgement = judge_alike(row, (a.ref.record, b.ref.record), total, tolerance)
+            row.own_error = 0.0
+            if judgement.status is Status.ROUNDING:
+                ledger.findings.append(Remark.BEYOND_DIGITS)
+        elif slot.layer.operator is INPUT and not ref.is_copy:
+            judgement = Judgement(Status.DIFFERENT, total, total.max_abs_error, 0.0)
+        elif judged := [(r.ref, own) for r in (b, a) if (own := judge_row(row, r, self._globs))]:
+            ref, judgement = self._further_off(row, judged, total)
+            is_broken = total.nan_mismatches or total.inf_mismatches
+            is_far = total.max_abs_error > sum(own.tolerance for _, own in judged)
+            inherits = bool(is_broken or is_far or ledger.is_after_fault(slot))
+        else:
+            judgement = self._without_replay(row, a, b, total)
+        grade(row, judgement, total, inherits)
+        row.metrics = total
+        row.read_expected, row.read_actual = (partial(read_actual, r.ref) for r in (a, b))
+        if slot in ledger.network.outputs.values() and not ref.is_copy:
+            ledger.outputs.append(output_of(row, a.dumped.values, b.dumped.values))
+        return ref, judgement
+
+    def _further_off(
+        self, row: LayerReport, judged: list[tuple[TensorRef, Judgement]], total: Metrics
+    ) -> tuple[TensorRef, Judgement]:
+        """The side that is further from its replay. The two differ, so neither is identical."""
+        ref, own = max(judged, key=lambda x: (x[1].is_non_finite, x[1].is_fault, x[1].error))
+        row.own_error = own.error
+        if len(judged) == 2 and _is_shared([judgement for _, judgement in judged], total):
+            self._ledger.findings.append(SharedFault(row.name))
+        elif own.is_fault:
+            return ref, own
+        return ref, replace(own, status=Status.ROUNDING, is_non_finite=False)
+
+    def _without_replay(
+        self, row: LayerReport, a: Reading, b: Reading, total: Metrics
+    ) -> Judgement | None:
+        """With no replay, a difference is the layer's own only if its inputs had none."""
+        assert a.dumped and b.dumped
+        slot = a.ref.slot
+        if not row.unjudged:  # it was left out on purpose
+            return None
+        ratios = beyond_rounding(a.dumped.values, b.dumped.values, step_of(slot.info))
+        error = total.max_abs_error
+        if ratios.max() > 1 and self._ledger.growth.reaches(slot):
+            return None
+        row.findings = ()
+        status = Status.DIFFERENT if ratios.max() > 1 else Status.ROUNDING
+        return Judgement(status, total, error, tolerance_of(error, ratios))
+
+
+def _is_shared(judgements: list[Judgement], total: Metrics) -> bool:
+    """A fault that both sides have is no difference between them."""
+    if total.nan_mismatches or total.inf_mismatches:
+        return False
+    errors = [x.error for x in judgements if x.status is Status.DIFFERENT]
+    if not errors:
+        return all(judgement.is_non_finite for judgement in judgements)
+    return len(errors) == 2 and 2 * total.max_abs_error < min(errors)

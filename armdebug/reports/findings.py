@@ -1,0 +1,161 @@
+"""The sentence for each kind of note, and for each piece of advice."""
+
+from pathlib import Path
+
+from armdebug.compare import findings as found
+from armdebug.compare.findings import Absence, Advice, Finding, Remark, Unjudged
+from armdebug.reports.words import listed, spelled
+
+MOST_NAMES = 200
+
+ADVICE = {
+    Advice.CAPTURE_AGAIN: "Capture the dump again, whole: nothing can pass without it.",
+    Advice.CHECK_EACH_DUMP: (
+        "A dump lacks its input, which may be what differs: use `armdebug check -d` on it."
+    ),
+    Advice.CHECK_MODEL_FILE: "Check that the device loads this very model file.",
+    Advice.DUMP_EVERY_LAYER: (
+        "Dump every layer, as `-p` does, or as `armdebug check -m MODEL -d INPUT -T RUNTIME` does."
+    ),
+    Advice.DUMP_LOSSLESSLY: "Save the tensors as `.npy` files, which keep every digit.",
+    Advice.GIVE_INPUTS: "Give the run's inputs with `-d`.",
+    Advice.GIVE_MODEL: "Give the model with -m, to tell a fault from rounding that has built up.",
+    Advice.GUARD_INPUT: "Look at where that input comes from: the model or its data needs a guard.",
+    Advice.KEEP_FLOAT32: (
+        "Run without --fp16-turbo-mode, or rescale the values that reach this layer."
+    ),
+    Advice.LEAVE_LAYER_OUT: (
+        "To judge the rest without such a layer, leave it out with `--layers '!NAME'`."
+    ),
+    Advice.SAME_INPUTS: (
+        "Run both on the same inputs: `armdebug run -d DUMP` takes those of a dump."
+    ),
+    Advice.SEND_REPRODUCER: (
+        "Add `--repro DIR` to `armdebug check` and send the vendor that folder, or run this "
+        "layer on another backend."
+    ),
+}
+
+#: Why a tensor has no verdict, and the step that would give it one.
+UNJUDGED = {
+    Unjudged.UNSUPPORTED: ("nothing here can run its operator", Advice.LEAVE_LAYER_OUT),
+    Unjudged.LACKS_INPUT: ("the dump lacks an input that it depends on", Advice.GIVE_INPUTS),
+    Unjudged.UNDEFINED: (
+        "its scales need a multiplier that no integer kernel can hold",
+        Advice.LEAVE_LAYER_OUT,
+    ),
+    Unjudged.LOST_DIGITS: (
+        "the text has cut digits off the integers that it reads",
+        Advice.DUMP_LOSSLESSLY,
+    ),
+    Unjudged.AFTER_GAP: (
+        "it is off, but the layers before it are not in the dump, and their rounding could do that",
+        Advice.DUMP_EVERY_LAYER,
+    ),
+}
+
+_PHRASES: dict[Finding, str] = {
+    **{reason: f"not judged: {why}" for reason, (why, _) in UNJUDGED.items()},
+    Absence.DAMAGED: "its record is damaged",
+    Absence.FUSED: "made part of another layer",
+    Absence.GIVEN: "given apart",
+    Absence.LEFT_OUT: "left out by --layers",
+    Absence.UNEXPLAINED: "not in the dump",
+    Remark.BEYOND_DIGITS: "differs beyond the six printed digits",
+    Remark.REAL_VALUES: "compared in real values",
+    Remark.LOOKS_QUANTIZED: "one side looks quantized",
+}
+
+_REMARKS = {
+    Remark.BEYOND_DIGITS: "Some tensors print alike, but their checksums differ.",
+    Remark.REAL_VALUES: (
+        "The runs store their values differently, so real values are compared, and the error of "
+        "quantization counts. To find a fault, check each run against its own model."
+    ),
+    Remark.LOOKS_QUANTIZED: (
+        "One run looks quantized: give its model with -m, to compare real values."
+    ),
+    Remark.TRANSPOSE_MOVED: (
+        "Arm NN moved a transpose up, so the layers after it differ in layout."
+    ),
+}
+
+
+def phrase(finding: Finding) -> str:
+    """A finding of one row."""
+    match finding:
+        case str():
+            return finding
+        case found.OnlyIn(dump):
+            return f"only in {dump}"
+        case found.OtherShapes((a, b)):
+            return f"the shapes are {list(a)} and {list(b)}"
+    return _PHRASES[finding]
+
+
+def sentence(finding: Finding) -> str:
+    """A finding of a whole comparison."""
+    match finding:
+        case Remark():
+            return _REMARKS[finding]
+        case found.Damaged(problem):
+            return problem.message
+        case found.LacksInputs(dump, names, inference):
+            return f"{dump} lacks the input {listed(names)}{_during(inference)}."
+        case found.LacksLayers(dump, names, inference):
+            return f"{dump} has a gap: it lacks {listed(names)}{_during(inference)}."
+        case found.ForeignLayers(dump, names):
+            return f"{dump} holds {listed(names)}, which the model lacks."
+        case found.ReplayFailed(name, error):
+            return f"{name!r} cannot be replayed: {error}"
+        case found.OtherInferenceCount((a, b), (in_a, in_b)):
+            return f"The count of inferences is {in_a} in {a}, but {in_b} in {b}."
+        case found.ExtraRecords(names):
+            return f"Not in the model, and so not compared: {listed(names)}."
+        case found.RanInFloat16(Path() as dump):
+            return f"{dump} ran in float16, so its tolerances are wider."
+        case found.RanInFloat16(name):
+            return f"{name} ran in float16."
+        case found.StateRestarts(name):
+            return (
+                f"{name} starts each inference from a zero state, as under Arm NN's parser. "
+                "LiteRT and the delegates keep the state."
+            )
+        case found.OtherModelFile(dump, model, is_gone=True):
+            return f"The model of {dump}, {model}, is gone or changed."
+        case found.OtherModelFile(dump, model):
+            return f"{dump} was made from another file, {model}."
+        case found.ModelNotUsed(error):
+            return f"No layer was replayed, as {error}."
+        case found.InputAssumed(dump, name):
+            return f"{dump} lacks the input {name}, and is taken to have had the other run's."
+        case found.NonFiniteInput(name, inference, index):
+            return f"Input {name} already holds NaN or Inf: at {list(index)}{_during(inference)}."
+        case found.NonFiniteLater(name):
+            return f"Further on, {name} makes NaN or Inf of its input."
+        case found.BeyondFloat16(peaks):
+            layers = [f"{name} ({spelled(peak)})" for name, peak in peaks]
+            return f"In float16 these layers would overflow: {listed(layers, MOST_NAMES)}."
+        case found.Amplified(origin, name, (before, after), in_steps):
+            if in_steps:
+                sizes = f"{before:g} to {after:g} steps"
+            else:
+                sizes = f"{before:.2%} to {after:.2%} of the range"
+            return f"Rounding in {origin} is amplified by {name}, from {sizes}."
+        case found.Unrepeatable(name, (first, second)):
+            return (
+                f"Inferences {first} and {second} had equal inputs but unequal results, from "
+                f"{name} on: the device is not deterministic."
+            )
+        case found.Stale(name, inference):
+            return (
+                f"In inference {inference}, {name} is stale: it still holds the values of the "
+                "previous inference."
+            )
+        case found.SharedFault(name):
+            return f"Both runs depart from the model alike in {name}: try `armdebug check`."
+    raise TypeError(f"no sentence for {finding!r}")
+
+
+def _during(inference: int | None) -> str:
+    return "" if inference is None else f" in inference {inference}"

@@ -1,0 +1,35 @@
+"""Names, counts and numbers, as every sentence spells them."""
+
+import math
+from collections.abc import Iterable
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = [name or '""' for name in dict.fromkeys(names)]
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 tensor" or "1,024 tensors"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def placed(name: str, slot: int = 0, inference: int = 0) -> str:
+    """A tensor's name, with its slot and inference unless they are 0."""
+    parts = [name or "(unnamed)"]
+    if slot:
+        parts.append(f"slot {slot}")
+    if inference:
+        parts.append(f"inference {inference}")
+    return ", ".join(parts)
+
+
+def spelled(value: float) -> str:
+    if math.isfinite(value):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.6g}"
+    if math.isnan(value):
+        return "NaN"
+    return "Inf" if value > 0 else "-Inf"
