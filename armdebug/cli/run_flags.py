@@ -54,11 +54,11 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "-m", "--model-path", required=True, metavar="MODEL", help=".tflite or .onnx"
     )
-    _list(
+    add_list(
         group, "-c", "--compute", "BACKENDS", "GpuAcc and CpuRef, by preference (default: CpuRef)"
     )
     data_flags.add_arguments(group, "the inputs")
-    _list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
+    add_list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
     group.add_argument(
         "-s", "--input-tensor-shape", type=shapes, default=[], metavar="SHAPES", help="as 1,2,3:4,5"
     )
@@ -66,7 +66,7 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
         "-x", "--subgraph-number", type=int, default=0, metavar="N", help="(default: 0)"
     )
     group.add_argument(
-        "-I", "--iterations", type=_positive, metavar="N", help="(default: one per set of inputs)"
+        "-I", "--iterations", type=positive, metavar="N", help="(default: one per set of inputs)"
     )
     group.add_argument(
         "-T",
@@ -76,16 +76,16 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
         metavar="EXECUTOR",
         help="tflite or onnxruntime, for a golden run on LiteRT or ONNX Runtime",
     )
-    _switch(group, "--fp16-turbo-mode", help="run float32 layers in float16")
-    _switch(group, "--parse-unsupported", help=argparse.SUPPRESS)
+    add_switch(group, "--fp16-turbo-mode", help="run float32 layers in float16")
+    add_switch(group, "--parse-unsupported", help=argparse.SUPPRESS)
     group.add_argument(
         "--number-of-threads", type=int, default=0, metavar="N", help="(default: one per core)"
     )
 
 
 def _add_dumping(group: argparse._ArgumentGroup) -> None:
-    _switch(group, "-p", "--print-intermediate-layers", help="to stdout")
-    _switch(
+    add_switch(group, "-p", "--print-intermediate-layers", help="to stdout")
+    add_switch(
         group,
         "-F",
         "--print-intermediate-layers-to-file",
@@ -105,14 +105,14 @@ def _add_dumping(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_results(group: argparse._ArgumentGroup) -> None:
-    _list(group, "-w", "--write-outputs-to-file", "FILES", "a .npy or text file per output")
-    _list(group, "-o", "--output-name", "NAMES", "the outputs to print and write, in order")
-    _switch(group, "-N", "--do-not-print-output", help="print neither outputs nor network info")
-    _switch(group, "-e", "--event-based-profiling", help="print the profile as Arm NN's JSON")
-    _switch(group, "--output-network-details", help="add each layer's details to the profile")
-    _switch(group, "--output-network-details-only", help="print those details alone")
+    add_list(group, "-w", "--write-outputs-to-file", "FILES", "a .npy or text file per output")
+    add_list(group, "-o", "--output-name", "NAMES", "the outputs to print and write, in order")
+    add_switch(group, "-N", "--do-not-print-output", help="print neither outputs nor network info")
+    add_switch(group, "-e", "--event-based-profiling", help="print the profile as Arm NN's JSON")
+    add_switch(group, "--output-network-details", help="add each layer's details to the profile")
+    add_switch(group, "--output-network-details-only", help="print those details alone")
     group.add_argument("--trace", type=Path, metavar="FILE", help="write the profile for Perfetto")
-    _switch(group, "-v", "--visualize-optimized-model", help="write the graph to <model>.dot")
+    add_switch(group, "-v", "--visualize-optimized-model", help="write the graph to <model>.dot")
     group.add_argument(
         "--log-level",
         type=str.lower,
@@ -124,19 +124,19 @@ def _add_results(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_comparing(group: argparse._ArgumentGroup) -> None:
-    _switch(group, "-A", "--compare-with-tflite", help="with LiteRT, or with ONNX Runtime")
-    _list(group, "-B", "--compare-output-with-backend", "BACKENDS", "with other backends")
-    _list(group, "-C", "--compare-output", "FILES", "with files that -w wrote, or with a dump")
+    add_switch(group, "-A", "--compare-with-tflite", help="with LiteRT, or with ONNX Runtime")
+    add_list(group, "-B", "--compare-output-with-backend", "BACKENDS", "with other backends")
+    add_list(group, "-C", "--compare-output", "FILES", "with files that -w wrote, or with a dump")
 
 
-def _list(group: argparse._ArgumentGroup, short: str, long: str, what: str, help: str) -> None:
+def add_list(group: argparse._ArgumentGroup, short: str, long: str, what: str, help: str) -> None:
     """A flag whose values have commas between them, and that may be repeated."""
     group.add_argument(
         short, long, type=comma_list, action="extend", default=[], metavar=what, help=help
     )
 
 
-def _switch(group: argparse._ArgumentGroup, *flags: str, help: str) -> None:
+def add_switch(group: argparse._ArgumentGroup, *flags: str, help: str) -> None:
     group.add_argument(*flags, action="store_true", help=help)
 
 
@@ -151,7 +151,7 @@ def shapes(text: str) -> list[tuple[int, ...]]:
     return [tuple(map(int, shape)) for shape in sizes]
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a count from 1 up, got {text!r}")
     return int(text)

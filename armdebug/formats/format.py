@@ -1,6 +1,6 @@
 """All that differs between kinds of model file."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -20,6 +20,8 @@ class Format:
     read: Callable[[bytes, Network, Shapes, Refusals], None]
     #: Gives a file of these nodes alone, with this output, and the slots that are its inputs.
     excerpt: Callable[[Network, Collection[Node], Slot], tuple[bytes, list[Slot]]]
+    #: Gives the file with some slots as further outputs. Those of the second set are copied first.
+    instrument: Callable[[Network, Sequence[Slot], Collection[Slot]], bytes]
     #: Gives a new file.
     write: Callable[[Sketch], bytes]
     #: Where images have their channels, unless a layer says otherwise.

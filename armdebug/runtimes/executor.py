@@ -47,7 +47,7 @@ class Executor(ABC):
         self._globs = (layers,) if isinstance(layers, str) else tuple(layers)
         self._inference = 0
         self._sink: Sink | None = None
-        how = _with_model(self._prepare(debug is not None), network)
+        how = with_model(self._prepare(debug is not None), network)
         self.provenance = replace(how, layers=self._globs, inferences=inferences)
         if debug is not None:  # last, so that a network that is refused leaves no trace
             from armdebug.dumps.write.sinks import open_sink
@@ -149,7 +149,7 @@ def origin_of(slot: Slot, backend: str) -> Origin:
     return Origin(layer.operator.name, backend, inputs)
 
 
-def _with_model(provenance: Provenance, network: Network) -> Provenance:
+def with_model(provenance: Provenance, network: Network) -> Provenance:
     if (model := network.model) is None:
         return provenance
     return replace(

@@ -1,67 +1,112 @@
-"""What running a model file on another runtime comes down to."""
+"""The runtimes that `-T` names, and the one call that runs models on them."""
 
-from abc import abstractmethod
-from collections.abc import Callable
-from typing import ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from importlib import import_module
 
-from armdebug.dumps.record import Provenance
-from armdebug.graph.network import Model, Slot
-from armdebug.runtimes.executor import Executor, origin_of
-from workloads.errors import Error, InvalidArgumentError
-from workloads.tensor import Array
+from armdebug.plugins import load_plugins
+from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
+from armdebug.runtimes.target import Target, TargetError
+from armdebug.runtimes.trip import Trip, open_trip
+from workloads.errors import InvalidArgumentError, require
+
+#: The module of this package that registers each of our runtimes when it is imported.
+_HOMES = {
+    "armnn": "armnn.runner",
+    "tflite": "litert",
+    "xnnpack": "litert",
+    "litert-gpu": "litert",
+    "tflite-micro": "tflite_micro",
+    "onnxruntime": "onnxruntime",
+}
+_RUNNERS: dict[str, "Runner"] = {}
 
 
-class GoldenRunner(Executor):
-    """Dumps each slot that stands for a tensor of the model file."""
+class Runner(ABC):
+    """How to run models on one runtime. Most are a `PythonRunner`."""
 
-    #: The value of `-T`, the runtime's name for people, and the format that it reads.
-    executor: ClassVar[str]
-    title: ClassVar[str]
-    format: ClassVar[str]
+    #: The value of `-T`, and the runtime's name for people.
+    name: str
+    title: str
+    #: The kinds of model file that it reads.
+    formats: Sequence[str]
+    #: Whether `-c` and `--fp16-turbo-mode` mean anything to it.
+    has_backends: bool = False
+    has_fp16: bool = False
+    #: Whether it dumps every tensor by itself when a job has any taps, as Arm NN does.
+    has_debug_layers: bool = False
 
     @abstractmethod
-    def _load(self, model: Model, tensors: list[tuple[int, str]]) -> None:
-        """Load the file, so that these of its tensors can be read after an inference."""
+    def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
+        """Add the jobs' files and steps to `trip`, make it `go`, and read what came of each."""
 
     @abstractmethod
-    def _invoke(self, inputs: list[Array]) -> Callable[[tuple[int, str]], Array]:
-        """Run once, and return a way to read the tensors."""
+    def version(self, trip: Trip) -> str:
+        """The runtime's name and version on the trip's device."""
 
-    def _prepare(self, dumping: bool) -> Provenance:
-        model = self.network.model
-        if model is None or model.format != self.format:
-            where = f"{model.path}: " if model else ""
-            raise InvalidArgumentError(f"{where}{self.title} runs only .{self.format} files")
-        self._path = model.path
-        self._dumped = [
-            (guid, slot)
-            for guid, layer in enumerate(self.network.layers)
-            for slot in layer.outputs
-            if dumping and self._wanted(layer.name) and (slot.tensor or layer.is_constant)
-        ]
-        read = [*(slot for _, slot in self._dumped), *self.network.outputs.values()]
-        try:
-            self._load(model, [s.tensor for s in read if s.tensor and not s.layer.is_constant])
-        except (RuntimeError, ValueError) as error:
-            raise self._refusal(error) from None
-        return Provenance(executor=self.executor)
 
-    def _infer(self, inputs: list[Array]) -> list[Array]:
-        try:
-            read = self._invoke(inputs)
-        except (RuntimeError, ValueError) as error:
-            raise self._refusal(error) from None
+def register_runtime(runner: Runner) -> None:
+    """Make `runner.name` a value of `-T`. Call this from a plug-in's module."""
+    require(runner.name not in _RUNNERS, f"there is a runtime {runner.name!r} already")
+    _RUNNERS[runner.name] = runner
 
-        def values(slot: Slot) -> Array:
-            if slot.layer.is_constant:
-                return slot.layer.values()
-            assert slot.tensor
-            array = read(slot.tensor)
-            return array.reshape(slot.info.shape) if array.size == slot.info.size else array
 
-        for guid, slot in self._dumped:
-            self._dump(slot, guid, origin_of(slot, self.title), values(slot))
-        return [values(slot).copy() for slot in self.network.outputs.values()]
+def runner_named(name: str) -> Runner:
+    if name in _HOMES:
+        import_module(f"armdebug.runtimes.{_HOMES[name]}")
+    else:
+        load_plugins()
+    if name not in _RUNNERS:
+        known = ", ".join(dict.fromkeys([*_HOMES, *_RUNNERS]))
+        raise InvalidArgumentError(f"there is no runtime {name!r}: -T takes {known}")
+    return _RUNNERS[name]
 
-    def _refusal(self, error: Exception) -> Error:
-        return Error(f"{self._path}: {self.title} cannot run it: {' '.join(str(error).split())}")
+
+def runner_of(target: Target) -> Runner:
+    """The runner for a target, or a refusal of options that mean nothing to it."""
+    if target.via:
+        from armdebug.runtimes.command import CommandRunner
+
+        return CommandRunner(target, runner_named(target.runtime) if target.runtime else None)
+    runner = runner_named(target.runtime or "")
+    require(runner.has_backends or not target.backends, f"-T {runner.name} takes no -c")
+    require(runner.has_fp16 or not target.fp16, f"-T {runner.name} has no float16 mode")
+    return runner
+
+
+def run_jobs(target: Target, jobs: Sequence[Job]) -> list[Outcome]:
+    """Run every job in one trip to the device, each in a process of its own.
+
+    A job that fails costs no other. A lost connection or a missing runtime is a `TargetError`.
+    """
+    runner = runner_of(target)
+    for job in jobs:
+        require(job.network.model, f"{runner.title} runs model files, and this network has none")
+        kinds = " and ".join(f".{kind}" for kind in runner.formats)
+        message = f"{job.model.path}: {runner.title} runs only {kinds} files"
+        require(job.model.format in runner.formats, message)
+    if not jobs:
+        return []
+    with open_trip(target) as trip:
+        return runner.run(trip, jobs)
+
+
+def runtime_version(target: Target) -> str:
+    """Such as "LiteRT 2.5.1". It takes a trip; each `Finished` job tells it too."""
+    runner = runner_of(target)
+    with open_trip(target) as trip:
+        return runner.version(trip)
+
+
+def finished(outcome: Outcome, job: Job, target: Target) -> Finished:
+    """The outcome of a job that had to work, or a `TargetError` that says how it failed."""
+    if not isinstance(outcome, Failed):
+        return outcome
+    what = {
+        Failure.REFUSED: "cannot run it",
+        Failure.CRASHED: f"crashed with {outcome.signal}" if outcome.signal else "crashed",
+        Failure.HUNG: f"hung, and was stopped after {target.timeout} s (see --timeout)",
+    }[outcome.kind]
+    where = f" on {target.on}" if target.on else ""
+    words = f": {outcome.last_words}" if outcome.last_words else ""
+    raise TargetError(f"{job.model.path}: {runner_of(target).title}{where} {what}{words}")

@@ -6,6 +6,7 @@ from workloads.ops.window import DataLayout
 
 try:
     from armdebug.formats.onnx.excerpt import excerpt
+    from armdebug.formats.onnx.instrument import instrument
     from armdebug.formats.onnx.reader import read
     from armdebug.formats.onnx.writing import write
 except ModuleNotFoundError as error:
@@ -13,4 +14,6 @@ except ModuleNotFoundError as error:
         f"ONNX models need the module {error.name}: pip install onnx onnxruntime"
     ) from None
 
-FORMAT = Format(read, excerpt, write, DataLayout.NCHW, reference="onnxruntime", names_nodes=True)
+FORMAT = Format(
+    read, excerpt, instrument, write, DataLayout.NCHW, reference="onnxruntime", names_nodes=True
+)

@@ -6,7 +6,7 @@ import onnx
 
 from armdebug.formats.onnx.file import fixed_shape, reads, tensor_type
 from armdebug.formats.onnx.operation import Operation
-from armdebug.formats.onnx.session import Session
+from armdebug.formats.onnx.session import output_types
 from armdebug.formats.onnx.writing import model_of
 from armdebug.graph.network import STAND_IN, Layer, Slot
 from workloads.errors import InvalidArgumentError
@@ -25,7 +25,7 @@ def add_stand_in(op: Operation) -> None:
     """Its shapes are what ONNX Runtime infers, as it knows more operators, or else the file's."""
     sources = [op.graph.file.declared]
     with suppress(ValueError):
-        sources.insert(0, Session(model_of(op.graph, [op.proto]), op.proto.output).output_types())
+        sources.insert(0, output_types(model_of(op.graph, [op.proto]), op.proto.output))
     types = [
         max((s[name] for s in sources if name in s), key=_is_whole, default=onnx.TypeProto())
         for name in op.proto.output

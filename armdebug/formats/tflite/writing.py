@@ -6,18 +6,21 @@ import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
 from armdebug.formats.tflite.file import TfLiteFile, integers
-from armdebug.graph.network import Model
 
 
-def for_litert(model: Model) -> bytes:
-    """The file, with the chosen subgraph first and without what only LiteRT objects to."""
-    content = model.path.read_bytes()
-    file = TfLiteFile(content, model.subgraph)
+def for_litert(content: bytes, subgraph: int = 0) -> bytes:
+    """A file, with the chosen subgraph first and without what only LiteRT objects to."""
+    file = TfLiteFile(content, subgraph)
     mended = [mend(tensor) for tensor in file.subgraph.tensors]
-    if not model.subgraph and not any(mended):
+    if not subgraph and not any(mended):
         return content
-    if model.subgraph:
+    if subgraph:
         file.model.subgraphs, file.model.signatureDefs = [file.subgraph], None
+    return repacked(file)
+
+
+def repacked(file: TfLiteFile) -> bytes:
+    """The file's model as it now is."""
     for index in range(len(file.subgraph.tensors)):
         file.model.buffers[file.tensor(index).buffer] = own_buffer(file, index)
     return packed(file.model)

@@ -1,0 +1,41 @@
+"""The flags that name a target. `run`, `check` and `audit` share them."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from armdebug.cli.run_flags import add_list, add_switch, positive
+
+if TYPE_CHECKING:
+    from armdebug.runtimes.target import Target
+
+RUNTIMES = "armnn, tflite, xnnpack, litert-gpu, tflite-micro or onnxruntime"
+
+
+def add_target_arguments(parser: argparse.ArgumentParser, *, runtimes: str = RUNTIMES) -> None:
+    group = parser.add_argument_group("the target: a runtime, and the device that it is on")
+    group.add_argument("-T", "--runtime", "--tflite-executor", metavar="RUNTIME", help=runtimes)
+    add_list(group, "-c", "--compute", "BACKENDS", "its backends or providers, by preference")
+    group.add_argument(
+        "--on",
+        metavar="DEVICE",
+        help="ssh://[USER@]HOST[:PORT] or adb[:SERIAL] (default: this machine)",
+    )
+    group.add_argument(
+        "--via",
+        metavar="COMMAND",
+        help="any other program, as 'COMMAND {model} {inputs} {outputs}'",
+    )
+    add_switch(group, "--fp16-turbo-mode", "--fp16", help="run float32 layers in float16")
+    group.add_argument(
+        "--timeout", type=positive, metavar="SECONDS", help="for one run of a model (default: 600)"
+    )
+
+
+def target_of(arguments: argparse.Namespace) -> "Target | None":
+    """The target that the flags name, if there are any."""
+    from armdebug.runtimes.target import TIMEOUT, Target
+
+    given = arguments.runtime, arguments.compute, arguments.on, arguments.via
+    if not (any(given) or arguments.fp16_turbo_mode):
+        return None
+    return Target(*given, arguments.fp16_turbo_mode, arguments.timeout or TIMEOUT)

@@ -1,0 +1,113 @@
+"""Running a model on Arm NN, with the `ExecuteNetwork` on the device's PATH."""
+
+import mmap
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.read.loading import load
+from armdebug.runtimes.command import as_text
+from armdebug.runtimes.jobs import (
+    Failed,
+    Failure,
+    Finished,
+    Job,
+    Outcome,
+    dump_of,
+    last_words,
+    shaped,
+)
+from armdebug.runtimes.runner import Runner, register_runtime
+from armdebug.runtimes.trip import Step, Trip
+from workloads.errors import Error
+from workloads.tensor import Array
+
+BACKENDS = ("CpuAcc", "CpuRef")
+
+_VERSION = re.compile(rb"ArmNN v([\d.]+)")
+_FALLBACK = re.compile(rb"falling back to the next backend")
+#: Records, and what Debian's build says of backends that it has yet to load.
+_NOISE = re.compile(r'^.*("layerGuid"|contains invalid backend IDs).*$', re.MULTILINE)
+
+
+class ArmNNRunner(Runner):
+    name, title, formats = "armnn", "Arm NN", ("tflite", "onnx")
+    has_backends = has_fp16 = has_debug_layers = True
+
+    def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
+        for number, job in enumerate(jobs):
+            trip.add_step(str(number), _command(trip, job, str(number)))
+        trip.go()
+        return [_read(trip, trip.step(str(number)), job) for number, job in enumerate(jobs)]
+
+    def version(self, trip: Trip) -> str:
+        """ExecuteNetwork says its version as it starts, before it finds that this is no model."""
+        model = trip.send("empty.tflite", b"")
+        trip.add_step("version", ["ExecuteNetwork", "-m", model, "-c", "CpuRef"])
+        trip.go()
+        return _version(trip.step("version"))
+
+
+def _command(trip: Trip, job: Job, name: str) -> list[str]:
+    target, network, model = trip.target, job.network, job.model
+    words = ["ExecuteNetwork", "-c", ",".join(target.backends or BACKENDS)]
+    words += ["-m", trip.send(f"{name}/model.{model.format}", Job(network, ()).content())]
+    arrays = [array for arrays in job.inputs for array in arrays]
+    if arrays:  # as text, since releases before 2024 read nothing else
+        files = (trip.send(f"{name}/{n}.txt", as_text(array)) for n, array in enumerate(arrays))
+        words += ["-d", ",".join(files)]
+    count = len(network.outputs) * len(job.inputs)
+    words += ["-w", ",".join(f"{trip.outputs(name)}/{number}.txt" for number in range(count))]
+    words += ["-I", str(len(job.inputs))]
+    if model.subgraph:
+        words += ["-x", str(model.subgraph)]
+    if target.fp16:
+        words.append("--fp16-turbo-mode")
+    return [*words, "-p"] if job.taps else words
+
+
+def _read(trip: Trip, step: Step, job: Job) -> Outcome:
+    words = last_words(_NOISE.sub("", step.tail()))
+    if failure := step.failure(words):
+        return failure
+    try:
+        outputs = _outputs(step, job)
+        if job.taps:
+            log = load(step.log, job.network)
+            dump = Dump(log.records, Path(str(trip.target)), log.provenance, log.problems)
+        else:
+            dump = dump_of(job, trip.target, outputs, exact=False)
+    except Error as error:  # ExecuteNetwork exits with 0 after some errors
+        return Failed(Failure.REFUSED, words or str(error))
+    return Finished(outputs, dump, bool(_search(step, _FALLBACK)), _version(step))
+
+
+def _outputs(step: Step, job: Job) -> list[list[Array]]:
+    """Each file of `-w` names its output."""
+    outputs, count = job.network.outputs, len(job.network.outputs) * len(job.inputs)
+    written = load(",".join(str(step.outputs / f"{number}.txt") for number in range(count)))
+    return [
+        [
+            shaped(written.record(name, 0, inference).read_as(slot.info.dtype), slot)
+            for name, slot in outputs.items()
+        ]
+        for inference in range(len(job.inputs))
+    ]
+
+
+def _version(step: Step) -> str:
+    found = _search(step, _VERSION)
+    return f"Arm NN {found.decode().removeprefix('ArmNN ')}".strip()
+
+
+def _search(step: Step, pattern: re.Pattern[bytes]) -> bytes:
+    """The first match in a log, which may be larger than memory."""
+    if not step.log.stat().st_size:
+        return b""
+    with step.log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log:
+        found = pattern.search(log)
+        return found[0] if found else b""
+
+
+register_runtime(ArmNNRunner())

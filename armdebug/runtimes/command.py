@@ -1,0 +1,148 @@
+"""`--via`: any command that runs a model and saves its outputs."""
+
+import io
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.problems import DumpError
+from armdebug.dumps.read.loading import load
+from armdebug.dumps.record import Record
+from armdebug.formats import load_network
+from armdebug.formats.format import FORMATS
+from armdebug.graph.network import Network, Slot
+from armdebug.runtimes.jobs import (
+    Failed,
+    Failure,
+    Finished,
+    Job,
+    Outcome,
+    dump_of,
+    last_words,
+    shaped,
+)
+from armdebug.runtimes.runner import Runner
+from armdebug.runtimes.target import Target
+from armdebug.runtimes.trip import Step, Trip
+from workloads.errors import Error
+from workloads.tensor import Array
+
+
+def as_npy(array: Array) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def as_text(array: Array) -> bytes:
+    """One value to a line. Nine digits give any float32 back."""
+    each = "%d\n" if array.dtype.kind in "biu" else "%.9g\n"
+    return ((each * array.size) % tuple(array.ravel().tolist())).encode()
+
+
+#: For each placeholder, the suffix and the content of an input's file.
+_INPUTS: dict[str, tuple[str, Callable[[Array], bytes]]] = {
+    "{inputs}": ("npy", as_npy),
+    "{raw_inputs}": ("raw", lambda array: array.tobytes()),
+    "{text_inputs}": ("txt", as_text),
+}
+_PLACEHOLDER = re.compile("|".join(map(re.escape, ["{model}", "{outputs}", *_INPUTS])))
+
+
+class CommandRunner(Runner):
+    """Runs the command once for each inference. `runtime` is the one that it uses, if known."""
+
+    def __init__(self, target: Target, runtime: Runner | None):
+        self.name, self.title = "via", target.command[0]
+        self.formats = runtime.formats if runtime else FORMATS
+
+    def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
+        contents = [job.content() for job in jobs]
+        for number, (job, content) in enumerate(zip(jobs, contents, strict=True)):
+            model = trip.send(f"{number}/model.{job.model.format}", content)
+            for inference, arrays in enumerate(job.inputs):
+                name = f"{number}.{inference}"
+                trip.add_step(name, _command(trip, name, model, arrays))
+        trip.go()
+        return [
+            _read(trip, number, job, content)
+            for number, (job, content) in enumerate(zip(jobs, contents, strict=True))
+        ]
+
+    def version(self, trip: Trip) -> str:
+        return ""
+
+
+def _command(trip: Trip, name: str, model: str, arrays: Sequence[Array]) -> list[str]:
+    command, files = trip.target.command, {"{model}": [model], "{outputs}": [trip.outputs(name)]}
+    for placeholder, (suffix, encode) in _INPUTS.items():
+        if any(placeholder in word for word in command):
+            files[placeholder] = [
+                trip.send(f"{name}/input_{number}.{suffix}", encode(array))
+                for number, array in enumerate(arrays)
+            ]
+
+    def filled(word: str, npy: Sequence[str]) -> str:
+        paths = files | {"{inputs}": list(npy)}
+        return _PLACEHOLDER.sub(lambda found: ",".join(paths[found[0]]), word)
+
+    words = []
+    for word in command:
+        if "{inputs}" in word:
+            words += [filled(word, [path]) for path in files["{inputs}"]]
+        else:
+            words.append(filled(word, []))
+    return words
+
+
+def _read(trip: Trip, number: int, job: Job, content: bytes) -> Outcome:
+    network, results = _as_run(job, content), []
+    for inference in range(len(job.inputs)):
+        step = trip.step(f"{number}.{inference}")
+        if failure := step.failure():
+            return failure
+        try:
+            results.append(_results(step, network, job))
+        except Error as error:
+            cause = str(error).replace(str(step.outputs), "{outputs}")
+            printed = last_words(step.tail())
+            return Failed(Failure.REFUSED, f"{cause}; it printed: {printed}" if printed else cause)
+    outputs = [arrays[: len(job.network.outputs)] for arrays in results]
+    return Finished(outputs, dump_of(job, trip.target, results))
+
+
+def _as_run(job: Job, content: bytes) -> Network:
+    """The network whose outputs the command saved."""
+    if not job.taps:
+        return job.network
+    with tempfile.NamedTemporaryFile(suffix=f".{job.model.format}") as file:
+        Path(file.name).write_bytes(content)
+        shapes = [slot.info.shape for slot in job.network.inputs.values()]
+        subgraph = job.model.subgraph
+        return load_network(file.name, shapes=shapes, subgraph=subgraph, parse_unsupported=True)
+
+
+def _results(step: Step, network: Network, job: Job) -> list[Array]:
+    files = list(step.outputs.iterdir())
+    if not files:
+        raise DumpError("it left nothing in {outputs}")
+    is_whole = len(files) == 1 and files[0].suffix in (".npz", ".log")
+    dump = load(files[0] if is_whole else step.outputs, network)
+    if dump.problems:
+        raise DumpError(str(dump.problems[0]))
+    return [
+        shaped(_record(dump, network, name, slot).read_as(slot.info.dtype), wanted)
+        for (name, slot), wanted in zip(network.outputs.items(), job.results, strict=True)
+    ]
+
+
+def _record(dump: Dump, network: Network, name: str, slot: Slot) -> Record:
+    if (slot.layer.name, slot.index) in dump:
+        return dump.record(slot.layer.name, slot.index)
+    if name in dump:
+        return dump.record(name)
+    raise DumpError(f"{dump.path} lacks the output {name!r}")

@@ -1,0 +1,54 @@
+# Runs the steps of one trip on a device, and sends what they leave to standard output.
+# It needs only a POSIX shell and tar. The caller has unpacked it into "$1", and removes that.
+
+d=$1
+alone=$(command -v setsid)  # with it, a step can be killed together with all that it started
+step=
+watchdog=
+
+kill_step() {
+    [ -z "$step" ] || kill -s KILL -- "-$step" 2>/dev/null || kill -s KILL "$step" 2>/dev/null
+}
+
+# step NAME SECONDS COMMAND...: leaves out/NAME/log, and out/NAME/status: a number, or a word.
+step() {
+    folder=$d/out/$1 seconds=$2
+    shift 2
+    mkdir -p "$folder/outputs" || exit
+    if ! command -v "$1" >/dev/null; then
+        echo missing >"$folder/status"
+        return
+    fi
+    $alone env "$@" </dev/null >"$folder/log" 2>&1 3<&- &
+    step=$!
+    (
+        trap 'kill $!; exit' TERM
+        sleep "$seconds" &
+        wait
+        : >"$folder/hung"
+        kill_step
+    ) </dev/null >/dev/null 2>&1 3<&- &
+    watchdog=$!
+    wait "$step" 2>/dev/null
+    status=$?
+    kill "$watchdog" 2>/dev/null
+    step= watchdog=
+    [ ! -e "$folder/hung" ] || status=hung
+    if ! echo "$status" 2>/dev/null >"$folder/status"; then
+        echo "No space left in ${d%/*}" >&2
+        exit 1
+    fi
+}
+
+# Standard input stays open while the caller waits. Its end means Ctrl-C, or a lost connection.
+exec 3<&0
+(read -r _ <&3; kill "$$") >/dev/null 2>&1 &
+listener=$!
+trap 'kill_step; kill $watchdog $listener 2>/dev/null' EXIT
+trap 'exit 1' HUP INT PIPE TERM
+
+. "$d/steps.sh"
+
+echo
+echo "armdebug results"
+cd "$d/out" && tar chf - .
