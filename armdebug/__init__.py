@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from armdebug.api import check as check
     from armdebug.api import diff as diff
+    from armdebug.compare.explain.hypotheses import register_hypothesis as register_hypothesis
     from armdebug.dumps.dump import Dump as Dump
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
     from armdebug.dumps.read.loading import load as load
@@ -41,6 +42,7 @@ _HOMES = {
     "format_record": "armdebug.dumps.text.formatting",
     "load": "armdebug.dumps.read.loading",
     "register_custom_operator": "armdebug.formats.custom",
+    "register_hypothesis": "armdebug.compare.explain.hypotheses",
     "stdout_sink": "armdebug.dumps.write.sinks",
     "write_repro": "armdebug.reports.repro",
 }

@@ -1,6 +1,6 @@
 """What `check` and `diff` keep as they walk a model: the rows, and the faults among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
@@ -111,11 +111,11 @@ class Ledger:
         if culprit.diagnosis is None:
             self._require_same_weights(first)
         order = {layer: place for place, layer in enumerate(self.network.layers)}
-        faults = [
-            culprit if key == _layer_of(first) else _fault(by_layer[key][0], by_layer[key])
-            for key in sorted(by_layer, key=lambda key: order[key[0]])
-        ]
-        return culprit, faults
+        faults = {_layer_of(first): culprit}
+        for key, of_layer in by_layer.items():
+            if key not in faults:
+                faults[key] = _fault(of_layer[0], of_layer, faults.values())
+        return culprit, [faults[key] for key in sorted(by_layer, key=lambda key: order[key[0]])]
 
     def _stale(self) -> list[Stale]:
         rows = {(row.tensor, row.name, row.inference): row for row in self.rows}
@@ -157,8 +157,9 @@ def _layer_of(wrong: _Wrong) -> tuple[Layer, str]:
     return wrong.ref.slot.layer, wrong.row.name
 
 
-def _fault(shown: _Wrong, of_layer: Sequence[_Wrong]) -> Fault:
-    fault = explain(shown.ref, shown.judgement, shown.row)
+def _fault(shown: _Wrong, of_layer: Sequence[_Wrong], earlier: Iterable[Fault] = ()) -> Fault:
+    hints = {fault.diagnosis for fault in earlier if fault.diagnosis}
+    fault = explain(shown.ref, shown.judgement, shown.row, hints)
     own_names = {layer.name for layer in (shown.row.layer, shown.ref.slot.layer) if layer}
     return replace(
         fault,

@@ -9,6 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, final
 
+from armdebug.compare.explain.causes import Cause
+from armdebug.compare.explain.where import Where
 from armdebug.compare.findings import Advice, Doubt, Finding, Unjudged
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -169,9 +171,9 @@ class Fault(_Picklable):
     slot: int
     inference: int
     #: The cause, given only if a replay with that fault reproduces the dump.
-    diagnosis: str | None
+    diagnosis: Cause | None
     #: Which elements are wrong.
-    pattern: str
+    pattern: Where
     #: Every layer that it could be, where the dump has a gap.
     span: tuple[str, ...]
     #: The tensor in which the fault shows.
@@ -182,7 +184,7 @@ class Fault(_Picklable):
     certain: bool = True
     #: None without a model, and where the culprit is a constant or a layer that the model lacks.
     read_evidence: Callable[[], Evidence] | None = field(default=None, repr=False, metadata=_LINK)
-    #: What the cause calls for, if it is not a report to the vendor.
+    #: What to do next, where the fault is not certain.
     remedy: Advice | None = None
     #: Every inference in which the layer is wrong.
     inferences: tuple[int, ...] = ()

@@ -8,9 +8,10 @@ from typing import Any
 
 from armdebug.compare.findings import Advice, Doubt, Unjudged
 from armdebug.compare.report import Comparison, Fault, LayerReport, Status, Verdict
-from armdebug.reports.causes import cause_sentence, where_sentence
+from armdebug.reports.causes import cause_advice, cause_sentence
 from armdebug.reports.findings import ADVICE, MOST_NAMES, UNJUDGED, phrase, sentence
 from armdebug.reports.summary import drift_sentence, fault_groups, output_sentences
+from armdebug.reports.where import where_sentence
 from armdebug.reports.words import counted, listed, placed
 from workloads.errors import Error
 
@@ -145,6 +146,8 @@ class Report(Comparison):
             return Advice.DUMP_EVERY_LAYER
         if self.culprit.remedy:
             return self.culprit.remedy
+        if self.culprit.diagnosis and (advice := cause_advice(self.culprit.diagnosis)):
+            return advice
         return Advice.CHECK_MODEL_FILE if self.culprit.row.is_constant else Advice.SEND_REPRODUCER
 
     @cached_property

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from armdebug.compare.report import Comparison, Fault, LayerReport, Metrics, Output, Status
-from armdebug.reports.causes import cause_kind, cause_sentence
+from armdebug.reports.causes import cause_sentence
 from armdebug.reports.words import counted, listed, placed
 
 _MOST_GROUPS, _MOST_OUTPUTS = 8, 4
@@ -17,7 +17,7 @@ def fault_groups(report: Comparison, inferences: int) -> Iterator[str]:
         return
     groups: defaultdict[Hashable, list[Fault]] = defaultdict(list)
     for fault in report.faults:
-        groups[fault.diagnosis and cause_kind(fault.diagnosis)].append(fault)
+        groups[fault.diagnosis and fault.diagnosis.kind].append(fault)
     for faults in list(groups.values())[:_MOST_GROUPS]:
         first, subject = faults[0], _layers(faults, report)
         if inferences > 1:

@@ -27,7 +27,9 @@ def placed(name: str, slot: int = 0, inference: int = 0) -> str:
     return ", ".join(parts)
 
 
-def spelled(value: float) -> str:
+def spelled(value: float | str) -> str:
+    if isinstance(value, int | str):
+        return str(value)
     if math.isfinite(value):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.6g}"
     if math.isnan(value):

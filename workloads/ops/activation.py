@@ -78,6 +78,16 @@ class ActivationDescriptor(Descriptor):
         return Trait.PLAIN if self.function in _PLAIN else Trait.NONE
 
 
+IDENTITY = ActivationDescriptor("Linear")
+#: The activations that model files fuse into a layer.
+USUALLY_FUSED = (
+    ActivationDescriptor("ReLu"),
+    ActivationDescriptor("BoundedReLu", 6, 0),
+    ActivationDescriptor("BoundedReLu", 1, -1),
+    ActivationDescriptor("TanH"),
+)
+
+
 @dataclass(frozen=True)
 class Fusable(Descriptor):
     """For layers that can apply an activation before they store their result."""

@@ -9,6 +9,7 @@ from workloads.errors import require
 from workloads.ops.activation import Fusable
 from workloads.ops.matrix import WEIGHTED, check_weights, integer_product
 from workloads.ops.operator import operator, require_rank
+from workloads.ops.traits import Trait
 from workloads.ops.window import Window, Window3d
 from workloads.tensor import Domain, Shape, TensorInfo
 
@@ -27,7 +28,9 @@ class Convolution3dDescriptor(Window3d, Convolution2dDescriptor):
 
 @dataclass(frozen=True)
 class DepthwiseConvolution2dDescriptor(Window, Fusable):
-    pass
+    @property
+    def traits(self) -> Trait:
+        return Trait.SLIDES | Trait.DEPTHWISE
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ def broadcast(*shapes: Shape) -> Shape:
 _arithmetic = partial(pointwise, descriptor=ElementwiseDescriptor, takes=Domain.NUMBER)
 
 
-@_arithmetic("Addition", "Subtraction", traits=_GENTLE | Trait.PASSES_NAN)
+@_arithmetic("Addition", traits=_GENTLE | Trait.PASSES_NAN | Trait.ADDS)
+@_arithmetic("Subtraction", traits=_GENTLE | Trait.PASSES_NAN)
 @_arithmetic("Multiplication", traits=Trait.PLAIN | Trait.MULTIPLIES | Trait.PASSES_NAN)
 @_arithmetic("Division", traits=Trait.PASSES_NAN)
 @_arithmetic("Maximum", "Minimum", descriptor=ExtremumDescriptor, traits=_GENTLE)

@@ -56,7 +56,9 @@ def check_weights(
 
 @dataclass(frozen=True)
 class FullyConnectedDescriptor(Fusable):
-    pass
+    @property
+    def traits(self) -> Trait:
+        return Trait.DENSE
 
 
 @operator("FullyConnected", descriptor=FullyConnectedDescriptor, **WEIGHTED)

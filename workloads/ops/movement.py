@@ -14,6 +14,7 @@ import numpy as np
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor, Kind, axis_of, operator, require_same_type
+from workloads.ops.traits import Trait
 from workloads.ops.window import Padding
 from workloads.tensor import Array, Domain, Shape, TensorInfo
 
@@ -26,7 +27,7 @@ class ReshapeDescriptor(Descriptor):
     shape: Shape = (-1,)
 
 
-@operator("Reshape", descriptor=ReshapeDescriptor, **MOVE)
+@operator("Reshape", descriptor=ReshapeDescriptor, traits=Trait.RESHAPES, **MOVE)
 def reshape(d: ReshapeDescriptor, input: TensorInfo) -> TensorInfo:
     known = math.prod(size for size in d.shape if size != -1)
     shape = [input.size // max(known, 1) if size == -1 else size for size in d.shape]

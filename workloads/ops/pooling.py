@@ -24,6 +24,14 @@ class Pooling2dDescriptor(Window):
     #: Whether the output's size is rounded up.
     ceiling: bool = False
 
+    @property
+    def traits(self) -> Trait:
+        if self.algorithm is PoolingAlgorithm.AVERAGE:
+            return Trait.SLIDES | Trait.AVERAGES
+        if self.algorithm is PoolingAlgorithm.MAX:
+            return Trait.SLIDES | Trait.TAKES_MAXIMUM
+        return Trait.SLIDES
+
 
 @dataclass(frozen=True)
 class Pooling3dDescriptor(Window3d, Pooling2dDescriptor):

@@ -13,6 +13,7 @@ from workloads.errors import require
 from workloads.ops.elementwise import broadcast
 from workloads.ops.movement import MOVE, interior, padded_shape, require_pairs
 from workloads.ops.operator import Descriptor, axis_of, operator, require_rank
+from workloads.ops.traits import Trait
 from workloads.ops.window import DataLayout, Padding
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -91,7 +92,7 @@ class StridedSliceDescriptor(Rearrangement):
         return x[tuple(map(slice, self.begin, self.end, self.stride)) or ...]
 
 
-@operator("StridedSlice", descriptor=StridedSliceDescriptor, **MOVE)
+@operator("StridedSlice", descriptor=StridedSliceDescriptor, traits=Trait.SLICES, **MOVE)
 def strided_slice(d: StridedSliceDescriptor, input: TensorInfo) -> TensorInfo:
     require(
         len(d.begin) == len(d.end) == len(d.stride) == input.rank and all(d.stride),

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any
 
 from workloads.errors import require
-from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.activation import IDENTITY, ActivationDescriptor
 from workloads.ops.operator import Descriptor, operator, require_rank, require_shapes
 from workloads.tensor import Array, DataType, Domain, Quantization, TensorInfo
 
@@ -17,7 +17,6 @@ LSTMS = ("Lstm", "UnidirectionalSequenceLstm", "QLstm", "QuantizedLstm")
 NORM_EPSILON = 1e-8
 _FUNCTIONS = ("TanH", "Sigmoid", "ReLu", "BoundedReLu", "Linear")
 _TANH = ActivationDescriptor("TanH")
-_IDENTITY = ActivationDescriptor("Linear")
 _GATE_SCALE = 2**-12  # of the 16-bit numbers that a quantized LSTM's activations take
 
 
@@ -72,7 +71,7 @@ class LstmDescriptor(RnnDescriptor):
 
 @dataclass(frozen=True)
 class SvdfDescriptor(RecurrentDescriptor):
-    function: ActivationDescriptor = _IDENTITY
+    function: ActivationDescriptor = IDENTITY
     #: How many filters are summed into each output.
     rank: int = 1
 

@@ -17,6 +17,10 @@ class ReduceDescriptor(Descriptor):
     axes: tuple[int, ...] | None = None
     keep_dims: bool = False
 
+    @property
+    def traits(self) -> Trait:
+        return Trait.REDUCES
+
     def axes_of(self, info: TensorInfo) -> tuple[int, ...]:
         """The reduced axes: distinct, ascending and not negative."""
         axes = range(info.rank) if self.axes is None else self.axes
@@ -34,7 +38,8 @@ _sum = partial(_reduction, takes=Domain.NUMBER, kind=Kind.SUM)
 _RANKING = Trait.RANKS | Trait.GIVES_INDICES
 
 
-@_sum("Mean", "ReduceSum", traits=Trait.STAGED)
+@_sum("Mean", traits=Trait.STAGED | Trait.ADDS | Trait.AVERAGES)
+@_sum("ReduceSum", traits=Trait.STAGED | Trait.ADDS)
 @_sum("ReduceL1")
 @_sum("ReduceSumSquare", traits=Trait.SQUARES)
 @_reduction("ReduceProd", takes=Domain.NUMBER)

@@ -44,3 +44,23 @@ class Trait(Flag):
     COUNTS_ROWS = auto()
     #: It is an activation function, and its descriptor could be fused into another layer.
     ACTIVATES = auto()
+
+    # How it is built, which says what mistakes a kernel can make.
+    #: It is a plain sum of its inputs, or of the values along some axes.
+    ADDS = auto()
+    #: It divides a sum by the number of its terms.
+    AVERAGES = auto()
+    #: Each output is the largest value in a window.
+    TAKES_MAXIMUM = auto()
+    #: It folds away the axes that its descriptor's `axes_of` gives.
+    REDUCES = auto()
+    #: A window slides over an image, and the descriptor is a `Window`.
+    SLIDES = auto()
+    #: Each output channel reads one input channel. The weights have those channels last.
+    DEPTHWISE = auto()
+    #: Each output is a row of the input times a row of the weights.
+    DENSE = auto()
+    #: The descriptor has a `begin`, an `end` and a `stride` for each axis.
+    SLICES = auto()
+    #: It changes only the shape.
+    RESHAPES = auto()

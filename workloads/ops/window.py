@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from workloads.errors import require
 from workloads.ops.operator import Descriptor
+from workloads.ops.traits import Trait
 from workloads.tensor import Array, Shape
 
 #: For each axis, the elements added before and after.
@@ -41,6 +42,10 @@ class Window(Descriptor):
     padding: Padding = ((0, 0), (0, 0))
     dilation: tuple[int, ...] = (1, 1)
     layout: DataLayout = DataLayout.NHWC
+
+    @property
+    def traits(self) -> Trait:
+        return Trait.SLIDES
 
     def check(self, space: Shape, kernel: Shape) -> None:
         for name in ("stride", "padding", "dilation"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
@@ -54,6 +55,14 @@ class Replay:
         self._kernel = Kernel(operation, self.inputs)
         self._raw = self._kernel(self._arrays)
         self._random = np.random.default_rng(0)
+
+    def ending_as(self, operation: Operation) -> "Replay":
+        """The replay of an operation that differs only after its kernel, with no new run."""
+        other = copy(self)
+        other.operation = operation
+        for cached in ("results", "near", "bounded"):
+            vars(other).pop(cached, None)
+        return other
 
     @cached_property
     def results(self) -> list[Estimate]:

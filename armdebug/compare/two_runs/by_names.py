@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from armdebug.compare.align.pairing import Excuses, Pair, pair_up
-from armdebug.compare.explain.where import locate
+from armdebug.compare.explain.patterns import locate
+from armdebug.compare.explain.where import Where, WrongShape
 from armdebug.compare.findings import (
     Absence,
     Advice,
@@ -269,22 +270,22 @@ def _suspect(compared: Sequence[LayerReport], pairs: dict[LayerReport, Pair]) ->
     if row is None or (row.total and not _inputs_were_compared(row, pairs)):
         return None
     pair = pairs[row]
-    where, index = "", None
+    where: Where
     if row.total:
         tensors = _read(pair)
         expected, actual = tensors.expected.values, tensors.actual.values
         wrong = beyond_rounding(expected, actual, tensors.step) > 1
         wrong = wrong if wrong.any() else np.asarray(expected != actual)
         info = row.info and replace(row.info, shape=row.shape)
-        where, index = locate(wrong, expected, actual, info, DataLayout.NHWC, "off")
+        where = replace(locate(wrong, expected, actual, info, DataLayout.NHWC), is_certain=False)
     else:
-        where = "Its shape is {}, not {}.".format(*(list(r.shape) for r in pair.records[::-1]))
+        where = WrongShape(pair.records[1].shape, pair.records[0].shape)
     name = pair.parts.base
     parsed = names.PARSER.fullmatch(name)
     if parsed and all(other.name != parsed["base"] for other in compared):
         name = parsed["base"]  # one side fused it with its activation
     return Fault(
-        *(name, row.slot, row.inference, None, where, (), row, index),
+        *(name, row.slot, row.inference, None, where, (), row, where.index),
         certain=False,
         remedy=Advice.GIVE_MODEL,
         inferences=(row.inference,),

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from armdebug.compare.explain.explanation import layout_near
-from armdebug.compare.explain.where import spelled
 from armdebug.compare.metrics import index_of
 from armdebug.compare.replay.precision import alike, step_of
 from armdebug.compare.report import LayerReport
 from armdebug.reports.html.packing import number, pack_floats
 from armdebug.reports.report import Report
+from armdebug.reports.words import spelled
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Shape
 

@@ -1,20 +1,15 @@
-"""Faults in the order of elements."""
+"""Faults in the layout of an image or of weights."""
 
 from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
-from armdebug.compare.explain.hypotheses.hypothesis import (
-    Change,
-    Hypothesis,
-    input_names,
-    weights_layout,
-    with_input,
-    with_result,
-)
-from armdebug.compare.replay.operation import Operation
-from workloads.ops.window import DataLayout, Window
+from armdebug.compare.explain.causes import Cause, Layout
+from armdebug.compare.explain.hypotheses.options import kernel_axes
+from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
+from workloads.ops import Trait
+from workloads.ops.window import DataLayout
 from workloads.tensor import Shape
 
 _WEIGHT_ORDERS: dict[int, list[Shape]] = {
@@ -23,33 +18,37 @@ _WEIGHT_ORDERS: dict[int, list[Shape]] = {
 }
 
 
-def misplacements(operation: Operation) -> Iterator[Hypothesis]:
-    infos, names = operation.layer.input_infos, input_names(operation)
-    is_nchw = getattr(operation.descriptor, "layout", None) is DataLayout.NCHW
+def wrong_layouts(suspect: Suspect) -> Iterator[Hypothesis]:
+    is_nchw = getattr(suspect.descriptor, "layout", None) is DataLayout.NCHW
+    source, target = next(iter(suspect.infos), None), suspect.output
     for order in (_channels_first, _channels_last):
-        pair = ("NHWC", "NCHW") if is_nchw or order is _channels_last else ("NCHW", "NHWC")
-        mistake = "in the wrong layout: as {}, not {}".format(*pair)
-        rank = operation.outputs[-1].info.rank
-        written = rank > 2 and with_result(operation, _written_as(order(rank)))
-        if written:
-            yield Hypothesis("layout", f"it writes its output {mistake}", written)
-        if infos and infos[0] and infos[0].rank > 2:
-            axes = order(infos[0].rank)
-            reading = {0: _read_as(axes)}
-            for misread in (reading, {0: _written_as(axes)}):
-                yield Hypothesis(
-                    "layout", f"it reads its input {mistake}", with_input(operation, misread)
-                )
-            if written:
-                yield Hypothesis("layout", f"it runs {mistake}", with_input(written, reading))
-    if "weights" in names and (weights := infos[index := names.index("weights")]):
-        for axes, mix in product(_WEIGHT_ORDERS.get(weights.rank, ()), (_read_as, _written_as)):
-            mixed = with_input(operation, {index: mix(axes)})
-            yield Hypothesis("layout", "it reads its weights in the wrong layout", mixed)
-        if isinstance(operation.descriptor, Window):
-            space = weights_layout(operation).dimensions(tuple(range(weights.rank)))[1]
-            flipped = with_input(operation, {index: lambda x: np.flip(x, space)})
-            yield Hypothesis("layout", "it reads its weights flipped in space", flipped)
+        used, right = DataLayout.NCHW, DataLayout.NHWC
+        if is_nchw or order is _channels_last:
+            used, right = right, used
+        writing = suspect.if_result(
+            Cause(Layout.WRITES, "", used, right), _written_as(order(target.rank))
+        )
+        if target.rank > 2:
+            yield writing
+        if source and source.rank > 2:
+            axes = order(source.rank)
+            for misread in (_read_as(axes), _written_as(axes)):
+                yield suspect.if_inputs(Cause(Layout.READS, "", used, right), {0: misread})
+            if target.rank > 2:
+                cause = Cause(Layout.RUNS, "", used, right)
+                yield suspect.if_inputs(cause, {0: _read_as(axes)}, after=writing.operation.after)
+    if "weights" in suspect.names:
+        yield from _wrong_weights(suspect, suspect.names.index("weights"))
+
+
+def _wrong_weights(suspect: Suspect, index: int) -> Iterator[Hypothesis]:
+    weights = suspect.infos[index]
+    orders = _WEIGHT_ORDERS.get(weights.rank, []) if weights else []
+    for axes, misread in product(orders, (_read_as, _written_as)):
+        yield suspect.if_inputs(Cause(Layout.WEIGHTS), {index: misread(axes)})
+    if suspect.has(Trait.SLIDES):
+        axes = kernel_axes(suspect)
+        yield suspect.if_inputs(Cause(Layout.WEIGHTS_FLIPPED), {index: lambda x: np.flip(x, axes)})
 
 
 def _channels_first(rank: int) -> Shape:
@@ -61,7 +60,7 @@ def _channels_last(rank: int) -> Shape:
 
 
 def _written_as(axes: Shape) -> Change:
-    return lambda y: y.transpose(axes).reshape(y.shape) if y.ndim == len(axes) else y
+    return lambda y: y.transpose(axes).reshape(y.shape)
 
 
 def _read_as(axes: Shape) -> Change:

@@ -2,45 +2,44 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import MISSING, fields, replace
+from dataclasses import MISSING, Field, fields, replace
 from enum import Enum
 from itertools import pairwise, permutations, product
 from typing import Any
 
+from armdebug.compare.explain.causes import Cause, Option
 from workloads.errors import Error
-from workloads.ops.activation import ActivationDescriptor
 from workloads.ops.rearrangement import StridedSliceDescriptor
 from workloads.ops.window import Window
 from workloads.tensor import Shape
 
-_MOST_PERMUTED = 4
-_LARGE = 64  # a change by one in a larger number is no plausible slip
+#: A longer list has too many orders to try: five entries have 120.
+MOST_PERMUTED = 4
 
 
-def variations(descriptor: Any, rank: int) -> Iterator[tuple[str, str, Any]]:
-    """For each field and each wrong value: the field's name, a sentence and the descriptor."""
+def variations(descriptor: Any, rank: int) -> Iterator[tuple[Cause, Any]]:
+    """For each field and each wrong value: the cause, and the descriptor with that value."""
     for field in fields(descriptor):
         right = getattr(descriptor, field.name)
-        neutral = _neutral(right, field.default)
-        for wrong in dict.fromkeys([neutral, *_alternatives(field.name, right, rank)]):
+        for wrong in dict.fromkeys(
+            [_neutral(right, field), *_alternatives(field.name, right, rank)]
+        ):
             if wrong != right and wrong is not MISSING:
                 with suppress(Error):
-                    changed = _changed(descriptor, field.name, wrong)
-                    yield field.name, describe(field.name, right, wrong, wrong == neutral), changed
+                    yield _cause(field, right, wrong), replace(descriptor, **{field.name: wrong})
     # One flag of a model's file can set two choices, as `align_corners` does.
-    choices = [
-        f.name for f in fields(descriptor) if isinstance(f.default, Enum) and f.name != "layout"
-    ]
+    choices = [f for f in fields(descriptor) if isinstance(f.default, Enum) and f.name != "layout"]
     for first, second in pairwise(choices):
-        rights = getattr(descriptor, first), getattr(descriptor, second)
+        rights = getattr(descriptor, first.name), getattr(descriptor, second.name)
         for wrongs in product(*([x for x in type(right) if x != right] for right in rights)):
-            sentence = f"{describe(first, rights[0], wrongs[0])}, and `{second}` {wrongs[1]}"
-            yield first, sentence, replace(descriptor, **{first: wrongs[0], second: wrongs[1]})
+            cause, also = map(_cause, (first, second), rights, wrongs)
+            changed = replace(descriptor, **{first.name: wrongs[0], second.name: wrongs[1]})
+            yield replace(cause, also=also), changed
 
 
-def describe(name: str, right: Any, wrong: Any, is_ignored: bool = False) -> str:
-    verb = "is ignored" if is_ignored else "is wrong"
-    return f"`{name}` {verb}: the layer runs with {_shown(wrong)}, not {_shown(right)}"
+def _cause(field: Field[Any], right: Any, wrong: Any) -> Cause:
+    mistake = Option.IGNORED if wrong == _neutral(right, field) else Option.WRONG
+    return Cause(mistake, field.name, wrong, right)
 
 
 def refitted(changed: Window, right: Window, kernel: Shape, space: Shape) -> Iterator[Window]:
@@ -72,14 +71,9 @@ def resliced(
     return replace(changed, end=tuple(end if end >= 0 else None for end in ends))
 
 
-def _changed(descriptor: Any, name: str, value: Any) -> Any:
-    if isinstance(descriptor, ActivationDescriptor) and name == "function":
-        return ActivationDescriptor(value)  # with that function's usual parameters
-    return replace(descriptor, **{name: value})
-
-
-def _neutral(right: Any, default: Any) -> Any:
+def _neutral(right: Any, field: Field[Any]) -> Any:
     """The value that does the least, at the length of the right one."""
+    default = field.default
     if isinstance(right, tuple) and isinstance(default, tuple) and default:
         return default[:1] * len(right)
     if isinstance(right, tuple) and right and isinstance(right[0], tuple):
@@ -114,9 +108,9 @@ def _sequences(name: str, right: tuple[Any, ...], rank: int) -> Iterator[tuple[A
             yield tuple(moved)
             yield from ((*right[:i], moved[i], *right[i + 1 :]) for i in range(len(right)))
         return
-    if len(right) <= _MOST_PERMUTED:
+    if len(right) <= MOST_PERMUTED:
         yield from permutations(right)
-    if all(isinstance(value, int) and abs(value) < _LARGE for value in right):
+    if all(isinstance(value, int) for value in right):
         yield (0,) * len(right)
         for shift in (1, -1):
             yield tuple(value + shift for value in right)
@@ -124,9 +118,3 @@ def _sequences(name: str, right: tuple[Any, ...], rank: int) -> Iterator[tuple[A
         for i, value in enumerate(right):
             others = range(rank) if name == "axes" else (0, 1, value - 1, value + 1)
             yield from ((*right[:i], other, *right[i + 1 :]) for other in others)
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_shown, value))}]"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

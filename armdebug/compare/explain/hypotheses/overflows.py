@@ -1,0 +1,109 @@
+"""Numbers that overflow or stall on the way to a result that fits."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from armdebug.compare.explain.causes import Cause, Overflow
+from armdebug.compare.explain.suspect import Hypothesis, Suspect
+from armdebug.compare.replay.estimate import Estimate, widened
+from armdebug.compare.replay.precision import FLOAT16_MAX, fits_float16, is_finite, to_float16
+from workloads.ops import Trait
+from workloads.ops.formulas import formulas
+from workloads.tensor import Array, DataType
+
+#: Adding terms one by one needs them all in memory: this many take 256 MB.
+_MOST_TERMS = 1 << 26
+
+
+def in_floats(suspect: Suspect) -> Iterator[Hypothesis]:
+    x, symptom = next(iter(suspect.inputs), None), suspect.symptom
+    if x is None or not suspect.output.dtype.is_float:
+        return
+    cause = Cause(Overflow.RESULT_CLAMPED, used=DataType.FLOAT16)
+    yield suspect.if_result(cause, lambda y: np.clip(y, -FLOAT16_MAX, FLOAT16_MAX))
+    hypotheses = list(_of_formulas(suspect, DataType.FLOAT32))
+    # Round numbers, such as an overflow or a stall gives, do not show that a run was in float16.
+    if suspect.operation.precision is DataType.FLOAT16 or (
+        symptom and fits_float16(symptom.actual)
+    ):
+        hypotheses += [*_of_formulas(suspect, DataType.FLOAT16), *_of_sums(suspect, x)]
+    yield from hypotheses
+
+
+def _of_formulas(suspect: Suspect, dtype: DataType) -> Iterator[Hypothesis]:
+    for intermediate, formula in formulas(suspect.operator, suspect.descriptor):
+        inputs = [x if x is None else x.astype(np.float64) for x in suspect.inputs]
+        values = formula(partial(_held, dtype), suspect.descriptor, *inputs)
+        if values.size == suspect.output.size:
+            is_spoiled = values != formula(np.asarray, suspect.descriptor, *inputs)
+            cause = Cause(Overflow[intermediate.name], used=dtype)
+            yield _spoiled(suspect, cause, values, is_spoiled | ~np.isfinite(values))
+
+
+def _of_sums(suspect: Suspect, x: Array) -> Iterator[Hypothesis]:
+    cause, count = Cause(Overflow.SUM, used=DataType.FLOAT16), term_count(suspect)
+    if (sums := _summed_in_float16(suspect, x)) is not None and not is_finite(sums):
+        yield _spoiled(suspect, cause, sums, ~np.isfinite(sums))
+    elif sums is not None:
+        # Another order of adding ends a few roundings of float16 away.
+        stalled = Estimate(sums, bounds=widened((sums, sums), np.abs(sums) * 2.0**-8))
+        yield suspect.if_run_with(
+            replace(cause, mistake=Overflow.STALLED_SUM), after=lambda _: stalled
+        )
+    if count > 1:  # summed in lanes or pairs, an average does not stall before it overflows
+        yield suspect.if_result(cause, lambda y: _held(DataType.FLOAT16, y * count) / count)
+
+
+def term_count(suspect: Suspect) -> int:
+    """What an average divides its sum by, and 1 for any other layer."""
+    source = suspect.infos[0]
+    if source is None or not suspect.has(Trait.AVERAGES):
+        return 1
+    if suspect.has(Trait.SLIDES):
+        return int(math.prod(suspect.descriptor.size))
+    return source.size // suspect.output.size
+
+
+def _held(dtype: DataType, values: Array) -> Array:
+    """The values as they are, but Inf where they overflow this type and 0 where they vanish."""
+    narrow = values.astype(dtype.numpy)
+    return np.where(np.isinf(narrow) | (narrow == 0), narrow, values)
+
+
+def _spoiled(suspect: Suspect, cause: Cause, values: Array, is_spoiled: Array) -> Hypothesis:
+    """The layer gives `values` where `is_spoiled`, and is right elsewhere."""
+    shape, symptom = suspect.output.shape, suspect.symptom
+    values, is_spoiled = values.reshape(shape).astype(np.float32), is_spoiled.reshape(shape)
+    hypothesis = suspect.if_result(cause, lambda y: np.where(is_spoiled, values, y))
+    if symptom is None or is_finite(symptom.actual):
+        return hypothesis
+    # Where NaN and Inf lie is proof enough. Numbers near an overflow depend on a kernel's details.
+    return replace(hypothesis, covers=~np.isfinite(symptom.actual) | ~np.isfinite(values))
+
+
+def _summed_in_float16(suspect: Suspect, x: Array) -> Array | None:
+    """The result if the terms are added one by one in float16, for layers that have long sums."""
+    others = [given for given in suspect.inputs[1:] if given is not None]
+    shape, descriptor = suspect.output.shape, suspect.descriptor
+    if suspect.has(Trait.REDUCES) and suspect.has(Trait.ADDS):
+        axes = descriptor.axes_of(suspect.infos[0])
+    elif suspect.has(Trait.AVERAGES) and _is_global(suspect, x):
+        axes = descriptor.layout.dimensions(tuple(range(x.ndim)))[1]
+    elif suspect.has(Trait.DENSE) and x.size * len(others[0]) <= _MOST_TERMS:
+        x, axes = x.reshape(-1, 1, others[0].shape[1]) * others[0], (2,)
+    else:
+        return None
+    terms = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(*shape, -1)
+    sums = np.add.accumulate(terms.astype(np.float16), -1)[..., -1].astype(np.float32)
+    return to_float16(sums / term_count(suspect) + sum(others[1:]))
+
+
+def _is_global(suspect: Suspect, x: Array) -> bool:
+    """Whether a window covers the whole image, and nothing more."""
+    descriptor = suspect.descriptor
+    is_whole = descriptor.size == descriptor.layout.dimensions(x.shape)[1]
+    return is_whole and not np.any(descriptor.padding)

@@ -1,0 +1,132 @@
+"""Faults in how quantized numbers are held: scales, zero points, rounding and saturation."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from armdebug.compare.explain.causes import (
+    Cause,
+    Offset,
+    Option,
+    Rounding,
+    Saturation,
+    Scale,
+    ZeroPoint,
+)
+from armdebug.compare.explain.hypotheses.options import padded
+from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
+from armdebug.compare.replay.estimate import Estimate, widened
+from armdebug.compare.replay.precision import step_of, stored_zero
+from workloads.ops import Kind
+from workloads.tensor import Array, TensorInfo
+
+_PICKS: dict[Scale, Change] = {
+    Scale.FIRST: lambda scales: scales.take([0]),
+    Scale.LAST: lambda scales: scales.take([-1]),
+    Scale.LARGEST: np.max,
+    Scale.SMALLEST: np.min,
+}
+
+
+def scales(suspect: Suspect) -> Iterator[Hypothesis]:
+    """One scale is used where each channel has its own."""
+    steps = enumerate(map(step_of, suspect.infos))
+    per_channel = [(index, step) for index, step in steps if step is not None and step.size > 1]
+    target = step_of(suspect.output)
+    for mistake, pick in _PICKS.items():
+        if target is not None and target.size > 1:
+            yield suspect.if_result(Cause(mistake), partial(np.multiply, target / pick(target)))
+        changes: list[tuple[int, Change]] = [
+            (index, partial(np.multiply, pick(step) / np.where(step, step, 1)))
+            for index, step in per_channel
+        ]
+        for count in range(len(changes), 0, -1):  # the bias follows the weights, or does not
+            yield suspect.if_inputs(Cause(mistake), dict(changes[:count]))
+
+
+def zero_points(suspect: Suspect) -> Iterator[Hypothesis]:
+    for index, info in enumerate(suspect.infos):
+        if info and info.quantization and (zero := stored_zero(info)).any():
+            cause = Cause(ZeroPoint.IGNORED, suspect.names[index])
+            yield suspect.if_inputs(cause, {index: partial(np.add, -zero)})
+            if index == 0:
+                cause, value = Cause(Option.PADDING_STORED_ZERO, "padding"), float(zero.flat[0])
+                yield from padded(suspect, cause, constant_values=value)
+                if hasattr(suspect.descriptor, "padding") and hasattr(suspect.descriptor, "value"):
+                    yield suspect.if_options(replace(cause, subject="value"), value=value)
+
+
+def unconverted(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A kernel that moves or picks values may copy bytes between tensors of other scales."""
+    target, step = suspect.output, step_of(suspect.output)
+    if step is None or suspect.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
+        return
+
+    def copied(x: Array, info: TensorInfo) -> Array:
+        return np.asarray((x - stored_zero(info)) / step_of(info) * step + stored_zero(target))
+
+    changes: dict[int, Change] = {
+        index: partial(copied, info=info)
+        for index, info in enumerate(suspect.infos)
+        if info and info.quantization not in (None, target.quantization)
+    }
+    if changes:
+        yield suspect.if_inputs(Cause(ZeroPoint.NOT_REQUANTIZED), changes)
+
+
+def storing(suspect: Suspect) -> Iterator[Hypothesis]:
+    """Wrong ways to round a result, or to fit it into its type."""
+    info = suspect.output
+    if info.quantization is None:
+        return
+    offset = info.quantization.arrays(info.rank)[1].astype(np.float32)
+    low, high = info.dtype.limits
+    rules: dict[Rounding, Change] = {
+        Rounding.TOWARD_ZERO: lambda q: np.trunc(q - offset) + offset,
+        Rounding.DOWN: np.floor,
+        Rounding.TOWARD_STORED_ZERO: np.trunc,
+        Rounding.UP: np.ceil,
+    }
+    for rounding, rule in rules.items():
+        for variant in (rule, partial(_from_whole, rule)):
+            yield suspect.if_run_with(Cause(rounding), last=in_steps(info, variant))
+    overflows: dict[Saturation, Change] = {
+        Saturation.WRAPS: lambda q: wrapped(np.rint(q), low, high),
+        Saturation.WRAPS_ABOVE: lambda q: wrapped(np.rint(q).clip(low), low, high),
+        Saturation.ZEROES: lambda q: np.where((q < low - 1) | (q > high + 1), 0, q),
+        Saturation.ZEROES_ABOVE: lambda q: np.where(q > high + 1, 0, q),
+    }
+    for saturation, overflow in overflows.items():
+        cause, change = Cause(saturation, used=info.dtype), in_steps(info, overflow, slack=0.5)
+        yield suspect.if_run_with(cause, last=change)
+        if suspect.operation.activation:  # in a kernel that clamps only the stored result
+            yield suspect.if_run_with(cause, after=change)
+    if offset.any():
+        shifted = in_steps(info, lambda q: q - offset)
+        yield suspect.if_run_with(Cause(Offset.ZERO_POINT_IGNORED), last=shifted)
+
+
+def in_steps(info: TensorInfo, change: Change, slack: float = 0) -> Callable[[Estimate], Estimate]:
+    """`change` takes stored numbers that are not yet rounded, and may be `slack` steps off."""
+    assert info.quantization
+    scale, offset = (x.astype(np.float32) for x in info.quantization.arrays(info.rank))
+
+    def apply(estimate: Estimate) -> Estimate:
+        roomy = replace(
+            estimate, bounds=estimate.bounds and widened(estimate.bounds, scale * slack)
+        )
+        return roomy.map(lambda y: (change(y / scale + offset) - offset) * scale)
+
+    return apply
+
+
+def wrapped(numbers: Array, low: int, high: int) -> Array:
+    """The numbers as a type with these limits holds them, if it drops their upper bits."""
+    return np.asarray(numbers - np.floor((numbers - low) / (high - low + 1.0)) * (high - low + 1.0))
+
+
+def _from_whole(rule: Change, steps: Array) -> Array:
+    """An integer kernel gets a whole number exactly, where float32 may fall just short of it."""
+    return rule(np.where(np.abs(steps - np.rint(steps)) < 1e-3, np.rint(steps), steps))

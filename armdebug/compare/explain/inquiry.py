@@ -1,0 +1,234 @@
+"""Finding the cause of a fault: the hypothesis whose replay gives the dumped values."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from armdebug.compare.explain.causes import (
+    Bias,
+    Cause,
+    Option,
+    Overflow,
+    Rounding,
+    Saturation,
+    ZeroPoint,
+)
+from armdebug.compare.explain.fitting import Fit, fitted
+from armdebug.compare.explain.hypotheses import FITTED, STAGES, Source
+from armdebug.compare.explain.suspect import Hypothesis, Suspect
+from armdebug.compare.explain.symptom import Symptom, blanks, thinned
+from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.judgement import NEARLY
+from armdebug.compare.replay.operation import Operation
+from armdebug.compare.replay.replay import Replay
+from armdebug.compare.walk.span import Span
+from workloads.errors import Error
+from workloads.ops import Trait
+from workloads.tensor import Array, Domain
+
+#: Each layer of a gap adds its hypotheses, and each of those replays the whole gap. This bounds
+#: the time, which grows as the square of the length.
+LONGEST_GAP = 8
+#: A layer has about 2**7 hypotheses, so one that predicts fewer bits may be right by chance.
+LEAST_BITS = 7
+#: Twice as many bits again choose a region, and make up for the elements that it excuses.
+CONFINED_BITS = 2 * LEAST_BITS
+#: A gap's tolerance is wide, so there a cause must predict a float's worth of bits, and leave a
+#: tenth of the error, which is a hundredth of its square.
+GAP_BITS, GAP_SHARE = 32, 1 / 100
+#: If more causes than this give the same values, a list of them helps nobody.
+MOST_CAUSES = 3
+#: What a nonsensical descriptor can make a kernel raise.
+_NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError)
+
+
+@dataclass(frozen=True)
+class _Match:
+    suspect: Suspect
+    cause: Cause
+    #: The sum of the squared errors that are left.
+    left: float
+    #: Whether it predicts every element.
+    is_whole: bool
+
+
+class Inquiry:
+    """A wrong tensor, and the span of layers that made it."""
+
+    def __init__(self, span: Span, symptom: Symptom):
+        self._span, self._symptom, self._index = span, symptom, span.slot.index
+
+    def cause(self, hints: Collection[Cause] = ()) -> tuple[Cause | None, Operation | None]:
+        """The cause, and the layer in which it lies if that is certain.
+
+        `hints` are the causes of other layers' faults. Their kinds are tried first.
+        """
+        if len(self._span.operations) > LONGEST_GAP:
+            return None, None
+        kinds = {cause.kind for hint in hints for cause in (hint, *hint.rivals)}
+        matches = self._search(kinds) if kinds else []
+        if not any(match.is_whole for match in matches):
+            matches = self._search(None)
+        matches = self._closest(matches)
+        causes: dict[Hashable, Cause] = {}
+        for match in matches:
+            causes.setdefault(match.cause.family, match.cause)
+        if not 0 < len(causes) <= MOST_CAUSES:
+            return None, None
+        first, *rivals = causes.values()
+        operations = {match.suspect.operation for match in matches}
+        blamed = operations.pop() if len(operations) == 1 else None
+        return replace(first, rivals=tuple(rivals)), blamed
+
+    def _search(self, kinds: set[Hashable] | None) -> list[_Match]:
+        """The first stage's matches that predict every element, or else that predict a part."""
+        parts: list[_Match] = []
+        for stage in STAGES:
+            matches = list(self._matches(stage, kinds))
+            if wholes := [match for match in matches if match.is_whole]:
+                if stage is not FITTED and all(_may_be_fitted(x.cause) for x in wholes):
+                    wholes += [match for match in self._matches(FITTED, kinds) if match.is_whole]
+                return wholes
+            parts = parts or matches
+        return parts
+
+    def _closest(self, matches: list[_Match]) -> list[_Match]:
+        """Those that leave about as little error as the best does."""
+        step, total = self._symptom.step, self._symptom.squared_error
+        # Two ways to compute one thing may round a few elements differently.
+        flips = 0 if step is None else min(4 * step.max() ** 2, 1e-3 * total)
+        best = min((match.left for match in matches), default=0)
+        return [match for match in matches if match.left <= 1.1 * best + max(1e-6 * total, flips)]
+
+    @cached_property
+    def _replays(self) -> dict[Operation, Replay]:
+        """The correct replay of each layer, the last first."""
+        return {x: self._span.replay(x) for x in reversed(self._span.operations)}
+
+    def _matches(self, stage: Iterable[Source], kinds: set[Hashable] | None) -> Iterator[_Match]:
+        for operation, replay in self._replays.items():
+            suspect = Suspect(replay, self._symptom if operation is self._span.last else None)
+            for candidate in (x for source in stage for x in source(suspect)):
+                if kinds is None or candidate.cause.kind in kinds:
+                    with suppress(*_NONSENSE):
+                        if match := self._match(suspect, candidate):
+                            yield match
+
+    def _match(self, suspect: Suspect, candidate: Hypothesis | Fit) -> _Match | None:
+        """A cause must take away most of the error, and leave every element within rounding."""
+        symptom, run = self._symptom, partial(self._run, suspect.operation)
+        hypothesis = fitted(candidate, symptom, run) if isinstance(candidate, Fit) else candidate
+        if hypothesis is None or (self._is_blank and not _can_blank(hypothesis.cause, suspect)):
+            return None
+        values = run(hypothesis.operation)
+        places, covers = self._telling_places(hypothesis), hypothesis.covers
+        sample = thinned(places)
+        before, after = symptom.errors[sample], symptom.residual(values, sample)
+        if not 4 * (after @ after) < before @ before:  # it does not even halve the error
+            return None
+        replay = self._span.replay(swap=(suspect.operation, hypothesis.operation), bounded=True)
+        is_gap_poisoned = suspect.symptom is None and not replay.has_finite_inputs
+        if is_gap_poisoned and symptom.should_be_finite:  # a NaN lets any later value pass
+            return None
+        agrees = symptom.agrees_with(replay.bounded[self._index])
+        if covers is not None:
+            agrees |= ~covers
+        cause, cost = hypothesis.cause, hypothesis.cost
+        if not agrees.all():
+            regions = (x for x in symptom.regions if agrees[x[1]].all())
+            within, inside = next(regions, (None, None))
+            if inside is None or covers is not None or _is_uniform(symptom.actual[inside]):
+                return None
+            cause, cost, covers = replace(cause, within=within), cost + CONFINED_BITS, inside
+        elif isinstance(cause.mistake, Rounding):  # each element gives it less than one bit
+            cost = -LEAST_BITS
+        if covers is not None:
+            values = np.where(covers, values, symptom.unrounded)
+        left, bits = symptom.left(values), symptom.bits(values, places)
+        if bits < LEAST_BITS + cost or left > symptom.squared_error:
+            return None
+        is_whole = covers is None or bool(covers.all())
+        return _Match(suspect, cause, left, is_whole) if self._holds_in_gap(left, bits) else None
+
+    def _run(self, operation: Operation, changed: Operation) -> Array:
+        """The unrounded values of the wrong tensor, if `changed` runs in place of `operation`."""
+        if operation is self._span.last and _has_same_kernel(operation, changed):
+            replay = self._replays[operation].ending_as(changed)
+        else:
+            replay = self._span.replay(swap=(operation, changed))
+        return replay.results[self._index].values
+
+    def _telling_places(self, hypothesis: Hypothesis) -> Array:
+        """The wrong elements on which a hypothesis is judged."""
+        places = self._symptom.places
+        if isinstance(hypothesis.cause.mistake, Rounding):
+            return self._misrounded
+        return places if hypothesis.covers is None else places[hypothesis.covers.take(places)]
+
+    @cached_property
+    def _misrounded(self) -> Array:
+        """Where a fraction was lost. A kernel may fall just short of a whole number, or not."""
+        symptom = self._symptom
+        assert symptom.step is not None
+        steps = np.abs(symptom.errors.reshape(symptom.info.shape)) / symptom.step
+        is_cut = (symptom.actual != symptom.expected) & (np.abs(steps - 1) > NEARLY)
+        return np.flatnonzero(is_cut) if is_cut.any() else symptom.places
+
+    @cached_property
+    def _is_blank(self) -> bool:
+        return self._symptom.is_blank()
+
+    def _holds_in_gap(self, left: float, bits: float) -> bool:
+        """A gap's wide tolerance proves little, and an unseen layer may just have given nothing."""
+        if all(map(_is_exact, self._span.operations[:-1])):
+            return True
+        is_close = left <= GAP_SHARE * self._symptom.squared_error and bits >= GAP_BITS
+        return is_close and 2 * left < self._left_by_blank
+
+    @cached_property
+    def _left_by_blank(self) -> float:
+        """The least squared error that is left if a layer of the gap never wrote its output."""
+        lefts = [np.inf]
+        for operation in self._span.operations[:-1]:
+            for blank in blanks(operation.outputs[0].info):
+                filled = replace(operation, last=partial(_filled, blank))
+                with suppress(*_NONSENSE):
+                    lefts.append(self._symptom.left(self._run(operation, filled)))
+        return min(lefts)
+
+
+def _has_same_kernel(operation: Operation, changed: Operation) -> bool:
+    """Whether the two differ only in what is done to the kernel's result."""
+    names = vars(operation).keys() - {"activation", "after", "last"}
+    return all(getattr(operation, name) is getattr(changed, name) for name in names)
+
+
+def _may_be_fitted(cause: Cause) -> bool:
+    """An ignored zero point can be an offset, and a sum in place of a mean is a gain."""
+    return isinstance(cause.mistake, ZeroPoint) or cause.mistake is Option.OTHER_OPERATOR
+
+
+def _can_blank(cause: Cause, suspect: Suspect) -> bool:
+    """Many faults can leave a tensor blank. Only these do so in a way that tells them apart."""
+    is_idle = any(x is not None and not x.any() for x in suspect.inputs[:1])
+    if isinstance(cause.mistake, Bias):
+        return is_idle  # the bias is then all that the layer should give
+    return isinstance(cause.mistake, Saturation | Overflow)
+
+
+def _is_uniform(values: Array) -> bool:
+    return bool(values.min() == values.max())
+
+
+def _is_exact(operation: Operation) -> bool:
+    """Whether the layer rounds nothing, and so adds no doubt to a gap."""
+    is_integer = all(slot.info.domain is Domain.INTEGER for slot in operation.outputs)
+    is_plain = is_integer and operation.has(Trait.PLAIN)
+    return is_plain or operation.has(Trait.PICKS | Trait.KEEPS_BYTES)
+
+
+def _filled(blank: Array, estimate: Estimate) -> Estimate:
+    return estimate.map(lambda y: np.full_like(y, blank))

@@ -1,0 +1,193 @@
+"""Finding the pattern in the wrong elements of a tensor."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from armdebug.compare.explain.where import (
+    Axis,
+    Band,
+    Border,
+    InputRange,
+    NonFinite,
+    Number,
+    Pattern,
+    Role,
+    WrongValues,
+    number,
+)
+from armdebug.compare.metrics import index_of
+from armdebug.compare.replay.precision import piecewise
+from workloads.ops.window import DataLayout
+from workloads.tensor import Array, Shape, TensorInfo
+
+#: A pattern is named only if scattered errors would fall into one like it less often than this.
+CHANCE = 1e-3
+#: A reader takes in this many separate positions at a glance.
+MOST_LISTED = 4
+#: The widest vectors on Arm devices, SME's, hold this many bytes.
+WIDEST_VECTOR = 64
+#: This share of a band's positions must hold a wrong element. The others can be right by
+#: accident, as where a ReLU gives 0 either way.
+FILLED = 3 / 4
+
+
+def locate(
+    wrong: Array, expected: Array, actual: Array, info: TensorInfo | None, layout: DataLayout
+) -> WrongValues:
+    """How many elements are marked `wrong`, in what pattern, and which is the worst."""
+    index = index_of(piecewise(_errors, wrong, expected, actual).argmax(), wrong.shape)
+    return WrongValues(
+        count=int(np.count_nonzero(wrong)),
+        size=wrong.size,
+        index=index,
+        actual=_as_dumped(actual, index, info),
+        expected=_as_dumped(expected, index, info),
+        pattern=next(patterns(wrong, layout), ()),
+        is_uniform=bool(actual.min() == actual.max()),
+    )
+
+
+def locate_non_finite(
+    values: Array, inference: int, layout: DataLayout = DataLayout.NHWC
+) -> NonFinite:
+    bad = ~np.isfinite(values)
+    index, count = index_of(bad.argmax(), bad.shape), int(np.count_nonzero(bad))
+    pattern = next(patterns(bad, layout), ())
+    return NonFinite(count, bad.size, index, number(values[index]), inference, pattern)
+
+
+def patterns(wrong: Array, layout: DataLayout) -> Iterator[Pattern]:
+    """The patterns that hold every wrong element and are no accident, the best first."""
+    count = int(np.count_nonzero(wrong))
+    if count in (0, wrong.size):
+        return
+    axes = axes_of(wrong.shape, layout)
+    parts: list[Band | Border] = []
+    for axis in axes:
+        others = tuple(other for other in range(wrong.ndim) if other != axis.index)
+        if band := _band(np.asarray(wrong.any(others)), axis, count):
+            parts.append(band)
+    is_sided = any(isinstance(x, Band) and x.axis.role in (Role.ROW, Role.COLUMN) for x in parts)
+    if wrong.ndim == 4 and not is_sided and (border := _border(wrong, axes, count)):
+        parts.append(border)
+    found: list[Pattern] = [tuple(parts)] if parts else []
+    if wrong.ndim > 1 and (run := _band(wrong.ravel(), Axis(Role.ELEMENT, wrong.size), count)):
+        # Axes are easier to picture than places in memory, so they go first if they fit as well.
+        is_filled = parts and count >= FILLED * np.count_nonzero(mask(found[0], wrong.shape))
+        found.insert(1 if is_filled or run.period else 0, (run,))
+    yield from found
+
+
+def axes_of(shape: Shape, layout: DataLayout) -> list[Axis]:
+    roles = [Role.UNKNOWN] * (len(shape) - 1) + [Role.CHANNEL]
+    if len(shape) == 2:
+        roles = [Role.ROW, Role.CHANNEL]
+    elif len(shape) == 4 and layout is DataLayout.NHWC:
+        roles = [Role.BATCH_ITEM, Role.ROW, Role.COLUMN, Role.CHANNEL]
+    elif len(shape) == 4:
+        roles = [Role.BATCH_ITEM, Role.CHANNEL, Role.ROW, Role.COLUMN]
+    return [Axis(roles[index], size, index) for index, size in enumerate(shape)]
+
+
+def mask(pattern: Pattern, shape: Shape) -> Array:
+    """Which elements of a tensor of this shape lie in the pattern."""
+    inside = np.ones(shape, bool)
+    for part in pattern:
+        if isinstance(part, Border):
+            rows, columns = (_along(_depths(x), x, shape) for x in (part.rows, part.columns))
+            inside &= np.minimum(rows, columns) < part.width
+        else:
+            inside &= _along(_marked(part), part.axis, shape)
+    return inside
+
+
+def input_range(wrong: Array, x: Array, operand: str) -> InputRange | None:
+    """The range of an input `x` in which every element is wrong, if none outside it is."""
+    count, size = int(np.count_nonzero(wrong)), wrong.size
+    if count in (0, size):
+        return None
+    # Of all the ways to choose `count` elements, one is the largest and one is the smallest.
+    ways = math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
+    for is_size, values in ((False, x), (True, np.abs(x))):
+        low, high, others = values[wrong].min(), values[wrong].max(), values[~wrong]
+        below, above = bool((others < low).any()), bool((others > high).any())
+        is_whole = ((others < low) | (others > high)).all()
+        ranges = size if below and above else 2
+        if is_whole and min(count, size - count) > 1 and math.log(ranges) - ways < math.log(0.1):
+            ends = float(low) if below else None, float(high) if above else None
+            return InputRange(operand, *ends, is_size)
+    return None
+
+
+def _errors(wrong: Array, expected: Array, actual: Array) -> Array:
+    errors = np.nan_to_num(np.abs(np.subtract(actual, expected, dtype=float)), nan=np.inf)
+    return np.where(wrong, errors, -1).astype(np.float32)
+
+
+def _as_dumped(values: Array, index: Shape, info: TensorInfo | None) -> Number:
+    if info is None or info.quantization is None:
+        return number(values[index]) if values.dtype.kind == "f" else int(values[index])
+    scale, offset = (
+        np.broadcast_to(x, info.shape)[index] for x in info.quantization.arrays(info.rank)
+    )
+    return number(round(float(values[index] / (scale or 1) + offset), 2))
+
+
+def _band(is_hit: Array, axis: Axis, count: int) -> Band | None:
+    """The narrowest band that holds every position that is hit, and is no accident."""
+    hit = np.flatnonzero(is_hit)
+    best, least = None, axis.size
+    for band, width, choices in _bands(hit, axis):
+        is_telling = count * math.log(width / axis.size) + math.log(choices) < math.log(CHANCE)
+        if is_telling and width < least and len(hit) >= FILLED * width:
+            best, least = band, width
+    return best
+
+
+def _bands(hit: Array, axis: Axis) -> Iterator[tuple[Band, int, int]]:
+    """Each way to describe the positions: a band, its width, and how many bands are like it."""
+    run = range(int(hit[0]), int(hit[-1]) + 1)
+    yield Band(axis, run), len(run), axis.size
+    if len(hit) <= MOST_LISTED and axis.role is not Role.ELEMENT:
+        yield Band(axis, tuple(hit.tolist())), len(hit), math.comb(axis.size, len(hit))
+    elif len(hit) > MOST_LISTED:
+        stride = int(np.gcd.reduce(np.diff(hit)))
+        vectors = [2**power for power in range(1, WIDEST_VECTOR.bit_length())]
+        for period in sorted({3, stride, *vectors}):
+            if 1 < period <= axis.size // 2:
+                lanes = np.flatnonzero(np.bincount(hit % period))
+                width = int(((axis.size - 1 - lanes) // period + 1).sum())
+                choices = math.comb(period, len(lanes)) * len(vectors)
+                yield Band(axis, tuple(lanes.tolist()), period), width, choices
+
+
+def _border(wrong: Array, axes: list[Axis], count: int) -> Border | None:
+    rows, columns = (axis for axis in axes if axis.role in (Role.ROW, Role.COLUMN))
+    image = wrong.any(tuple({0, 1, 2, 3} - {rows.index or 0, columns.index or 0}))
+    depths = np.minimum.outer(_depths(rows), _depths(columns))
+    width = int(depths[image].max()) + 1
+    share = float((depths < width).mean())
+    is_narrow = width == 1 or 4 * width <= min(image.shape)  # it leaves half of each side
+    is_telling = count * math.log(share) + math.log(width) < math.log(CHANCE)
+    return Border(rows, columns, width) if is_narrow and is_telling else None
+
+
+def _depths(axis: Axis) -> Array:
+    """How far each position lies from the nearer end."""
+    positions = np.arange(axis.size)
+    return np.asarray(np.minimum(positions, positions[::-1]))
+
+
+def _marked(band: Band) -> Array:
+    marked = np.zeros(band.period or band.axis.size, bool)
+    marked[list(band.positions)] = True
+    return np.resize(marked, band.axis.size)
+
+
+def _along(values: Array, axis: Axis, shape: Shape) -> Array:
+    """A value for each position of the axis, shaped to broadcast over the tensor."""
+    if axis.index is None:
+        return values.reshape(shape)
+    return values.reshape([-1 if index == axis.index else 1 for index in range(len(shape))])

@@ -1,0 +1,140 @@
+"""A wrong tensor beside its replay, and how much of its error a prediction takes away."""
+
+from functools import cached_property
+from typing import final
+
+import numpy as np
+
+from armdebug.compare.explain.patterns import input_range, mask, patterns
+from armdebug.compare.explain.where import InputRange, Region
+from armdebug.compare.replay.estimate import Estimate, rounded, saturated
+from armdebug.compare.replay.judgement import NEARLY, excess, forgiven, peak
+from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, step_of, stored_zero
+from armdebug.compare.replay.replay import Replay
+from armdebug.compare.walk.inference import TensorRef
+from workloads.ops import Kind
+from workloads.ops.window import DataLayout
+from workloads.tensor import Array, Domain, Shape, TensorInfo
+
+#: Quick tests look at this many elements. It sets their speed, and decides nothing alone.
+SAMPLE = 2048
+#: Six digits hold this many bits, so no element counts for more.
+_MOST_BITS = 20
+
+
+@final
+class Symptom:
+    """`replay` is the correct one, with bounds. Values are real ones, in the tensor's shape."""
+
+    def __init__(self, ref: TensorRef, replay: Replay, dumped: Estimate, layout: DataLayout):
+        self.ref, self.info, self.layout = ref, ref.slot.info, layout
+        self.pointwise_inputs = pointwise_inputs(replay, self.info.shape)
+        self.precision, self.step = replay.operation.precision, step_of(self.info)
+        right = replay.bounded[ref.slot.index]
+        self.unrounded = right.values
+        self.expected = rounded(right.values, self.info, self.precision)
+        self._dumped = forgiven(replay, ref.slot.index, dumped, self.expected)
+        self.actual = self._dumped.values
+        self.is_uniform = bool(self.actual.min() == self.actual.max())
+        self.should_be_finite = replay.has_finite_inputs and is_finite(right.values)
+        self.ratios = self._excess(right)
+        if not (self.ratios > 1).any():  # an approximation that always rounds one way
+            self.ratios = 2.0 * (self.actual != self.expected)
+        self.wrong: Array = self.ratios > 1
+        #: The flat indices of the wrong elements, and of a sample of them.
+        self.places = np.flatnonzero(self.wrong)
+        self.sample = thinned(self.places)
+        self.errors = self.residual(right.values)
+        self.squared_error = self.left(right.values)
+
+    @cached_property
+    def regions(self) -> list[tuple[Region, Array]]:
+        """The parts of the tensor to which the fault may be confined, each with its mask."""
+        found: list[tuple[Region, Array]] = [
+            (pattern, mask(pattern, self.info.shape))
+            for pattern in patterns(self.wrong, self.layout)
+        ]
+        if bad_inputs := self.bad_inputs(self.wrong):
+            found.append((bad_inputs, self.wrong))
+        return found
+
+    def bad_inputs(self, wrong: Array) -> InputRange | None:
+        """The range of an input that marks out just these elements."""
+        ranges = (input_range(wrong, x, name) for name, x in self.pointwise_inputs.items())
+        return next(filter(None, ranges), None)
+
+    def is_blank(self) -> bool:
+        """Whether the whole tensor holds what memory does before anything is written to it."""
+        return any(np.allclose(self.actual, x, rtol=PRINTED, atol=0) for x in blanks(self.info))
+
+    def residual(self, values: Array, places: Array | None = None) -> Array:
+        """The dump less these unrounded values, flat: everywhere, or at some flat indices."""
+        actual = self.actual.ravel() if places is None else self.actual.take(places)
+        if places is not None and (self.step is None or self.step.size == 1):
+            values = saturated(values.take(places), self.info).ravel()
+        else:
+            values = saturated(values, self.info).ravel()[slice(None) if places is None else places]
+        errors: Array = np.subtract(actual, values, dtype=float)
+        if not np.isfinite(errors).all():
+            is_missed = self.should_be_finite & (np.isfinite(actual) != np.isfinite(values))
+            errors = np.where(
+                is_missed, self._large_error, np.nan_to_num(errors, posinf=0, neginf=0)
+            )
+        return errors
+
+    def left(self, values: Array) -> float:
+        """The sum of the squared errors against this result, once stored. Ties go either way."""
+        errors = self.residual(rounded(values, self.info, self.precision))
+        if self.step is not None:
+            errors = errors[np.abs(self.residual(values)) > (0.5 + NEARLY) * self.step.min()]
+        return float(errors @ errors)
+
+    def bits(self, values: Array, places: Array) -> float:
+        """How many bits of the errors at `places` these values predict.
+
+        An error of e might have been anything within ±e. To place it within ±r is log2(e/r) bits.
+        """
+        errors = np.abs(self.errors[places])
+        if self.info.domain is Domain.FLOAT:
+            grain = np.abs(self.actual.take(places)) * (PRINTED + UNIT[self.precision])
+            grain = np.nan_to_num(grain, posinf=0)
+        else:
+            grain = np.array(1.0 if self.step is None else self.step.max())
+        width = np.fmax(grain, 2 * np.abs(self.residual(values, places)))
+        return float(np.log2(np.fmin(np.fmax(2 * errors / width, 1), 2.0**_MOST_BITS)).sum())
+
+    def agrees_with(self, prediction: Estimate) -> Array:
+        """Where the dump is within the prediction's tolerance. Inf stands for NaN here."""
+        stored = rounded(prediction.values, self.info, self.precision)
+        are_non_finite = ~np.isfinite(stored) & ~np.isfinite(self.actual)
+        return np.asarray((self._excess(prediction) <= 1) | are_non_finite)
+
+    def _excess(self, estimate: Estimate) -> Array:
+        return excess(estimate, self._dumped, self.info, self.precision)
+
+    @cached_property
+    def _large_error(self) -> float:
+        """What a NaN or Inf in the place of a number counts as."""
+        return peak(self.expected) + 1
+
+
+def pointwise_inputs(replay: Replay, shape: Shape) -> dict[str, Array]:
+    """If each output is a function of the inputs at its own index: those, by name."""
+    operator = replay.operation.operator
+    if operator.kind is not Kind.POINTWISE:
+        return {}
+    named = zip(operator.input_names(len(replay.inputs)), replay.inputs, strict=True)
+    return {name: np.broadcast_to(x.values, shape) for name, x in named if x}
+
+
+def blanks(info: TensorInfo) -> list[Array]:
+    """The real values that a tensor may hold all over if nothing was written to it."""
+    zero = np.zeros((), np.float32)
+    if info.quantization is None:
+        return [zero]
+    return [zero, stored_zero(info), saturated(zero - np.inf, info)]
+
+
+def thinned(places: Array, count: int = SAMPLE) -> Array:
+    """About `count` of the places. An odd stride visits every lane of a vector."""
+    return places[:: len(places) // count | 1]
