@@ -18,8 +18,13 @@ def inference_of(file: str) -> int:
     return int(match[1]) if match else 0
 
 
+def copied_names(file: str) -> list[str]:
+    """What a copy to a file system that has no `:` may have made of a file's name."""
+    return [file.replace(":", other) for other in ("_", "-", "%3A", "\uf03a")]
+
+
 class FileNames:
-    """Hands out names that differ even on a file system that ignores case."""
+    """Hands out names that differ even on a file system that ignores case or has no `:`."""
 
     def __init__(self, suffix: str):
         self._suffix = suffix
@@ -33,9 +38,13 @@ class FileNames:
         tags += f"~inference{record.inference}" if record.inference else ""
         name = stem + tags + self._suffix
         is_plain = stem == record.name and stem.isascii() and len(name) <= _MAX_BYTES
-        if is_plain and not portable and name.casefold() not in self._plain:
-            self._plain.add(name.casefold())
+        if is_plain and not portable and _folded(name) not in self._plain:
+            self._plain.add(_folded(name))
             return name
         changed = stem.encode()[:_MAX_CHANGED_BYTES].decode(errors="ignore") + tags
-        self._changed[changed.casefold()] += 1
-        return f"{changed}~{self._changed[changed.casefold()]}{self._suffix}"
+        self._changed[_folded(changed)] += 1
+        return f"{changed}~{self._changed[_folded(changed)]}{self._suffix}"
+
+
+def _folded(name: str) -> str:
+    return name.casefold().replace(":", "_")

@@ -17,10 +17,14 @@ from armdebug.dumps.problems import DumpError
 _log = logging.getLogger(__name__)
 _RECORD_START = b'{ "layerGuid": '
 _PRIVATE = 0o700
+#: For a folder of tensors that someone saved. The limits end a walk through a whole disk.
+_MOST_FILES, _DEEPEST = 200_000, 32
 
 
 class Folder:
     """An open folder. It stays the same folder when a later run renames it."""
+
+    is_ordered = False
 
     def __init__(self, path: Path):
         self.path = path
@@ -30,6 +34,20 @@ class Folder:
     def names(self) -> list[str]:
         with os.scandir(self.descriptor) as entries:
             return sorted(entry.name for entry in entries)
+
+    def files(self) -> list[str]:
+        """With those of its folders, as a tensor's name with a `/` makes them."""
+        names = self.names()
+        if any(name == manifest.FILE or name.endswith(".numpy") for name in names):
+            return names
+        found: list[str] = []
+        for folder, inner, files, _ in os.fwalk(dir_fd=self.descriptor):
+            found += (os.path.normpath(f"{folder}/{file}") for file in files)
+            inner[:] = [name for name in inner if not name.startswith(".")]
+            if len(found) > _MOST_FILES or folder.count("/") > _DEEPEST:
+                limits = f"{_MOST_FILES:,} files or {_DEEPEST} levels"
+                raise DumpError(f"{self.path}: over the limit of {limits}: name the dump's folder")
+        return sorted(found)
 
     def size(self, name: str) -> int:
         return os.stat(name, dir_fd=self.descriptor).st_size

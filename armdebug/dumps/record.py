@@ -12,6 +12,8 @@ import numpy.typing as npt
 from workloads.errors import require
 from workloads.tensor import Array, DataType, Shape, TensorInfo
 
+MAX_RECORDS = 2_000_000
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -60,6 +62,8 @@ class Record:
     checksum: str | None = None
     #: Whether Arm NN's text shows that the layer ran on an accelerator, such as CpuAcc or GpuAcc.
     accelerated: bool = False
+    #: Whether the values are a file's bytes, to which only the model can give a type and a shape.
+    is_raw: bool = False
 
     @cached_property
     def data(self) -> Array:

@@ -233,7 +233,11 @@ def _holds_records(path: Path, names: Sequence[str]) -> bool:
 
 
 def is_dump(path: Path) -> bool:
-    if path.is_dir() or path.suffix in (".npz", ".gz") or str(path) == "-":
+    if (
+        path.is_dir()
+        or path.suffix in (".npz", ".gz", ".xz", ".bz2", ".zip", ".tar", ".tgz")
+        or str(path) == "-"
+    ):
         return True
     if not path.is_file():  # a pipe can be read only once
         return False

@@ -1,35 +1,42 @@
-"""Reading a folder or an `.npz` file, with our manifest or without one."""
+"""Reading a folder or an archive, with our manifest or without one."""
 
 import math
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Protocol
-
-import numpy as np
+from typing import IO, TYPE_CHECKING, Protocol
 
 from armdebug.dumps import manifest, npy
 from armdebug.dumps.dump import Dump
-from armdebug.dumps.filenames import inference_of
-from armdebug.dumps.folder import Folder
+from armdebug.dumps.filenames import copied_names, inference_of
 from armdebug.dumps.problems import DamageError, DumpError
+from armdebug.dumps.read import tensor_files
+from armdebug.dumps.read.archives import is_litter
 from armdebug.dumps.read.collector import Collector
 from armdebug.dumps.read.logs import text_fields
 from armdebug.dumps.read.order import in_execution_order
-from armdebug.dumps.read.source import Source
+from armdebug.dumps.read.source import RAW_SUFFIXES
+from armdebug.dumps.read.tensor_files import Fields
 from armdebug.dumps.text.headers import Header, find_headers
 from armdebug.dumps.text.parsing import parse_values
-from workloads.tensor import Array, DataType, Shape, TensorInfo
+from workloads.tensor import Array
 
 if TYPE_CHECKING:
     from armdebug.graph.network import Network
 
+#: The files that hold a tensor each. Only the first kind that a folder has is read, as the others
+#: are then more likely notes or inputs.
+_KINDS = ((".numpy", ".npy"), RAW_SUFFIXES, (".txt", ".csv"))
+#: A folder for each inference, as vendors' tools make them.
+_INFERENCE_FOLDER = re.compile(r"(?:result|inference|iteration|run|sample|)_?(\d{1,9})/", re.I)
+
 
 class Container(Protocol):
     path: Path
+    is_ordered: bool
 
     def names(self) -> list[str]: ...
 
@@ -38,49 +45,38 @@ class Container(Protocol):
     def size(self, name: str) -> int: ...
 
 
-class Archive:
-    """An `.npz` file."""
-
-    _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
-    _MAX_RATIO = 1100  # what deflate can reach
-
-    def __init__(self, source: Source, path: Path):
-        self.path, self._source = path, source
-        try:
-            self._zip = zipfile.ZipFile(source.reader())
-        except self._DAMAGE:
-            raise DumpError(f"{source.label}: the .npz file is cut off or damaged") from None
-
-    def names(self) -> list[str]:
-        return self._zip.namelist()
-
-    @contextmanager
-    def open(self, name: str) -> Iterator[IO[bytes]]:
-        try:
-            with self._zip.open(name) as file:
-                yield file
-        except self._DAMAGE:
-            raise DamageError("it is damaged") from None
-
-    def size(self, name: str) -> int:
-        """What a member claims, as far as the file can hold that."""
-        member = self._zip.getinfo(name)
-        ratio = 1 if member.compress_type == zipfile.ZIP_STORED else self._MAX_RATIO
-        return min(member.file_size, min(member.compress_size, self._source.size) * ratio)
-
-
-def read_container(container: Container, network: "Network | None") -> Dump:
-    names = container.names()
+def read_container(container: Container, names: list[str], network: "Network | None") -> Dump:
     if manifest.FILE in names:
         return _read_ours(container, set(names))
+    names = [name for name in names if not is_litter(name)]
+    kinds = ([name for name in names if name.lower().endswith(kind)] for kind in _KINDS)
+    files = next(filter(None, kinds), [])
     found = Collector()
-    is_folder = isinstance(container, Folder)
-    for name in names:
-        if name.endswith((".numpy", ".npy") if is_folder else ".npy") and name[:2] != "._":
-            _add_file(found, container, name, {})
-    records = in_execution_order(found.records, network) if is_folder or network else found.records
-    ordered = network is not None or not is_folder
-    return Dump(records, container.path, problems=found.problems, ordered=ordered)
+    for file, (key, inference) in zip(files, _keys(container, files, names), strict=True):
+        _add_file(
+            found, container, file, {"name": key}, {"inference": inference} if inference else {}
+        )
+    is_ordered = container.is_ordered or network is not None
+    records = found.records
+    if network or not container.is_ordered:
+        records = in_execution_order(records, network)
+    return Dump(records, container.path, problems=found.problems, ordered=is_ordered)
+
+
+def _keys(container: Container, files: list[str], names: list[str]) -> list[tuple[str, int]]:
+    """The tensor's name and the inference that each file's path gives."""
+    keys = [file.rpartition(".")[0] for file in files]
+    if container.is_ordered:
+        return [(key, 0) for key in keys]
+    dumps = {posixpath.dirname(x) for x in names if x.endswith((".numpy", manifest.FILE))}
+    folders = [match for key in keys if (match := _INFERENCE_FOLDER.match(key))]
+    if len(folders) == len(keys) and not any(x.endswith(manifest.FILE) for x in names):
+        numbers = {n: place for place, n in enumerate(sorted({int(x[1]) for x in folders}))}
+        return [(x.string[x.end() :], numbers[int(x[1])]) for x in folders]
+    if inner := sorted(dumps - {""}):
+        held = f"{len(inner)} dumps, such as {inner[0]}" if inner[1:] else f"a dump in {inner[0]}"
+        raise DumpError(f"{container.path}: it holds {held}: name that folder itself")
+    return [(key, 0) for key in keys]
 
 
 def _read_ours(container: Container, names: set[str]) -> Dump:
@@ -89,65 +85,67 @@ def _read_ours(container: Container, names: set[str]) -> Dump:
             contents = manifest.read_manifest(file.read(), str(container.path))
     except DamageError as damage:
         raise DumpError(f"{container.path / manifest.FILE}: {damage}") from None
-    found = Collector()
+    found, unlisted = Collector(), names - {name for name, _ in contents.entries}
     for name, fields in contents.entries:
-        if name in names:  # which also keeps a manifest from leading out of its folder
-            _add_file(found, container, name, fields)
+        # Only files that are there are opened, so a manifest cannot lead out of its folder.
+        renamed = (other for other in copied_names(name) if other in unlisted)
+        if file_name := name if name in names else next(renamed, None):
+            unlisted.discard(file_name)
+            _add_file(found, container, file_name, {}, fields)
         else:
             found.lose(f"{container.path}/{name}", fields, "the file is missing")
     problems = [*found.problems, *contents.problems]
     return Dump(found.records, container.path, contents.provenance, problems)
 
 
-def _add_file(found: Collector, container: Container, name: str, listed: dict[str, Any]) -> None:
-    """Add the record that a file holds. `listed` is what the manifest says of it, if anything."""
-    where, fields = f"{container.path}/{name}", {"name": name.rpartition(".")[0], **listed}
+def _add_file(
+    found: Collector, container: Container, name: str, assumed: Fields, known: Fields
+) -> None:
+    """Add the record that a file holds. What it says outranks `assumed`, but not `known`."""
+    where, fields = f"{container.path}/{name}", assumed | known
+    read: Callable[[IO[bytes]], Array]
     try:
-        if name.endswith(".npy") or isinstance(container, Archive):
-            own, read = _open_array(container, name), partial(_read_array, container, name)
-        else:
-            header = _open_text(container, name)
-            where += f": line {header.line}"
-            own, read = (
-                text_fields(header, inference_of(name)),
-                partial(_read_text, container, name, header),
-            )
-            fields = {**own, **listed}
-            if header.damage:
-                raise DamageError(header.damage)
-        if listed and (own["shape"] or (1,)) != (listed["shape"] or (1,)):
-            raise DamageError(f"its shape is not the manifest's {list(listed['shape'])}")
-        found.add(where, {**own, **fields}, read)
+        with container.open(name) as file:
+            size = container.size(name)
+            if name.lower().endswith(".npy"):
+                own = tensor_files.array_fields(*npy.read_header(file, size))
+                read = partial(npy.read_array, size=size)
+            elif name.lower().endswith(RAW_SUFFIXES):
+                own, read = tensor_files.raw_fields(size), tensor_files.read_raw
+            elif header := _record_in(file, name):
+                where += f": line {header.line}"
+                own, read = text_fields(header, inference_of(name)), partial(_read_record, header)
+                if header.damage:
+                    fields = own | known
+                    raise DamageError(header.damage)
+            elif tensor_files.has_label(file.fileno()) or tensor_files.holds_numbers(file.fileno()):
+                own, read = tensor_files.read_text(file.fileno())[1], _read_numbers
+            else:
+                return  # a note that lies among the tensors
+        if "shape" in known and (own["shape"] or (1,)) != (known["shape"] or (1,)):
+            raise DamageError(f"its shape is not the manifest's {list(known['shape'])}")
+        found.add(where, assumed | own | known, partial(_read, container, name, read))
     except (DamageError, OSError) as error:
         found.lose(where, fields, error)
 
 
-def _open_text(container: Container, name: str) -> Header:
-    with container.open(name) as file:
-        headers = list(find_headers(file.fileno()))
+def _record_in(file: IO[bytes], name: str) -> Header | None:
+    headers = list(find_headers(file.fileno()))
     if len(headers) > 1:
         raise DamageError("the file holds more than one record: read it alone, as a log")
-    if not headers:
+    if not headers and name.endswith(".numpy"):
         raise DamageError("the file is empty, or holds no record")
-    return headers[0]
+    return headers[0] if headers else None
 
 
-def _read_text(container: Container, name: str, header: Header) -> Array:
+def _read(container: Container, name: str, read: Callable[[IO[bytes]], Array]) -> Array:
     with container.open(name) as file:
-        return parse_values(file.fileno(), header.data, math.prod(header.shape))
+        return read(file)
 
 
-def _open_array(container: Container, name: str) -> dict[str, Any]:
-    with container.open(name) as file:
-        return array_fields(*npy.read_header(file, container.size(name)))
+def _read_record(header: Header, file: IO[bytes]) -> Array:
+    return parse_values(file.fileno(), header.data, math.prod(header.shape))
 
 
-def _read_array(container: Container, name: str) -> Array:
-    with container.open(name) as file:
-        return npy.read_array(file, container.size(name))
-
-
-def array_fields(shape: Shape, dtype: np.dtype[Any]) -> dict[str, Any]:
-    """The fields of a `Record` that a `.npy` file describes."""
-    info = TensorInfo(shape, dtype) if dtype.name in list(DataType) else None
-    return {"slot": 0, "inference": 0, "guid": 0, "shape": shape, "info": info}
+def _read_numbers(file: IO[bytes]) -> Array:
+    return tensor_files.read_text(file.fileno())[0]

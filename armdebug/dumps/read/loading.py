@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from armdebug.dumps import manifest
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import Folder, default_folder, require_own
-from armdebug.dumps.problems import DumpError
-from armdebug.dumps.read.containers import Archive, array_fields, read_container
+from armdebug.dumps.problems import DamageError, DumpError
+from armdebug.dumps.read.archives import is_litter, open_archive
+from armdebug.dumps.read.containers import Container, read_container
 from armdebug.dumps.read.logs import read_log
-from armdebug.dumps.read.outputs import holds_numbers, is_output, read_outputs
+from armdebug.dumps.read.outputs import is_output, read_outputs
 from armdebug.dumps.read.source import Source
+from armdebug.dumps.read.tensor_files import array_fields, holds_numbers
 from armdebug.dumps.record import Record
 from workloads.tensor import Array
 
@@ -24,7 +28,7 @@ if TYPE_CHECKING:
 def load(
     path: str | os.PathLike[str] | Dump | None = None, network: "Network | None" = None
 ) -> Dump:
-    """Open a folder, a log, a `.gz`, an `.npz`, or output files with commas between them.
+    """Open a folder, a log, an archive of either, an `.npz`, or output files joined by commas.
 
     "-" is standard input, and None is the folder of `-F`. No data is parsed until it is asked for.
     `network` gives the order of a folder that has no manifest.
@@ -65,12 +69,34 @@ def _open(path: Path, network: "Network | None") -> Dump:
     if "," in str(path) and not os.path.lexists(path):
         return read_outputs([Source(Path(part)) for part in str(path).split(",") if part], path)
     if path.is_dir() and path != Path("-"):
-        return read_container(Folder(path), network)
-    source = Source(path)
-    if source.starts_with(b"PK\x03\x04"):
-        return read_container(Archive(source, path), network)
+        folder = Folder(path)
+        return _open_container(folder, folder.files(), network)
+    return _open_file(Source(path), path, network)
+
+
+def _open_file(
+    source: Source, path: Path, network: "Network | None", is_inner: bool = False
+) -> Dump:
+    if archive := open_archive(source, path):
+        return _open_container(archive, archive.names(), network, is_inner)
     if not is_output(source):
         log = read_log(source, path)
-        if log.records or log.problems or not holds_numbers(source):
+        if log.records or log.problems or not holds_numbers(source.descriptor):
             return log
     return read_outputs([source], path)
+
+
+def _open_container(
+    container: Container, names: list[str], network: "Network | None", is_inner: bool = False
+) -> Dump:
+    """A folder or an archive that holds one file, such as a log, stands for that file."""
+    files = [name for name in names if not is_litter(name)]
+    if len(files) != 1 or is_inner or files[0].endswith((".numpy", ".npy", manifest.FILE)):
+        return read_container(container, names, network)
+    path = container.path / files[0]
+    try:
+        with container.open(files[0]) as file:
+            source = Source(iter(partial(file.read, 1 << 20), b""), str(path))
+    except DamageError as damage:
+        raise DumpError(f"{path}: {damage}") from None
+    return _open_file(source, path, network, is_inner=not isinstance(container, Folder))

@@ -1,7 +1,7 @@
 """Reading a log: what Arm NN's `-p` printed, over any number of inferences."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -12,17 +12,18 @@ from armdebug.dumps.problems import DumpError, Problem
 from armdebug.dumps.read.collector import Collector
 from armdebug.dumps.read.order import start_of_inference
 from armdebug.dumps.read.source import Source
+from armdebug.dumps.record import MAX_RECORDS
 from armdebug.dumps.text.headers import Header, find_headers
 from armdebug.dumps.text.parsing import parse_values
+from armdebug.dumps.text.rejoining import rejoined
 from workloads.tensor import Array
-
-MAX_RECORDS = 2_000_000
 
 
 def read_log(source: Source, path: Path) -> Dump:
     headers = list(islice(find_headers(source.descriptor), MAX_RECORDS + 1))
     if len(headers) > MAX_RECORDS:
         raise DumpError(f"{source.label}: over the limit of {MAX_RECORDS:,} records")
+    headers, joined = _rejoin(source, headers)
     found, inferences = Collector(), _split_inferences(headers)
     for inference, members in enumerate(inferences):
         for header in members:
@@ -30,9 +31,34 @@ def read_log(source: Source, path: Path) -> Dump:
             if header.damage:
                 found.lose(where, fields, header.damage)
             else:
-                found.add(where, fields, partial(_read, source, header))
+                found.add(where, fields, partial(_read, joined.get(header, source), header))
     problems = [*source.problems, *found.problems, *_short_inferences(source.label, inferences)]
     return Dump(found.records, path, problems=problems)
+
+
+def _rejoin(source: Source, headers: list[Header]) -> tuple[list[Header], dict[Header, Source]]:
+    """The headers with split records made whole, and the temporary file that holds each such."""
+    spans: list[range] = []
+
+    def records() -> Iterator[bytes]:
+        lines = source.reader()
+        for header in headers:
+            if header.damage and not (spans and header.line in spans[-1]):
+                lines.seek(header.offset)
+                if found := rejoined(lines):
+                    spans.append(range(header.line, header.line + found[1]))
+                    yield found[0] + b"\n"
+
+    if not any(header.damage for header in headers):
+        return headers, {}
+    side = Source(records(), source.label)
+    whole = {
+        spans[header.line - 1].start: header._replace(line=spans[header.line - 1].start)
+        for header in find_headers(side.descriptor)
+    }
+    ends = {span.stop - 1 for span in spans}
+    kept = [whole.get(header.line, header) for header in headers if header.line not in ends]
+    return kept, dict.fromkeys(whole.values(), side)
 
 
 def text_fields(header: Header, inference: int = 0) -> dict[str, Any]:

@@ -45,6 +45,8 @@ class Header(NamedTuple):
     damage: str | None = None
     #: Whether the record had the name of a copy from an accelerator, in place of `name`.
     accelerated: bool = False
+    #: Where its line starts in the file.
+    offset: int = 0
 
 
 def find_headers(descriptor: int) -> Iterator[Header]:
@@ -58,7 +60,7 @@ def find_headers(descriptor: int) -> Iterator[Header]:
             stop = _find(text, b"\n", start, len(text))
             for header in _headers_in(text, start, stop, line):
                 if not (was_cut and header.damage == _NO_START):  # the rest of the cut record
-                    yield header
+                    yield header._replace(offset=start) if header.damage else header
                 was_cut = header.damage == _CUT
             start, line = stop + 1, line + 1
 
@@ -118,7 +120,9 @@ def _data(text: mmap.mmap, match: re.Match[bytes], stop: int, shape: Shape) -> r
     if end == stop or not _END.search(text, end - 2, end + 1):
         raise DamageError(_CUT)
     if 2 * math.prod(shape) > end - start:
-        raise DamageError(f"its data does not fill its shape {list(shape)}")
+        raise DamageError(
+            f"its data does not fill its shape {list(shape)}: it holds only the first values"
+        )
     return range(start, end)
 
 
