@@ -24,8 +24,10 @@ from workloads.cache import CacheEntry
 _IMPORT = re.compile(rb"^(?:from|import) ([\w.]+)", re.MULTILINE)
 
 
-def jit(function: Callable[..., Any]) -> Any:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     dispatcher._cache = _LoopCache(function)
     return dispatcher
 

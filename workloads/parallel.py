@@ -21,6 +21,13 @@ def compiled(function: Function) -> Function:
     return cast(Function, jit(function))
 
 
+def compiled_loosely(function: Function) -> Function:
+    """As `compiled`, but sums may be made in any order. It is for statistics, never for results."""
+    from workloads.jit import jit
+
+    return cast(Function, jit(function, fastmath={"reassoc"}))
+
+
 def set_threads(count: int) -> None:
     """Use at most `count` threads; 0 means one for each core. Results do not depend on it."""
     global _threads

@@ -22,6 +22,7 @@ class Advice(Enum):
     GUARD_INPUT = auto()
     KEEP_FLOAT32 = auto()
     LEAVE_LAYER_OUT = auto()
+    RUN_PRECISELY = auto()
     SAME_INPUTS = auto()
     SEND_REPRODUCER = auto()
 
@@ -33,10 +34,12 @@ class Unjudged(Enum):
     LACKS_INPUT = auto()
     #: The scales need a multiplier that no fixed-point kernel can hold.
     UNDEFINED = auto()
-    #: Text cut the digits of integers that the result depends on.
+    #: Text cut digits that the result depends on: of large integers, or of terms that cancel.
     LOST_DIGITS = auto()
     #: The layers before it are not in the dump, and their rounding alone could explain its error.
     AFTER_GAP = auto()
+    #: A kernel that sums in float16, or is coarse in another way, could be as far off.
+    COARSE_KERNEL = auto()
 
 
 class Absence(Enum):

@@ -1,6 +1,7 @@
 """How far one tensor is from another, in one pass over both."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,22 @@ from workloads.parallel import compiled, spread
 from workloads.reference.coding import readonly
 from workloads.tensor import Array, Shape
 
-Tally = tuple[float, int, float, float, float, float, int, int, int]
+
+class Tally(NamedTuple):
+    """What one pass over an expected and an actual tensor finds, leaving NaN and Inf out."""
+
+    #: The largest error, its flat index, and the largest expected magnitude.
+    error: float
+    worst: int
+    peak: float
+    #: The sums of the squares of the expected values, the actual ones, and their differences.
+    signal: float
+    echo: float
+    noise: float
+    #: How many elements differ, and how many of those by a NaN or by an Inf.
+    mismatches: int
+    nans: int = 0
+    infinities: int = 0
 
 
 def measure(expected: Array, actual: Array, step: Array | None = None) -> Metrics:
@@ -20,28 +36,33 @@ def measure(expected: Array, actual: Array, step: Array | None = None) -> Metric
     pieces: dict[int, Tally] = {}
 
     def tally(start: int, stop: int) -> None:
-        pieces[start] = _tally(flat[0][start:stop], flat[1][start:stop])
+        pieces[start] = Tally(*_tally(flat[0][start:stop], flat[1][start:stop]))
 
     spread(tally, expected.size, cost=4)
-    start = max(sorted(pieces), key=lambda start: pieces[start][0])
-    error, worst = pieces[start][0], start + pieces[start][1]
+    start = max(sorted(pieces), key=lambda start: pieces[start].error)
+    error, worst = pieces[start].error, start + pieces[start].worst
     _, _, peaks, *sums = zip(*pieces.values(), strict=True)
-    signal, echo, noise, mismatches, nans, infinities = map(sum, sums)
     if not error and expected.dtype.kind == actual.dtype.kind == "i":
         return _measure_integers(expected, actual)
-    if not mismatches:
-        return no_error(expected.size, step)
+    steps = None if step is None else _steps(expected, actual, error, step)
+    return summarize(Tally(error, worst, max(peaks), *map(sum, sums)), expected.shape, steps)
+
+
+def summarize(tally: Tally, shape: Shape, steps: float | None) -> Metrics:
+    """The metrics of a tensor of this shape, whose largest error is so many steps."""
+    if not tally.mismatches:
+        return Metrics(math.prod(shape), steps=steps)
     return Metrics(
-        size=expected.size,
-        mismatches=mismatches,
-        max_abs_error=error,
-        relative_error=error / max(peaks) if max(peaks) else math.inf,
-        steps=None if step is None else _steps(expected, actual, error, step),
-        sqnr=_decibels(signal, noise),
-        cosine=_cosine(signal, echo, noise),
-        worst_index=index_of(worst, expected.shape) if error else None,
-        nan_mismatches=nans,
-        inf_mismatches=infinities,
+        size=math.prod(shape),
+        mismatches=tally.mismatches,
+        max_abs_error=tally.error,
+        relative_error=tally.error / tally.peak if tally.peak else math.inf,
+        steps=steps,
+        sqnr=_decibels(tally.signal, tally.noise),
+        cosine=_cosine(tally.signal, tally.echo, tally.noise),
+        worst_index=index_of(tally.worst, shape) if tally.error else None,
+        nan_mismatches=tally.nans,
+        inf_mismatches=tally.infinities,
     )
 
 
@@ -65,6 +86,8 @@ def _measure_integers(expected: Array, actual: Array) -> Metrics:
 
 
 def _steps(expected: Array, actual: Array, error: float, step: Array) -> float:
+    if not error:
+        return 0.0
     if step.size == 1:
         return round(error / float(step.item()), 3)
     return round(float(np.nanmax(np.abs(actual - expected) / np.where(step, step, 1))), 3)
@@ -83,8 +106,10 @@ def _cosine(signal: float, echo: float, noise: float) -> float:
 
 
 @compiled
-def _tally(expected: Array, actual: Array) -> Tally:
-    """The largest error and its place, the peak, three sums of squares, and three counts."""
+def _tally(
+    expected: Array, actual: Array
+) -> tuple[float, int, float, float, float, float, int, int, int]:
+    """The fields of a `Tally`."""
     largest = peak = signal = echo = noise = 0.0
     worst = mismatches = nans = infinities = 0
     for i in range(len(expected)):

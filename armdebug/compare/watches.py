@@ -14,8 +14,7 @@ from armdebug.compare.findings import (
     Unrepeatable,
 )
 from armdebug.compare.metrics import index_of
-from armdebug.compare.replay.judgement import peak
-from armdebug.compare.replay.precision import FLOAT16_MAX, alike, is_finite
+from armdebug.compare.replay.precision import FLOAT16_MAX, alike, is_finite, peak
 from armdebug.compare.report import LayerReport, Metrics
 from armdebug.compare.walk.inference import Reading
 from armdebug.dumps.record import checksum

@@ -27,6 +27,9 @@ ADVICE = {
     Advice.LEAVE_LAYER_OUT: (
         "To judge the rest without such a layer, leave it out with `--layers '!NAME'`."
     ),
+    Advice.RUN_PRECISELY: (
+        "Run again in float32, with float weights: a fault that stays will then show."
+    ),
     Advice.SAME_INPUTS: (
         "Run both on the same inputs: `armdebug run -d DUMP` takes those of a dump."
     ),
@@ -45,12 +48,16 @@ UNJUDGED = {
         Advice.LEAVE_LAYER_OUT,
     ),
     Unjudged.LOST_DIGITS: (
-        "the text has cut digits off the integers that it reads",
+        "the text has cut digits off its inputs, and the result depends on them",
         Advice.DUMP_LOSSLESSLY,
     ),
     Unjudged.AFTER_GAP: (
         "it is off, but the layers before it are not in the dump, and their rounding could do that",
         Advice.DUMP_EVERY_LAYER,
+    ),
+    Unjudged.COARSE_KERNEL: (
+        "it is far off, but a correct kernel that computes in so few bits could be too",
+        Advice.RUN_PRECISELY,
     ),
 }
 

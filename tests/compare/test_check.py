@@ -33,7 +33,7 @@ def test_no_false_alarm_on_other_implementations(convnets, dtype, as_log, tmp_pa
     for records in runs:
         assert armdebug.check(network, as_log(records)).passed
         ends = [r for r in records if r.name in ("image", "Softmax:0:6")]
-        assert armdebug.check(network, as_log(ends), layers=["Softmax*"]).passed
+        assert not armdebug.check(network, as_log(ends), layers=["Softmax*"]).faults
 
 
 @pytest.mark.parametrize(

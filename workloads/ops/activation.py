@@ -74,6 +74,15 @@ class ActivationDescriptor(Descriptor):
         self.__post_init__()
 
     @property
+    def limits(self) -> tuple[float, float] | None:
+        """The least and the most that it gives, if it only clamps."""
+        if self.function is ActivationFunction.RELU:
+            return 0.0, math.inf
+        if self.function in (ActivationFunction.BOUNDED_RELU, ActivationFunction.CLIP):
+            return self.b, self.a
+        return None
+
+    @property
     def traits(self) -> Trait:
         return Trait.PLAIN if self.function in _PLAIN else Trait.NONE
 

@@ -1,8 +1,10 @@
 """Resizing, which both backends do an axis at a time from the tables of taps made here."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 
@@ -94,6 +96,13 @@ class ResizeDescriptor(Descriptor):
             else:
                 strides.append(info.shape[axis] / count)
         return strides
+
+    def with_strides(self, strides: Iterable[float]) -> Self:
+        """The descriptor of a kernel that takes these strides through the input."""
+        coordinates = self.coordinates
+        if coordinates is Coordinates.ALIGN_CORNERS:
+            coordinates = Coordinates.ASYMMETRIC
+        return replace(self, coordinates=coordinates, scales=tuple(1 / x for x in strides))
 
     def taps(self, info: TensorInfo) -> list[Taps]:
         """For each axis that changes, innermost first: the order of Arm NN's interpolation."""

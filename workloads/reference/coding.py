@@ -9,7 +9,7 @@ from workloads.ops.generation import number
 from workloads.parallel import compiled, spread
 from workloads.tensor import Array, DataType, Quantization, TensorInfo
 
-_BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
 
 def decode(stored: Array, info: TensorInfo) -> Array:
@@ -102,7 +102,7 @@ def _quantize(
             steps = source[i] / scale
             steps = steps if steps == steps else np.float32(0)
             # `roundf`, in a form that vectorises.
-            steps = np.trunc(steps + np.copysign(_BELOW_HALF, steps)) + offset
+            steps = np.trunc(steps + np.copysign(BELOW_HALF, steps)) + offset
             steps = steps if steps > low else low
             target[i] = np.int32(steps if steps < high else high)
         start = end

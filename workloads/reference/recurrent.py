@@ -43,10 +43,6 @@ class RefRecurrent(Stateful[D], RefWorkload[D]):
 
 
 class RefSequence(RefRecurrent[_D]):
-    #: The real values of another implementation's result. If set, each step starts from its step
-    #: before, so that a comparison sees one step's rounding and not that of all steps compounded.
-    observed: Array | None = None
-
     @remembered
     def _state_blocks(self, weights: Array) -> Array:
         return steps.blocks(weights)

@@ -21,6 +21,9 @@ class RefWorkload(Workload[D]):
     """A subclass gives `compute`: a pure function from decoded inputs to unrounded outputs."""
 
     backend = "CpuRef"
+    #: Another implementation's result. A recurrent layer then starts each time step from that
+    #: result's step before, so that a comparison sees the rounding of one step and not of all.
+    observed: Array | None = None
 
     @abstractmethod
     def compute(self, *inputs: Any, **unused: Any) -> Array | list[Array]: ...

@@ -10,8 +10,8 @@ from armdebug.compare.explain.inquiry import Inquiry
 from armdebug.compare.explain.patterns import locate, locate_non_finite
 from armdebug.compare.explain.symptom import Symptom, pointwise_inputs
 from armdebug.compare.explain.where import NonFinite, Where, WrongShape, number
-from armdebug.compare.replay.estimate import Estimate, rounded
-from armdebug.compare.replay.judgement import Judgement, excess
+from armdebug.compare.replay.estimate import Estimate, excess, rounded
+from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import to_float16
 from armdebug.compare.report import Fault, LayerReport

@@ -21,8 +21,8 @@ from armdebug.compare.explain.hypotheses import FITTED, STAGES, Source
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from armdebug.compare.explain.symptom import Symptom, blanks, thinned
 from armdebug.compare.replay.estimate import Estimate
-from armdebug.compare.replay.judgement import NEARLY
 from armdebug.compare.replay.operation import Operation
+from armdebug.compare.replay.patterns import NEARLY
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.walk.span import Span
 from workloads.errors import Error

@@ -7,9 +7,10 @@ import numpy as np
 
 from armdebug.compare.explain.patterns import input_range, mask, patterns
 from armdebug.compare.explain.where import InputRange, Region
-from armdebug.compare.replay.estimate import Estimate, rounded, saturated
-from armdebug.compare.replay.judgement import NEARLY, excess, forgiven, peak
-from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, step_of, stored_zero
+from armdebug.compare.replay.estimate import Estimate, excess, rounded, saturated
+from armdebug.compare.replay.judgement import forgiven
+from armdebug.compare.replay.patterns import NEARLY
+from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, peak, step_of, stored_zero
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.walk.inference import TensorRef
 from workloads.ops import Kind

@@ -1,6 +1,7 @@
 """How far a correct kernel's arithmetic can be from CpuRef's, before the result is stored.
 
-Each allowance follows from the operator's kind, the types, and the values at hand.
+Each allowance follows from the operator's traits, the types, and the values at hand. Below, u is
+the most that one rounding loses, as a share of the value, and n is the number of terms in a sum.
 """
 
 import math
@@ -9,238 +10,269 @@ import numpy as np
 
 from armdebug.compare.replay.estimate import saturated
 from armdebug.compare.replay.operation import Inputs, Kernel, Operation
-from armdebug.compare.replay.precision import PRINTED, UNIT, step_of
-from workloads.ops import Kind
-from workloads.ops.activation import ActivationDescriptor
-from workloads.ops.resize import Coordinates, ResizeDescriptor
+from armdebug.compare.replay.precision import LEAST, PRINTED, UNIT, step_of
+from workloads.ops import Kind, Trait
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
-#: Fixed-point requantization rounds twice. The first time adds at most this many steps.
+#: In steps. Fixed point rounds a product and then shifts it right, rounding again. With a shift of
+#: one bit, the first rounding is worth a quarter of a step. A longer shift makes it less.
 DOUBLE_ROUNDING = 0.2501
-#: A kernel that works from tables or in stages can land on the next step, but never on the second.
+#: In steps. A kernel that works from tables or in stages can land on the next step, but not on the
+#: second. The Compute Library's tests allow one step too.
 NEXT_STEP = 0.999
+#: The share of a result that is lost if the multiplier has 16 bits, as in LiteRT's 16x8 kernels.
+SHORT_MULTIPLIER = 2.0**-15
+#: In 16-bit steps: half of what one entry covers in LiteRT's tables of 512 entries.
+_TABLE_STEPS = 64
+#: In 16-bit steps: one 8-bit step, as a recurrent cell is made from 8-bit inputs.
+_CELL_STEPS = 256
+#: A fixed-point multiplier is a signed 32-bit number, so it stays below this.
+_LARGEST_MULTIPLIER = 2.0**31
+#: Signed integer kernels keep a coordinate in 10 fractional bits.
+COORDINATE_GRID = 1024
+#: In u. A coordinate in float32 takes a division, a multiplication and two additions.
+_COORDINATE_UNITS = 4
 
-#: Pointwise operators and activations that take one or two correctly rounded operations.
-_PLAIN = frozenset(
-    (
-        *("Addition", "Subtraction", "Multiplication", "Maximum", "Minimum", "Abs", "Neg", "Sign"),
-        *("Floor", "Ceil", "Round", "Cast", "ConvertFp32ToFp16", "ConvertFp16ToFp32"),
-        *("Quantize", "QuantizeLinear", "Dequantize", "ReLu", "BoundedReLu", "Clip"),
-        *("LeakyReLu", "Prelu"),
-    )
-)
-_GENTLE = frozenset(("Addition", "Subtraction", "Maximum", "Minimum", "Abs", "Neg"))
-#: Sums whose integer kernels round more than once on the way.
-_STAGED = frozenset(("Mean", "ReduceSum", "Resize"))
-#: A float16 sum that is off by more than this share has stalled.
+#: In u: one or two correctly rounded operations, such as a multiplication and an addition.
+PLAIN_UNITS = 2
+#: OpenCL lets `pow` be 16 units in the last place off, which is 32u of float32.
+_FUNCTION_SHARE = 2.0**-19
+#: In u. Narrow floats compute a function in a few operations, and may round each one.
+_FUNCTION_UNITS = 4
+#: A smooth activation subtracts from about this on the way, so a small result has its error.
+_ACTIVATION_PIVOT = 0.5
+#: The share that is lost where a hybrid layer quantizes its operands to 8 bits.
+_HYBRID_UNIT = 2.0**-8
+
+#: A sum's n roundings each lose up to u of a partial sum, at random. Together they have a standard
+#: deviation below 0.3u√n of the largest partial sum, so this many u√n is seven deviations.
+_SUM_UNITS = 2
+#: Where all n terms are alike and of one sign, their errors add up. A sum in float16 of 500 terms
+#: of 0.1 is off by 0.09nu, and the worst such sum that does not stall by 0.3nu.
+_ONE_SIDED_SHARE = 1 / 3
+#: A partial sum strays from the result by at most about this many roots of the sum of the squares.
+_PARTIAL_ROOTS = 2
+#: A sum that is off by more than this share has stalled: its terms no longer change it.
 _STALLED = 1 / 8
+#: Winograd and FFT kernels mix the errors of neighbours, so each result may be off by this share of
+#: the layer's mean magnitude. It is 64u, for transforms whose coefficients reach 8.
+MIXING = 2.0**-18
+#: Independent errors of up to e have a standard deviation of e/√3, so 4e is seven deviations.
+_LIKELY = 4
 
 
 def is_approximated(operation: Operation) -> bool:
     """Whether correct kernels compute this by tables, polynomials or several rounded stages."""
-    kind, descriptor = operation.operator.kind, operation.descriptor
-    if kind is Kind.POINTWISE:
-        is_activation = isinstance(descriptor, ActivationDescriptor)
-        return (descriptor.function if is_activation else operation.operator.name) not in _PLAIN
-    return (kind is Kind.OTHER and not only_copies(operation)) or operation.operator.name in _STAGED
+    if operation.operator.kind is Kind.POINTWISE:
+        return not operation.has(Trait.PLAIN)
+    if operation.operator.kind is Kind.OTHER:
+        return not only_copies(operation)
+    return operation.has(Trait.STAGED)
 
 
 def only_copies(operation: Operation) -> bool:
     """Whether the layer does no arithmetic, and so adds no doubt to a gap."""
-    return operation.operator.kind is Kind.MOVE or operation.operator.name == "Reinterpret"
+    return operation.has(Trait.PICKS | Trait.KEEPS_BYTES)
 
 
-def can_wrap(operation: Operation) -> bool:
-    """Whether the digits that text drops from a large integer can change a result entirely."""
-    is_gentle = operation.operator.kind is Kind.MOVE or operation.operator.name in _GENTLE
-    return not is_gentle and operation.outputs[0].info.domain is Domain.INTEGER
+def is_weighted(operation: Operation) -> bool:
+    """Whether each result is a sum of products, as in a convolution."""
+    return operation.operator.kind is Kind.SUM and operation.has(Trait.MULTIPLIES)
 
 
-def chooses(operation: Operation) -> bool:
-    """Whether the layer ranks its inputs, so that the least change can give another result."""
-    gives_indices = any(
-        slot.info.dtype in (DataType.INT32, DataType.INT64) for slot in operation.outputs
-    )
-    is_ranking = gives_indices or operation.operator.family == "detection"
-    return operation.operator.kind is Kind.OTHER and is_ranking
-
-
-def passes_nan(operation: Operation) -> bool:
-    """Whether no correct kernel can turn a NaN into a number, as one that compares values can."""
-    is_product = operation.operator.kind is Kind.SUM and len(operation.layer.inputs) > 1
-    is_arithmetic = operation.operator.name in (
-        "Addition",
-        "Subtraction",
-        "Multiplication",
-        "Division",
-    )
-    return (is_product or is_arithmetic) and operation.activation is None
+def multiplier(operation: Operation) -> float:
+    """The largest factor that takes a kernel's integer result to the output's steps, or 0."""
+    target = step_of(operation.outputs[0].info)
+    steps = [step_of(info) for info in operation.layer.input_infos[:2]]
+    scales = [float(step.max()) for step in steps if step is not None]
+    if target is None or not scales:
+        return 0.0
+    scale = math.prod(scales) if operation.has(Trait.MULTIPLIES) else max(scales)
+    return scale / float(target.max()) if target.any() else math.inf
 
 
 def is_undefined(operation: Operation) -> bool:
-    """Whether the scales call for a multiplier that no 32-bit fixed-point kernel can hold."""
-    target = step_of(operation.outputs[0].info)
-    scales = [
-        float(s.max()) for s in map(step_of, operation.layer.input_infos[:2]) if s is not None
-    ]
-    if target is None or not scales:
-        return False
-    is_product = operation.operator.kind is Kind.SUM or operation.operator.name == "Multiplication"
-    return (math.prod(scales) if is_product else max(scales)) >= 2**31 * float(target.max())
+    """Whether the scales call for a multiplier that no fixed-point kernel can hold."""
+    return multiplier(operation) >= _LARGEST_MULTIPLIER
 
 
 def unit_of(operation: Operation) -> float:
-    """The relative error of one operation. LiteRT's hybrid kernels work on 8-bit inputs."""
-    is_coarse = operation.is_hybrid and operation.operator.kind is not Kind.SUM
-    return 2.0**-8 if is_coarse else UNIT[operation.precision]
+    """The relative error of one arithmetic operation. A hybrid sum has an allowance of its own."""
+    if operation.is_hybrid and operation.operator.kind is not Kind.SUM:
+        return _HYBRID_UNIT
+    return UNIT[operation.precision]
 
 
 def integer_allowance(operation: Operation, info: TensorInfo, result: Array) -> Array | float:
     """What integer arithmetic adds to a result that is to be quantized."""
-    size = step_of(info)
-    if size is None:
-        is_steps = info.domain is Domain.INTEGER and result.dtype.kind == "f"
-        return NEXT_STEP if is_steps else 0.0
+    step = step_of(info)
+    if step is None:
+        is_in_steps = info.domain is Domain.INTEGER and result.dtype.kind == "f"
+        return NEXT_STEP if is_in_steps else 0.0
     if is_undefined(operation):
         return np.inf
     is_wide = info.dtype is DataType.INT16
     if not is_approximated(operation):
-        is_weighted = (
-            is_wide and operation.operator.kind is Kind.SUM and len(operation.layer.inputs) > 1
-        )
-        # In 16x8 kernels, the multiplier has 16 bits.
-        return size * DOUBLE_ROUNDING + (np.abs(result) * 2.0**-15 if is_weighted else 0)
+        allowance = step * (DOUBLE_ROUNDING + operation.extra_steps)
+        if is_wide and is_weighted(operation):
+            return np.asarray(allowance + np.abs(result) * SHORT_MULTIPLIER)
+        return allowance
     steps = NEXT_STEP
-    if (
-        is_wide and operation.operator.stateful
-    ):  # a cell gathers the errors of gates made from 8 bits
-        steps = 2**8
+    if is_wide and operation.operator.stateful:
+        steps = _CELL_STEPS
     elif is_wide and len(operation.layer.inputs) == 1 and operation.operator.kind is not Kind.SUM:
-        steps = 2**6  # half an interval of a table of 512 entries
+        steps = _TABLE_STEPS
     # A result that is out of range is approximated too, and may fall short of the limit.
     beyond = np.nan_to_num(np.abs(result - saturated(result, info)), posinf=0)
-    return np.asarray(size * steps + beyond)
+    return np.asarray(step * (steps + operation.extra_steps) + beyond)
 
 
 def float_allowance(
     operation: Operation, kernel: Kernel, inputs: Inputs, result: Array
 ) -> Array | float:
     """What rounding in floats adds to a result, apart from what a nudge to its inputs does."""
-    if result.dtype.kind != "f" or not result.size or kernel.workload.only_moves:
+    if result.dtype.kind != "f" or not result.size or operation.has(Trait.PICKS):
         return 0.0
-    unit, size = unit_of(operation), np.abs(result)
+    size = np.abs(result)
     if operation.operator.kind is Kind.SUM:
-        return _sum_allowance(operation, kernel, inputs, size)
-    if not is_approximated(operation):
-        return (size + _largest_offset(operation)) * (2 * unit)
-    if isinstance(operation.descriptor, ActivationDescriptor):
-        return activation_allowance(operation, operation.descriptor, result)
-    if operation.operator.kind is Kind.POINTWISE:
-        return size * _function_share(operation) + _period_allowance(operation, inputs)
-    share = _function_share(operation) + 2 * unit * math.sqrt(_row_length(operation))
-    share += 2 * PRINTED * any(given and given.printed for given in inputs)
-    return (size + math.sqrt(finite_mean(np.square(size, dtype=np.float64)))) * share
+        allowance = _sum_allowance(operation, kernel, inputs, size)
+    elif not is_approximated(operation):
+        allowance = (size + _largest_offset(operation)) * (PLAIN_UNITS * unit_of(operation))
+    elif operation.has(Trait.ACTIVATES):
+        allowance = smooth_allowance(operation, result)
+    elif operation.operator.kind is Kind.POINTWISE:
+        allowance = size * _function_share(operation) + _period_allowance(operation, inputs)
+    else:
+        allowance = _normalization_allowance(operation, inputs, size)
+    if operation.extra_share or operation.extra_absolute:
+        return np.asarray(allowance + size * operation.extra_share + operation.extra_absolute)
+    return allowance
 
 
-def activation_allowance(
-    operation: Operation, activation: ActivationDescriptor, result: Array
-) -> Array | float:
-    """Smooth activations subtract from 1 on the way, so small results have that number's error."""
-    return (
-        0.0
-        if activation.function in _PLAIN
-        else (np.abs(result) + 0.5) * _function_share(operation)
-    )
+def smooth_allowance(operation: Operation, result: Array) -> Array:
+    """For the result of a smooth activation, whether it is the layer or is fused into it."""
+    return np.asarray((np.abs(result) + _ACTIVATION_PIVOT) * _function_share(operation))
 
 
-def _period_allowance(operation: Operation, inputs: Inputs) -> Array | float:
-    """A wave's extremes need not lie at the ends of an interval, but it bends only so fast."""
-    bounds = (
-        inputs[0].interval() if operation.operator.name in ("Sin", "Cos") and inputs[0] else None
-    )
-    return np.fmin((bounds[1] - bounds[0]) ** 2, 2) if bounds else 0.0
+def sum_share(operation: Operation, terms: float) -> float:
+    """The share of its largest partial sum that a sum can lose. A bias and a scale add 2 terms."""
+    return _SUM_UNITS * UNIT[operation.precision] * math.sqrt(terms + 2)
+
+
+def summed_error(kernel: Kernel, inputs: Inputs, moved: Array, is_bound: bool = True) -> Array:
+    """What a sum makes of independent errors in its first input.
+
+    Each error is at most `moved` if `is_bound`, and otherwise only of about that size.
+    """
+    weights = [given and np.abs(given.values) for given in inputs[1:2]]
+    biases = [given and np.zeros_like(given.values) for given in inputs[2:]]
+    squares = [None if x is None else x * x for x in (moved, *weights)]
+    likely = _LIKELY * np.sqrt(np.abs(kernel([*squares, *biases])[0]))
+    if is_bound:
+        return np.asarray(np.fmin(likely, np.abs(kernel([moved, *weights, *biases])[0])))
+    return np.asarray(likely)
+
+
+def finite_mean(values: Array) -> float:
+    mean = values.mean(dtype=np.float64)
+    return float(mean if np.isfinite(mean) else np.nan_to_num(values, posinf=0).mean())
 
 
 def _function_share(operation: Operation) -> float:
-    return max(4 * unit_of(operation), 2.0**-19)  # OpenCL lets `pow` be 16 units off
+    return max(_FUNCTION_UNITS * unit_of(operation), _FUNCTION_SHARE)
+
+
+def _period_allowance(operation: Operation, inputs: Inputs) -> Array | float:
+    """A wave can peak inside an interval of width w, but by less than w² above its ends."""
+    bounds = inputs[0].interval() if operation.has(Trait.PERIODIC) and inputs[0] else None
+    return np.fmin((bounds[1] - bounds[0]) ** 2, 2) if bounds else 0.0
+
+
+def _normalization_allowance(operation: Operation, inputs: Inputs, size: Array) -> Array:
+    """A function of a sum over a row. A small result can be a difference of ordinary ones."""
+    share = _function_share(operation)
+    share += _SUM_UNITS * unit_of(operation) * math.sqrt(_row_length(operation))
+    if any(given and given.printed for given in inputs):
+        share += 2 * PRINTED  # once for the value, and once for the sum that divides it
+    ordinary = math.sqrt(finite_mean(np.square(size, dtype=np.float64)))
+    return np.asarray((size + ordinary) * share)
 
 
 def _sum_allowance(operation: Operation, kernel: Kernel, inputs: Inputs, size: Array) -> Array:
     """Any order of summation, in the device's precision, from inputs of six digits."""
 
-    def summed(function: np.ufunc | None) -> Array:
+    def summed(change: np.ufunc | None) -> Array:
+        """The layer's results with `change` applied to each float input. None makes them all 1."""
         arrays = [given and given.values for given in inputs]
-        changed = [
-            x if x is None or x.dtype.kind != "f" else function(x) if function else np.ones_like(x)
-            for x in arrays
-        ]
-        return np.abs(kernel(changed)[0])
+        for index, x in enumerate(arrays):
+            if x is not None and x.dtype.kind == "f":
+                arrays[index] = change(x) if change else np.ones_like(x)
+        return np.abs(kernel(arrays)[0])
 
-    unit, magnitude = UNIT[operation.precision], np.fmax(summed(np.abs), size)
+    magnitude = np.fmax(summed(np.abs), size)
+    # An average of ones is 1, so its terms are counted from its window or from the sizes.
     window = math.prod(getattr(operation.descriptor, "size", ()))
-    folded = operation.layer.input_infos[operation.operator.principal]
-    terms = max(float(summed(None).max()), window, folded.size / size.size if folded else 1)
-    partial = magnitude  # no partial sum is larger, and few come near: worth knowing in float16
-    if operation.precision is not DataType.FLOAT32:
-        partial = np.fmin(magnitude, size + 2 * np.sqrt(summed(np.square)))
-    # Errors mostly cancel. Those of like terms of one sign all go one way.
+    source = operation.layer.input_infos[operation.operator.principal]
+    terms = max(float(summed(None).max()), window, source.size / size.size if source else 1)
+    partial = magnitude
+    if operation.precision is not DataType.FLOAT32:  # here a closer bound is worth another run
+        partial = np.fmin(magnitude, size + _PARTIAL_ROOTS * np.sqrt(summed(np.square)))
     one_sided = np.nan_to_num(size / magnitude) * size
-    drift = 2 * unit * math.sqrt(terms + 2) * partial + unit * terms / 3 * one_sided
+    drift = sum_share(operation, terms) * partial
+    drift += _ONE_SIDED_SHARE * UNIT[operation.precision] * terms * one_sided
     allowance: Array = np.fmin(drift, partial * _STALLED)
-    printed = sum(given.printed for given in inputs[:2] if given)  # the factors of each term
-    printed *= 2 if operation.operator.name == "ReduceSumSquare" else 1
-    allowance += magnitude * (PRINTED * max(printed, any(x and x.printed for x in inputs)))
-    if operation.outputs[0].info.dtype.is_float:  # Winograd and FFT mix neighbours' errors
-        allowance += 2.0**-18 * finite_mean(magnitude)
-    if operation.precision is DataType.FLOAT16:
-        allowance += 2.0**-24 * math.sqrt(terms)  # products below the normal range
-    return allowance + _input_allowance(operation, kernel, inputs)
+    allowance += magnitude * printed_share(operation, inputs)
+    if operation.outputs[0].info.dtype.is_float:
+        allowance += MIXING * finite_mean(magnitude)
+    allowance += LEAST[operation.precision] * math.sqrt(terms)  # products that underflow
+    if operation.has(Trait.INTERPOLATES) and inputs[0]:
+        allowance += _coordinate_allowance(operation, kernel, inputs[0].values)
+    elif operation.is_hybrid and inputs[0]:
+        # The input is quantized on the fly: each value but 0 moves by up to half of an 8-bit step.
+        x = inputs[0].values
+        half_step = np.abs(x).max() / DataType.INT8.limits[1] / 2
+        allowance += summed_error(kernel, inputs, np.where(x != 0, half_step, np.float32(0)))
+    return allowance
 
 
-def _input_allowance(operation: Operation, kernel: Kernel, inputs: Inputs) -> Array | float:
-    arrays = [given.values for given in inputs if given]
-    if isinstance(operation.descriptor, ResizeDescriptor):
-        return _coordinate_allowance(operation, kernel, arrays[0])
-    if not operation.is_hybrid:
-        return 0.0
-    # LiteRT quantizes the input on the fly: each value but 0 moves by up to half a step.
-    x = arrays[0]
-    return summed_error(kernel, inputs, (x != 0) * np.float32(np.abs(x).max() / 254))
+def printed_share(operation: Operation, inputs: Inputs) -> float:
+    """What six digits lose of each term of a sum: once for each of its factors that was printed."""
+    printed = [bool(given and given.printed) for given in inputs]
+    factors = sum(printed[:2])
+    if operation.has(Trait.SQUARES):
+        factors *= 2
+    return PRINTED * max(factors, any(printed))
 
 
-def summed_error(kernel: Kernel, inputs: Inputs, moved: Array, is_bound: bool = True) -> Array:
-    """What a sum makes of errors in its first input: up to `moved`, and independent."""
-    weights = [given and np.abs(given.values) for given in inputs[1:2]]
-    biases = [given and np.zeros_like(given.values) for given in inputs[2:]]
-    squares = [None if x is None else x * x for x in (moved, *weights)]
-    likely = 4 * np.sqrt(np.abs(kernel([*squares, *biases])[0]))  # seven standard deviations
-    return np.asarray(
-        np.fmin(likely, np.abs(kernel([moved, *weights, *biases])[0])) if is_bound else likely
-    )
+def rounds_coordinates(operation: Operation) -> bool:
+    """Whether a correct kernel may keep its coordinates on `COORDINATE_GRID`."""
+    if not operation.has(Trait.INTERPOLATES):
+        return False
+    info = operation.layer.input_infos[0]
+    return bool(info and info.quantization and info.dtype is not DataType.UINT8)
 
 
 def _coordinate_allowance(operation: Operation, kernel: Kernel, x: Array) -> Array | float:
-    """Where an output lies in the input is rounded too: to 10 bits, by signed kernels."""
+    """How far each output may lie from its place in the input, times the input's slope there."""
     descriptor, info = operation.descriptor, operation.layer.input_infos[0]
-    assert info
     allowance: Array | float = 0.0
-    for axis, count in zip(descriptor.axes_of(info), descriptor.sizes, strict=True):
-        drift: Array | float = 4 * UNIT[DataType.FLOAT32] * x.shape[axis]
-        if info.quantization and info.dtype is not DataType.UINT8:
-            ends = descriptor.coordinates is Coordinates.ALIGN_CORNERS and count > 1
-            stride = 1024 * (x.shape[axis] - ends) / (count - ends)
-            places = np.arange(1, count + 1, dtype=np.float32).reshape(
-                -1, *[1] * (x.ndim - axis - 1)
-            )
-            drift += (abs(stride - round(stride)) * places + round(stride) % 2 / 2) / 1024
+    axes = zip(descriptor.axes_of(info), descriptor.sizes, descriptor.strides(info), strict=True)
+    for axis, count, stride in axes:
+        shift: Array | float = _COORDINATE_UNITS * UNIT[DataType.FLOAT32] * x.shape[axis]
+        if rounds_coordinates(operation):
+            units = round(stride * COORDINATE_GRID)
+            strides = np.arange(1, count + 1, dtype=np.float32)
+            strides = np.expand_dims(strides, tuple(range(1, x.ndim - axis)))
+            shift += abs(stride - units / COORDINATE_GRID) * strides
+            shift += units % 2 / 2 / COORDINATE_GRID  # half a stride is rounded as well
         before, after = (x.take([end], axis) for end in (0, -1))
         rises = np.diff(x, axis=axis, prepend=before), np.diff(x, axis=axis, append=after)
         slope = np.maximum(*map(np.abs, rises))
-        allowance = allowance + drift * np.abs(kernel([slope])[0])
-    if (size := step_of(operation.outputs[0].info)) is None:
+        allowance = allowance + shift * np.abs(kernel([slope])[0])
+    if (step := step_of(operation.outputs[0].info)) is None:
         return allowance
-    # A kernel that rounds its coordinates rounds its result only once.
-    return np.asarray(np.fmax(allowance - size * (NEXT_STEP - DOUBLE_ROUNDING), 0))
+    # A kernel that rounds its coordinates rounds its result only once, and needs no next step.
+    return np.asarray(np.fmax(allowance - step * (NEXT_STEP - DOUBLE_ROUNDING), 0))
 
 
 def _largest_offset(operation: Operation) -> float:
@@ -255,10 +287,6 @@ def _row_length(operation: Operation) -> int:
     if info is None or not info.rank:
         return 1
     axis = getattr(operation.descriptor, "axis", None)
-    is_axis = isinstance(axis, int) and -info.rank <= axis < info.rank
-    return int(info.shape[axis or 0] if is_axis else math.prod(sorted(info.shape)[-2:]))
-
-
-def finite_mean(values: Array) -> float:
-    mean = values.mean(dtype=np.float64)
-    return float(mean if np.isfinite(mean) else np.nan_to_num(values, posinf=0).mean())
+    if isinstance(axis, int) and -info.rank <= axis < info.rank:
+        return info.shape[axis]
+    return math.prod(sorted(info.shape)[-2:])

@@ -9,7 +9,15 @@ from typing import final
 
 import numpy as np
 
-from armdebug.compare.replay.precision import UNIT, print_error, step_of, to_float16
+from armdebug.compare.replay.precision import (
+    LEAST,
+    PRINTED,
+    UNIT,
+    alike,
+    print_error,
+    step_of,
+    to_float16,
+)
 from workloads.reference.coding import decode, encode
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
@@ -103,16 +111,35 @@ def saturated(values: Array, info: TensorInfo) -> Array:
     return np.asarray(np.clip(values, low, high))
 
 
-def allowed(estimate: Estimate, info: TensorInfo, precision: DataType) -> Bounds:
+def excess(estimate: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType) -> Array:
+    """Each element's error over its tolerance. Above 1, it is wrong."""
+    actual, centre = dumped.values, saturated(estimate.values, info)
+    low, high = _allowed(estimate, info, precision)
+    with np.errstate(all="ignore"):
+        if dumped.printed:
+            low, high = widened((low, high), np.abs(actual.astype(np.float32)) * PRINTED)
+        is_right = (low <= actual) & (actual <= high)
+        is_right |= alike(actual, rounded(estimate.values, info, precision))
+        if info.domain is not Domain.FLOAT:  # no integer stands for NaN, so any will do
+            is_right |= centre != centre
+        kind = np.float32 if info.domain in Domain.REAL else np.float64
+        error = np.subtract(actual, centre, dtype=kind)
+        above, below = np.subtract(high, centre, dtype=kind), np.subtract(centre, low, dtype=kind)
+        # A clamp leaves no room on one side, so a right value is measured by the wider side.
+        inside = np.abs(error) / np.fmax(above, below)
+        outside = np.abs(error) / np.where(error > 0, above, below)
+        inside, outside = np.where(inside <= 1, inside, 0), np.where(outside > 1, outside, np.inf)
+        return np.where(is_right, inside, outside)
+
+
+def _allowed(estimate: Estimate, info: TensorInfo, precision: DataType) -> Bounds:
     """The bounds of an unrounded result, with room for the rounding into its tensor."""
     low, high = (saturated(x, info) for x in estimate.bounds or [estimate.values] * 2)
     if (step := step_of(info)) is not None:
         return widened((low, high), step / 2)
     if info.domain is not Domain.FLOAT:
         return widened((low, high), 0.5) if low.dtype.kind == "f" else (low, high)
-    # Some devices flush the smallest float32 values to zero.
-    least = 2.0**-24 if precision is DataType.FLOAT16 else 2.0**-126
-    return widened((low, high), np.abs(estimate.values) * UNIT[precision] + least)
+    return widened((low, high), np.abs(estimate.values) * UNIT[precision] + LEAST[precision])
 
 
 def loosened(estimate: Estimate, loose: Array) -> Estimate:

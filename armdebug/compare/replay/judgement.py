@@ -2,42 +2,30 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from armdebug.compare.findings import Unjudged
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.allowances import (
-    DOUBLE_ROUNDING,
-    can_wrap,
-    is_approximated,
+    MIXING,
+    PLAIN_UNITS,
     is_undefined,
+    is_weighted,
+    printed_share,
+    sum_share,
 )
-from armdebug.compare.replay.estimate import Estimate, allowed, rounded, saturated, widened
-from armdebug.compare.replay.precision import (
-    PRINTED,
-    UNIT,
-    alike,
-    is_finite,
-    prints_as,
-    step_of,
-    stored_zero,
-)
+from armdebug.compare.replay.doubts import doubt_of
+from armdebug.compare.replay.estimate import Estimate, excess, rounded, saturated
+from armdebug.compare.replay.patterns import NEARLY, ROUNDING, is_systematic, product_tolerance
+from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, peak, prints_as, step_of
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Metrics, Status
-from workloads.ops import Kind
-from workloads.ops.reduction import ArgMinMaxDescriptor, TopKDescriptor
+from workloads.ops import Kind, Trait
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
-#: In steps from the unrounded result: ties either way, and fixed point's two roundings.
-ROUNDING = 0.5 + DOUBLE_ROUNDING
-#: So many values that only rounding down explains are no accident of an approximation.
-_TRUNCATIONS = 4
-#: In steps: how far float32 may leave a result from a tie or a whole number.
-NEARLY = 0.02
-#: From this many values on, a gain or offset that leaves this share of the error is no rounding.
-_FITTED, _UNEXPLAINED = 10, 1 / 25
+#: Six digits hold every integer below this.
+_SEVEN_DIGITS = 10**6
 
 
 @dataclass(frozen=True)
@@ -48,41 +36,88 @@ class Judgement:
     metrics: Metrics | None
     error: float
     tolerance: float
-    #: Whether the layer made NaN or Inf from finite inputs.
+    #: Whether the layer made NaN or Inf where no such input reaches.
     is_non_finite: bool = False
+    #: In steps: the mean error of a kernel that its runtime's Dialect calls coarse.
+    bias: float = 0.0
 
     @property
     def is_fault(self) -> bool:
         return self.status is Status.DIFFERENT or self.is_non_finite
 
 
-def judge(replay: Replay, index: int, dumped: Estimate) -> Judgement | Unjudged:
-    """Try the cheapest bounds first: most tensors pass those."""
-    info, precision = replay.operation.outputs[index].info, replay.operation.precision
+def judge(
+    replay: Replay, index: int, dumped: Estimate, is_after_gap: bool = False
+) -> Judgement | Unjudged:
+    """Judge output `index` of a layer, which the dump holds as `dumped`, or say why not.
+
+    `is_after_gap` says that the layer's inputs were replayed too, as the dump lacks them.
+    """
+    if not is_after_gap and (judgement := _plainly_right(replay, index, dumped)):
+        return judgement
+    operation = replay.operation
+    info, precision = operation.outputs[index].info, operation.precision
     result = replay.results[index]
     expected = rounded(result.values, info, precision)
-    dumped = forgiven(replay, index, dumped, expected)
+    given, dumped = dumped, forgiven(replay, index, dumped, expected)
     judgement = compare(result, dumped, info, precision, expected)
-    if judgement.status is Status.DIFFERENT and is_undefined(replay.operation):
+    if judgement.status is Status.DIFFERENT and is_undefined(operation):
         return Unjudged.UNDEFINED
-    for stage in ("near", "bounded"):
-        if judgement.status is Status.DIFFERENT:
-            estimate = getattr(replay, stage)[index]
-            judgement = _within(
-                judgement, estimate, dumped, info, precision, replay.has_finite_inputs
-            )
-    if judgement.status is Status.DIFFERENT and can_wrap(replay.operation) and _lost_digits(replay):
-        return Unjudged.LOST_DIGITS
-    if judgement.status is Status.ROUNDING and (
-        _truncates(replay, result.values, expected, dumped.values, info)
-        or _is_skewed(replay, expected, dumped.values)
-    ):
-        judgement = replace(
-            judgement, status=Status.DIFFERENT, tolerance=nominal(info, expected, precision)
-        )
-    if not is_finite(dumped.values) and replay.has_finite_inputs:
+    if judgement.status is Status.DIFFERENT:
+        judgement = _within(judgement, replay.near[index], dumped, info, precision)
+    if judgement.status is Status.DIFFERENT:
+        judgement = _within(judgement, replay.bounded[index], dumped, info, precision)
+    if not is_finite(dumped.values) and replay.makes_non_finite(index, dumped.values):
         return replace(judgement, is_non_finite=True)
+    if judgement.status is Status.DIFFERENT:
+        return Unjudged.LOST_DIGITS if _lost_digits(replay) else judgement
+    if is_after_gap and operation.has(Trait.GIVES_INDICES) and info.domain is Domain.INTEGER:
+        # Within a gap's tolerance, values that are far from equal can look like a tie.
+        dumped, judgement = given, compare(result, given, info, precision, expected)
+    if judgement.status is Status.IDENTICAL:
+        return judgement
+    if not is_after_gap and is_systematic(replay, index, expected, dumped.values):
+        tolerance = min(nominal(info, expected, precision), judgement.tolerance)
+        return replace(judgement, status=Status.DIFFERENT, tolerance=tolerance)
+    if reason := doubt_of(replay, index, expected, dumped, is_after_gap):
+        return reason
+    if operation.extra_steps and (step := step_of(info)) is not None:
+        errors = (dumped.values - saturated(result.values, info)) / step
+        return replace(judgement, bias=float(errors.mean()))
     return judgement
+
+
+def _plainly_right(replay: Replay, index: int, dumped: Estimate) -> Judgement | None:
+    """Most tensors pass bounds that are narrower than their tolerances, and take one pass."""
+    operation = replay.operation
+    info, unit = operation.outputs[index].info, UNIT[DataType.FLOAT32]
+    is_sum = operation.operator.kind is Kind.SUM and not operation.has(Trait.PICKS)
+    share = 0.0
+    if info.dtype.is_float and is_sum:
+        share = sum_share(operation, 0) + printed_share(operation, replay.inputs)
+    elif info.dtype.is_float and not operation.has(Trait.PICKS):
+        share = PLAIN_UNITS * unit
+    if dumped.printed:
+        share += PRINTED
+    scan = replay.scan(index, dumped.values, share)
+    if scan is None:
+        return None
+    metrics = scan.metrics
+    if (step := step_of(info)) is not None:
+        size = float(step.max())
+        steps = product_tolerance(operation) if is_weighted(operation) else 0.5 + NEARLY
+        is_right = scan.excess <= steps * size and not operation.extra_steps
+        error, tolerance = scan.excess, ROUNDING * size
+    else:
+        floor = MIXING * scan.mean if is_sum else 0.0
+        is_right = scan.excess <= floor and not operation.is_hybrid
+        error = metrics.max_abs_error
+        tolerance = max(share, PRINTED + 2 * unit) * scan.peak + floor
+    if not metrics.mismatches:
+        return Judgement(Status.IDENTICAL, metrics, 0.0, tolerance)
+    if dumped.printed and prints_as(scan.expected, dumped.values):
+        return Judgement(Status.IDENTICAL, no_error(metrics.size, step), 0.0, tolerance)
+    return Judgement(Status.ROUNDING, metrics, error, tolerance) if is_right else None
 
 
 def compare(
@@ -113,31 +148,13 @@ def judge_copy(
     judgement = compare(source, dumped, info, precision, rounded(source.values, info, precision))
     if judgement.status is Status.DIFFERENT:
         estimate = replace(source, bounds=source.interval())
-        judgement = _within(judgement, estimate, dumped, info, precision, True)
-    return replace(
-        judgement, is_non_finite=is_finite(source.values) and not is_finite(dumped.values)
-    )
-
-
-def excess(estimate: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType) -> Array:
-    """Each element's error over its tolerance. Above 1, it is wrong."""
-    actual, centre = dumped.values, saturated(estimate.values, info)
-    low, high = allowed(estimate, info, precision)
-    with np.errstate(all="ignore"):
-        if dumped.printed:
-            low, high = widened((low, high), np.abs(actual.astype(np.float32)) * PRINTED)
-        is_right = (low <= actual) & (actual <= high)
-        is_right |= alike(actual, rounded(estimate.values, info, precision))
-        if info.domain is not Domain.FLOAT:  # no integer stands for NaN, so any will do
-            is_right |= centre != centre
-        kind = np.float32 if info.domain in Domain.REAL else np.float64
-        error = np.subtract(actual, centre, dtype=kind)
-        above, below = np.subtract(high, centre, dtype=kind), np.subtract(centre, low, dtype=kind)
-        # A clamp leaves no room on one side, which does not make a right value a near miss.
-        inside = np.abs(error) / np.fmax(above, below)
-        outside = np.abs(error) / np.where(error > 0, above, below)
-        inside, outside = np.where(inside <= 1, inside, 0), np.where(outside > 1, outside, np.inf)
-        return np.where(is_right, inside, outside)
+        judgement = _within(judgement, estimate, dumped, info, precision)
+    if (
+        is_finite(dumped.values)
+        or not (np.isfinite(source.values) > np.isfinite(dumped.values)).any()
+    ):
+        return judgement
+    return replace(judgement, is_non_finite=True)
 
 
 def nominal(info: TensorInfo, values: Array, precision: DataType = DataType.FLOAT32) -> float:
@@ -147,31 +164,29 @@ def nominal(info: TensorInfo, values: Array, precision: DataType = DataType.FLOA
     return peak(values) * (PRINTED + 2 * UNIT[precision]) if info.dtype.is_float else 0.0
 
 
-def peak(values: Array) -> float:
-    """The largest finite magnitude."""
-    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
-    return largest if math.isfinite(largest) else peak(values[np.isfinite(values)])
-
-
 def forgiven(replay: Replay, index: int, dumped: Estimate, expected: Array) -> Estimate:
     """The dumped values, but the expected ones where the operator leaves kernels a choice."""
     operation, actual = replay.operation, dumped.values
-    descriptor: Any = operation.descriptor
-    is_free: Array | bool = False
-    if operation.operator.name == "DetectionPostProcess" and index < 3:  # LiteRT never fills these
-        rows = np.arange(actual.shape[1]).reshape(-1, *[1] * (actual.ndim - 2))
-        is_free = rows >= replay.results[3].values.item()
-    elif isinstance(descriptor, ArgMinMaxDescriptor | TopKDescriptor) and actual.dtype.kind == "i":
-        assert replay.inputs[0]
-        is_free = _ties(replay.inputs[0], descriptor.axis, actual, expected)
-    return (
-        dumped if is_free is False else replace(dumped, values=np.where(is_free, expected, actual))
-    )
+    if operation.has(Trait.COUNTS_ROWS) and index < len(operation.outputs) - 1:
+        rows = np.expand_dims(np.arange(actual.shape[1]), tuple(range(1, actual.ndim - 1)))
+        is_free = rows >= replay.results[-1].values.item()  # some kernels never fill these
+    elif operation.has(Trait.GIVES_INDICES) and actual.dtype.kind == "i" and replay.inputs[0]:
+        is_free = _ties(replay.inputs[0], operation.descriptor.axis, actual, expected)
+    elif not is_finite(actual) and not replay.has_finite_inputs:
+        is_free = np.isnan(actual) & replay.reached_by_non_finite(index)
+    else:
+        return dumped
+    return replace(dumped, values=np.where(is_free, expected, actual))
 
 
 def _lost_digits(replay: Replay) -> bool:
+    """Whether text cut digits from large integers, which can change a result entirely."""
+    operation = replay.operation
+    is_gentle = operation.has(Trait.PICKS | Trait.KEEPS_ERRORS)
+    if is_gentle or operation.outputs[0].info.domain is not Domain.INTEGER:
+        return False
     integers = (x for x in replay.inputs if x and x.values.dtype.kind == "i")
-    return any((x.printed or x.bounds) and peak(x.values) >= 1e6 for x in integers)
+    return any((x.printed or x.bounds) and peak(x.values) >= _SEVEN_DIGITS for x in integers)
 
 
 def _ties(source: Estimate, axis: int, actual: Array, expected: Array) -> Array:
@@ -194,69 +209,15 @@ def _within(
     dumped: Estimate,
     info: TensorInfo,
     precision: DataType,
-    has_finite_inputs: bool,
 ) -> Judgement:
-    """The finding again, by these bounds. The tolerance is what this error would have to be."""
-    ratios = excess(estimate, dumped, info, precision)
-    if not has_finite_inputs:  # some kernels pass a NaN on where others drop it
-        ratios = np.where(dumped.values != dumped.values, 0, ratios)
-    ratio = float(ratios.max())
+    """Judge again by the estimate's bounds. The tolerance becomes the most that would pass."""
+    ratio = float(excess(estimate, dumped, info, precision).max())
+    error, tolerance = judgement.error, judgement.tolerance
+    if 0 < error * ratio < math.inf:
+        tolerance = error / ratio
+    elif ratio <= 1:
+        tolerance = max(tolerance, error)
+    elif error <= tolerance:  # what is wrong is a NaN or an Inf, which the error leaves out
+        error = math.inf
     status = Status.DIFFERENT if ratio > 1 else Status.ROUNDING
-    if not 0 < judgement.error * ratio < math.inf:
-        error = judgement.error if judgement.error > judgement.tolerance or ratio <= 1 else math.inf
-        tolerance = judgement.tolerance if ratio > 1 else max(judgement.tolerance, judgement.error)
-        return replace(judgement, status=status, error=error, tolerance=tolerance)
-    return replace(judgement, status=status, tolerance=judgement.error / ratio)
-
-
-def _truncates(
-    replay: Replay, result: Array, expected: Array, actual: Array, info: TensorInfo
-) -> bool:
-    """The tolerance must not hide a kernel that always rounds one way."""
-    step = step_of(info)
-    if step is None or step.size > 1 or any(x and x.bounds for x in replay.inputs):
-        return False
-    size, places = step.item(), np.flatnonzero(expected != actual)
-    exact = saturated(result.take(places), info).ravel() / size
-    lost = exact - actual.take(places) / size
-    is_cut = np.abs(lost) < 1 - NEARLY  # a whole step is no fraction that was cut off
-    far = np.count_nonzero(is_cut & (np.abs(lost) > ROUNDING))
-    # A truncated average of four is no further off than fixed point can be. But a pool has no
-    # multiplier, and a multiplier never takes a positive value down past the nearest step.
-    is_strict = (exact > 0) & (lost > 0) | (replay.operation.operator.family == "pooling")
-    short = np.count_nonzero(is_cut & is_strict & (np.abs(lost) > 0.5 + NEARLY))
-    if is_approximated(replay.operation):
-        is_telling = far >= _TRUNCATIONS or short >= 2 * _TRUNCATIONS
-    else:
-        is_telling = short >= _TRUNCATIONS
-    if not is_telling:
-        return False
-    exact = saturated(result, info) / size
-    lost, stored = exact - actual / size, exact - stored_zero(info) / size
-    return any(
-        bool((np.abs(lost * way - 0.5) < 0.5 + NEARLY).all())
-        for way in (1, -1, np.copysign(1, exact), np.copysign(1, stored))
-    )
-
-
-def _is_skewed(replay: Replay, expected: Array, actual: Array) -> bool:
-    """Nor must the wide allowance of float16 or hybrid sums hide a constant gain or offset."""
-    operation = replay.operation
-    is_wide = operation.precision is DataType.FLOAT16 or operation.is_hybrid
-    if not (
-        is_wide and operation.operator.kind is Kind.SUM and operation.outputs[0].info.dtype.is_float
-    ):
-        return False
-    if any(x and x.bounds for x in replay.inputs) or not (
-        is_finite(expected) and is_finite(actual)
-    ):
-        return False
-    # Each value counts once, as a flat input repeats its rounding errors.
-    values, places = np.unique(expected.astype(np.float64), return_index=True)
-    errors = actual.flat[places] - values
-    others = np.argsort(np.abs(errors))[:-1]  # one large error alone would fit any gain
-    values, errors = values[others], errors[others]
-    if len(values) < _FITTED or np.abs(errors).max() < 4 * UNIT[DataType.FLOAT16] * peak(values):
-        return False
-    lefts = (errors - errors.mean(), errors - values * (errors @ values) / (values @ values))
-    return any(left @ left < _UNEXPLAINED * (errors @ errors) for left in lefts)
+    return replace(judgement, status=status, error=error, tolerance=tolerance)

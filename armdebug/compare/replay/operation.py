@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from armdebug.compare.replay.estimate import Estimate
@@ -16,6 +17,9 @@ from workloads.tensor import Array, DataType, Shape, Tensor, TensorInfo
 from workloads.workload import workload_class
 
 Inputs = list[Estimate | None]
+
+#: A hypothesis may make a result this many times too large, as by ignoring two strides of 4.
+_MOST_SPARE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,12 @@ class Operation:
     precision: DataType = DataType.FLOAT32
     #: Whether the device quantized the layer's float input on the fly, as LiteRT may.
     is_hybrid: bool = False
+    #: What a correct kernel of this runtime may add to the usual tolerance: in steps for a
+    #: quantized result, and for a float one as a share of it and as an amount. Its errors may
+    #: then all go one way.
+    extra_steps: float = 0.0
+    extra_share: float = 0.0
+    extra_absolute: float = 0.0
     #: What earlier inferences left in the inputs that hold state, by index.
     state: dict[int, Estimate] = field(default_factory=dict)
     #: The dump's result of a recurrent layer, from which each time step then starts.
@@ -42,11 +52,14 @@ class Operation:
 
     @classmethod
     def of(cls, *layers: Layer) -> Operation:
-        base, descriptor = layers[0], layers[0].descriptor
+        base = layers[0]
+        descriptor: Any = base.descriptor
         activation: Any = getattr(descriptor, "activation", None)
         if activation:
-            descriptor = replace(descriptor, **dict.fromkeys(["activation"]))
-        return cls(layers, base.operator, descriptor, activation or _fused(layers))
+            descriptor = replace(descriptor, activation=None)
+        elif len(layers) > 1:
+            activation = layers[-1].descriptor
+        return cls(layers, base.operator, descriptor, activation)
 
     @property
     def layer(self) -> Layer:
@@ -56,9 +69,18 @@ class Operation:
     def outputs(self) -> tuple[Slot, ...]:
         return self.layers[-1].outputs
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether a hypothesis has changed its inputs or its results."""
+        return bool(self.before or self.after or self.last)
+
     def has(self, traits: Trait) -> bool:
         """Whether the operator, with this descriptor, has any of these traits."""
-        return bool(traits & self.operator.traits_with(self.descriptor))
+        return bool(traits & self._traits)
+
+    @cached_property
+    def _traits(self) -> Trait:
+        return self.operator.traits_with(self.descriptor)
 
     def gather(self, values: dict[Slot, Estimate]) -> Inputs | None:
         """The inputs, or None if one of them is not known."""
@@ -69,12 +91,8 @@ class Operation:
         ]
 
 
-def _fused(layers: Sequence[Layer]) -> Any:
-    return layers[-1].descriptor if len(layers) > 1 else None
-
-
 class Kernel:
-    """A step's operator, configured for inputs of these shapes."""
+    """An operation's workload on CpuRef, configured for inputs of these shapes."""
 
     def __init__(self, operation: Operation, inputs: Inputs):
         infos = [
@@ -92,13 +110,12 @@ class Kernel:
         if kind is None or not issubclass(kind, RefWorkload):
             raise InvalidArgumentError(f"CpuRef has no {operation.operator.name} workload")
         tensors = [info and Tensor(info) for info in infos]
-        self.workload = kind(tensors, list(map(Tensor, outputs)), operation.descriptor)
-        if operation.observed is not None:
-            vars(self.workload)["observed"] = operation.observed
+        self._workload = kind(tensors, list(map(Tensor, outputs)), operation.descriptor)
+        self._workload.observed = operation.observed
 
     def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:
         """The unrounded results, before any activation."""
-        results = self.workload.evaluate(*arrays)
+        results = self._workload.evaluate(*arrays)
         return [_fitted(x, info) for x, info in zip(results, self._wanted, strict=True)]
 
 
@@ -107,11 +124,11 @@ def _shaped(info: TensorInfo, shape: Shape) -> TensorInfo:
 
 
 def _covers(info: TensorInfo, wanted: TensorInfo) -> bool:
-    """Whether a changed layer gives enough to fill the tensor, and not absurdly more."""
+    """Whether a changed layer gives enough to fill the tensor, and not much more."""
     return info.size == wanted.size or (
         info.rank == wanted.rank
         and all(a >= b for a, b in zip(info.shape, wanted.shape, strict=True))
-        and info.size <= 16 * wanted.size
+        and info.size <= _MOST_SPARE * wanted.size
     )
 
 

@@ -1,5 +1,6 @@
 """What six printed digits and float16 do to a value, and how to tell that they did."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 
@@ -9,11 +10,15 @@ from armdebug.dumps.record import Record
 from workloads.reference.coding import decode
 from workloads.tensor import Array, DataType, TensorInfo
 
-#: The most that six significant digits lose, as a share of the value.
+#: The most that six significant digits lose, as a share of the value: 5e-6 of a value that starts
+#: with 1.00000, and a rounding to float32 on the way in and on the way out.
 PRINTED = 5.2e-6
 #: The most that one rounding loses, as a share of the value.
 UNIT = {DataType.FLOAT32: 2.0**-24, DataType.FLOAT16: 2.0**-11, DataType.BFLOAT16: 2.0**-8}
+#: The most that one rounding loses of a value near 0. Some devices flush float32's denormals.
+LEAST = {DataType.FLOAT32: 2.0**-126, DataType.FLOAT16: 2.0**-24, DataType.BFLOAT16: 2.0**-126}
 FLOAT16_MAX = 65504.0
+#: How many values are looked at first, and then at a time.
 _SAMPLE, _PIECE = 256, 1 << 16
 
 
@@ -77,7 +82,10 @@ def fits_float16(values: Array) -> bool:
 
 
 def signs_of_float16(values: Array, last_bits: int = 3) -> int:
-    """In values that fit float16, how many use its last bits, as round numbers seldom do."""
+    """How many of these float16 values use its last bits, or 0 if under half do.
+
+    Round numbers such as 0.5 fit float16 whatever made them, and leave those bits clear.
+    """
     with np.errstate(all="ignore"):
         halves = np.unique(values.flat[:: max(values.size // _SAMPLE, 1) | 1].astype(np.float16))
         fractions = halves[np.isfinite(halves) & (halves != np.rint(halves))]
@@ -91,6 +99,12 @@ def is_whole(values: Array) -> bool:
 
 def is_finite(values: Array) -> bool:
     return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
+def peak(values: Array) -> float:
+    """The largest finite magnitude."""
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    return largest if math.isfinite(largest) else peak(values[np.isfinite(values)])
 
 
 def is_printed(record: Record, info: TensorInfo | None) -> bool:

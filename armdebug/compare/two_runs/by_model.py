@@ -150,6 +150,8 @@ class _Sides:
             is_broken = total.nan_mismatches or total.inf_mismatches
             is_far = total.max_abs_error > sum(own.tolerance for _, own in judged)
             inherits = bool(is_broken or is_far or ledger.is_after_fault(slot))
+            if row.unjudged and not judgement.is_fault:  # one side is right, and the other in doubt
+                judgement = None
         else:
             judgement = self._without_replay(row, a, b, total)
         grade(row, judgement, total, inherits)

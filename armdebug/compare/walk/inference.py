@@ -11,7 +11,6 @@ import numpy as np
 
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.findings import Absence, Damaged, Finding, ReplayFailed, Unjudged
-from armdebug.compare.replay.allowances import chooses
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Operation
@@ -23,7 +22,8 @@ from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from workloads.errors import Error
-from workloads.tensor import DataType
+from workloads.ops import Trait
+from workloads.tensor import Array, DataType, Shape
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ class Walk:
         self.unexplained: list[Slot] = []
         #: What the last visit read or made for the last time.
         self.expired: list[Slot] = []
+        #: The tensors that depend on constants alone.
+        self._fixed: set[Slot] = set()
+        #: The replayed tensors that stand for rounding which the dump does not show.
+        self._in_gap: set[Slot] = set()
+        #: Those of them that follow a choice, as of an ArgMax, which that rounding may have turned.
         self._unsure: set[Slot] = set()
         self._readers = capture.directory.network.readers()
         self._readers.subtract(capture.directory.network.outputs.values())
@@ -81,6 +86,9 @@ class Walk:
             return []
         layers = self.planner.layers_of(layer)
         dumped = [self._read(slot) for slot in layer.outputs]
+        sources = [slot for slot in layers[0].inputs if slot]
+        if layer.operator is not INPUT and self._fixed.issuperset(sources):
+            self._fixed.update(layer.outputs)
         if layer.operator is CONSTANT:
             readings = [self._constant(layer.outputs[0], dumped[0])]
         elif layer.operator in (INPUT, STAND_IN):
@@ -89,9 +97,9 @@ class Walk:
             readings = self._computed(self.planner.operation(layers, dumped, self.values), dumped)
         for slot in layer.outputs:
             readings += [self._copy(slot, record) for record in self.alignment.copies.get(slot, ())]
-        for slot in filter(None, layers[0].inputs):
+        for slot in sources:
             self._readers[slot] -= 1
-        for slot in filter(None, (*layers[0].inputs, *layer.outputs)):
+        for slot in (*sources, *layer.outputs):
             if not self._readers[slot]:
                 self.values.pop(slot, None)
                 self.expired.append(slot)
@@ -111,8 +119,8 @@ class Walk:
         return self.supplied.get(slot) if data is None else Estimate(real(data, slot.info))
 
     def read(self, slot: Slot, record: Record) -> Estimate | None:
-        """A record's real values in the tensor's shape, unless it is damaged or of another size."""
-        if math.prod(record.shape) != slot.info.size:
+        """A record's real values in the tensor's shape, unless it is damaged or does not fit."""
+        if not _fits(record.shape, slot):
             return None
         try:
             stored = read_stored(record).reshape(slot.info.shape)
@@ -193,32 +201,41 @@ class Walk:
     ) -> Reading:
         slot = operation.outputs[index]
         ref = self._ref(slot)
+        sources = [source for source in operation.layer.inputs if source]
+        is_after_gap = not self._in_gap.isdisjoint(sources)
+        is_unsure = not self._unsure.isdisjoint(sources) or (
+            operation.has(Trait.RANKS) and any(self._has_bounds(source) for source in sources)
+        )
         if dumped:
             self.values[slot] = dumped
             return Reading(
-                ref, dumped, partial(_judged, replay, index, dumped, self._is_unsure(operation))
+                ref, dumped, partial(_judged, replay, index, dumped, is_after_gap, is_unsure)
             )
-        if self._is_unsure(operation):
+        if is_unsure:
             self._unsure.add(slot)
         if replayed := replay():
-            self.values[slot] = value = replayed.bounded[index].stored(
-                slot.info, operation.precision
-            )
-            if replayed.has_finite_inputs and _is_surely_non_finite(value):
+            value = replayed.bounded[index].stored(slot.info, operation.precision)
+            self.values[slot] = value
+            if value.bounds and (is_after_gap or self._was_stored(slot)):
+                self._in_gap.add(slot)
+            if replayed.makes_non_finite(index, _surely(value)):
                 return replace(self._absent(slot), judge=lambda: _NON_FINITE)
         return self._absent(slot)
 
-    def _is_unsure(self, operation: Operation) -> bool:
-        """Whether rounding in a gap may have turned a choice, as of an ArgMax, the other way."""
-        sources = [slot for slot in operation.layer.inputs if slot]
-        is_doubted = any(slot in self.values and self.values[slot].bounds for slot in sources)
-        return (is_doubted and chooses(operation)) or not self._unsure.isdisjoint(sources)
+    def _has_bounds(self, slot: Slot) -> bool:
+        return slot in self.values and self.values[slot].bounds is not None
+
+    def _was_stored(self, slot: Slot) -> bool:
+        """Whether a fuller dump would hold this tensor. No dump shows the inside of a kernel."""
+        is_inside_node = slot.layer.node is not None and slot.tensor is None
+        is_inside = is_inside_node or slot.layer in self.alignment.absorbed
+        return not is_inside and slot not in self._fixed
 
     def _absent(self, slot: Slot) -> Reading:
         ref = self._ref(slot)
         if ref.record and slot.layer.operator is STAND_IN:  # its shape is only the file's guess
             return Reading(ref, judge=lambda: Unjudged.UNSUPPORTED)
-        if ref.record and math.prod(ref.record.shape) != slot.info.size:
+        if ref.record and not _fits(ref.record.shape, slot):
             return Reading(ref, judge=lambda: _MISSHAPEN)
         if ref.record:
             return Reading(ref, reason=Absence.DAMAGED)
@@ -246,18 +263,31 @@ _NON_FINITE = Judgement(Status.DIFFERENT, None, math.inf, 0.0, is_non_finite=Tru
 _MISSHAPEN = Judgement(Status.DIFFERENT, None, math.inf, 0.0)
 
 
+def _fits(shape: Shape, slot: Slot) -> bool:
+    """Runtimes add and drop axes, and flatten tensors. To swap two axes is another layout."""
+    if shape == slot.info.shape:
+        return True
+    given, wanted = ([size for size in sizes if size != 1] for sizes in (shape, slot.info.shape))
+    is_swapped = given != wanted and sorted(given) == sorted(wanted)
+    return math.prod(shape) == slot.info.size and (slot.layer.is_constant or not is_swapped)
+
+
 def _judged(
-    replay: Callable[[], Replay | None], index: int, dumped: Estimate, is_unsure: bool
+    replay: Callable[[], Replay | None],
+    index: int,
+    dumped: Estimate,
+    is_after_gap: bool,
+    is_unsure: bool,
 ) -> Judgement | Unjudged:
     replayed = replay()
-    outcome = judge(replayed, index, dumped) if replayed else Unjudged.UNSUPPORTED
+    outcome = judge(replayed, index, dumped, is_after_gap) if replayed else Unjudged.UNSUPPORTED
     is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
     return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
 
 
-def _is_surely_non_finite(value: Estimate) -> bool:
-    """Whether a tensor that was not dumped has NaN or Inf however the device rounded."""
+def _surely(value: Estimate) -> Array:
+    """A tensor that was not dumped, with NaN or Inf only where no rounding could avoid them."""
     if is_finite(value.values):
-        return False
-    versions = (value.values, *(value.draws or value.bounds or ()))
-    return bool(np.all([~np.isfinite(x) for x in versions], 0).any())
+        return value.values
+    versions = value.draws or value.bounds or (value.values,)
+    return np.where(np.any([np.isfinite(x) for x in versions], axis=0), 0, value.values)
