@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from armdebug.api import check as check
     from armdebug.api import diff as diff
+    from armdebug.api import instrument as instrument
+    from armdebug.api import run as run
     from armdebug.compare.explain.hypotheses import register_hypothesis as register_hypothesis
     from armdebug.dumps.dump import Dump as Dump
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from armdebug.reports.report import Report as Report
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
+    from armdebug.runtimes.python import PythonRunner as PythonRunner
+    from armdebug.runtimes.runner import register_runtime as register_runtime
+    from armdebug.runtimes.target import Target as Target
     from workloads.errors import Error as Error
     from workloads.tensor import Quantization as Quantization
 
@@ -36,6 +41,11 @@ _HOMES = {
     "Record": "armdebug.dumps.record",
     "Report": "armdebug.reports.report",
     "Runtime": "armdebug.run.runtime",
+    "PythonRunner": "armdebug.runtimes.python",
+    "Target": "armdebug.runtimes.target",
+    "instrument": "armdebug.api",
+    "register_runtime": "armdebug.runtimes.runner",
+    "run": "armdebug.api",
     "check": "armdebug.api",
     "diff": "armdebug.api",
     "load_network": "armdebug.formats",

@@ -1,16 +1,22 @@
-"""The functions behind `check` and `diff`. Each compares, and then puts the result into words."""
+"""The functions behind the commands of the same names."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Unpack
 
 from armdebug.compare.sources import DumpSource, ModelSource, Progress, quietly
+from armdebug.formats import load_network
 from armdebug.reports.report import Report, describe
-from workloads.tensor import Shape
+from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs, stored_shapes
+from armdebug.runtimes.executor import require_selected
+from armdebug.runtimes.target import Target, TargetOptions
+from workloads.errors import InvalidArgumentError, require
+from workloads.tensor import Array, Shape
 
 if TYPE_CHECKING:
-    from armdebug.run.inputs import Data, PerChannel
+    from armdebug.graph.network import Network, Slot
+    from armdebug.runtimes.executor import DebugTarget
 
 
 def check(
@@ -24,6 +30,7 @@ def check(
     subgraph: int | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
+    **target: Unpack[TargetOptions],
 ) -> Report:
     """Find each layer whose own error is more than rounding, and its cause.
 
@@ -36,9 +43,24 @@ def check(
     :param subgraph: The model's subgraph, if not the manifest's or the first.
     :param layers: The globs that limited the dump. One that starts with `!` leaves layers out.
     :param progress: Goes through the layers, and may show how far it is.
+    :param target: In place of a dump, where to run the model on `inputs`: the keywords `runtime`,
+        `backends`, `on`, `via`, `fp16` and `timeout`, as `Target` takes them.
     """
     from armdebug.compare.check import check as compare
 
+    if any(target.values()):
+        from armdebug.probe.check import check_target
+
+        where = Target(**target)
+        require(dump is None, "give a dump to judge or a target to run on, and not both")
+        data = [] if inputs is None else listed_data(inputs)
+        if model is None or not data:
+            raise InvalidArgumentError(
+                f"to run on {where}, give a model with -m and inputs with -d"
+            )
+        network = _network(model, data, shapes, subgraph or 0)
+        sets = read_inputs(network, data, mean=mean, std=std)
+        return describe(check_target(network, where, sets, layers, progress))
     if dump is None and isinstance(model, str | PathLike) and Path(model).is_dir():
         model, dump = None, model
     return describe(
@@ -75,3 +97,79 @@ def diff(
     return describe(
         compare(a, b, model, shapes=shapes, subgraph=subgraph, layers=layers, progress=progress)
     )
+
+
+def run(
+    model: ModelSource,
+    inputs: "Data",
+    *,
+    debug: "DebugTarget | None" = None,
+    dump_format: str = "text",
+    layers: Sequence[str] = (),
+    mean: "PerChannel" = None,
+    std: "PerChannel" = None,
+    shapes: Sequence[Shape] = (),
+    subgraph: int = 0,
+    **target: Unpack[TargetOptions],
+) -> list[dict[str, Array]]:
+    """Run a model, and return the outputs of each inference by name.
+
+    :param debug: Where every tensor goes: "stdout", a folder, or a callable that gets each record.
+    :param dump_format: That of a folder's files: "text", or "npy", which is lossless.
+    :param layers: Globs for the layers to dump. One that starts with `!` leaves layers out.
+    :param target: As for `check`. Without `runtime` or `via`, our own `backends` run the model.
+
+    The other parameters are those of `check`.
+    """
+    from armdebug.run.executors import is_ours, open_executor, run_target
+
+    where, data = run_target(**target), listed_data(inputs)
+    network = _network(model, data, shapes, subgraph, parse_unsupported=not is_ours(where))
+    sets = read_inputs(network, data, mean=mean, std=std)
+    with open_executor(network, where, sets, debug, dump_format=dump_format, layers=layers) as main:
+        return [main.run(arrays) for arrays in sets]
+
+
+def instrument(
+    model: ModelSource,
+    out: str | PathLike[str],
+    *,
+    layers: str | Sequence[str] = (),
+    shapes: Sequence[Shape] = (),
+    subgraph: int = 0,
+) -> "list[Slot]":
+    """Write a model whose outputs are its own and then its other tensors. Return them in order.
+
+    :param model: A file, or a `Network` that was read from one.
+    :param out: The new file, which must have the model's suffix.
+    :param layers: Globs for the layers to tap. One that starts with `!` leaves layers out.
+    :param shapes: The inputs' shapes, for a model that leaves them open.
+    :param subgraph: The model's subgraph.
+    """
+    from armdebug.reports.destinations import require_writable, write_whole
+    from armdebug.runtimes.jobs import Job, tappable
+
+    network, out = _network(model, [], shapes, subgraph), Path(out)
+    require(network.model, "only a network that was read from a file can be instrumented")
+    globs = [layers] if isinstance(layers, str) else layers
+    job = Job(network, (), tappable(network, globs))
+    require_selected(network, globs)
+    suffix = f".{job.model.format}"
+    require(out.suffix.lower() == suffix, f"{out}: the new model's name must end in {suffix}")
+    require_writable([out], [job.model.path])
+    write_whole(out, job.content())
+    return job.results
+
+
+def _network(
+    model: ModelSource,
+    data: list[Any],
+    shapes: Sequence[Shape],
+    subgraph: int,
+    parse_unsupported: bool = True,
+) -> "Network":
+    """Where the model leaves shapes open, they are those of the files in `data`."""
+    if not isinstance(model, str | PathLike):
+        return model
+    found = shapes or stored_shapes(paths_in(data))
+    return load_network(model, shapes=found, subgraph=subgraph, parse_unsupported=parse_unsupported)

@@ -20,6 +20,7 @@ PACKAGES = [
     "armdebug.runtimes",
     "armdebug.run",
     "armdebug.compare",
+    "armdebug.probe",
     "armdebug.audit",
     "armdebug.reports",
     "armdebug.cli",

@@ -12,12 +12,13 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 COMMANDS = {
     "run": "run a model, and dump the output of every layer",
-    "check": "find the faulty layer in one dump, by replaying its model",
+    "check": "find the faulty layer in a dump, or in a run on a device",
     "diff": "compare two dumps layer by layer",
+    "instrument": "write a model whose outputs are its tensors, for an app of your own",
     "ls": "list the tensors of a dump",
     "show": "show one tensor of a dump",
     "convert": "write a dump as .npz, a folder or a log",
@@ -27,10 +28,24 @@ COMMANDS = {
 }
 TROUBLE = 2
 
+_TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(TROUBLE, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """ExecuteNetwork lets a switch be written `--switch=true` or `--switch=false`."""
+        switches = {flag for x in self._actions if x.const is True for flag in x.option_strings}
+        words = []
+        for word in args:
+            flag, _, value = word.partition("=")
+            if flag not in switches or value.lower() not in _TRUTHS:
+                words.append(word)
+            elif _TRUTHS[value.lower()]:
+                words.append(flag)
+        return super().parse_known_args(words, namespace)
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:

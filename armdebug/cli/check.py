@@ -5,15 +5,18 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from armdebug.cli import data_flags, reporting, run_flags
+from armdebug.cli import data_flags, flags, reporting
+from armdebug.cli.target_flags import add_target_arguments, target_options
 
 log = logging.getLogger(__name__)
 
-EXAMPLE = "armdebug check -m model.tflite device.log --repro bug/"
+EXAMPLE = """\
+armdebug check -m model.tflite -d input.npy -T litert-gpu --on ssh://board
+  armdebug check -m model.tflite device.log --repro bug/"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug check [-m MODEL] [DUMP] [-d DATA] [options]"
+    parser.usage = "armdebug check [-m MODEL] [DUMP] [-d DATA] [TARGET] [options]"
     parser.add_argument(
         "dump",
         nargs="?",
@@ -25,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repro", type=Path, metavar="DIR", help="write a bug report for the vendor"
     )
+    add_target_arguments(parser)
     reporting.add_output_arguments(parser)
 
 
@@ -36,24 +40,11 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help=".tflite or .onnx (default: the one that a manifest names)",
     )
-    parser.add_argument(
-        "-s",
-        "--input-tensor-shape",
-        type=run_flags.shapes,
-        default=[],
-        metavar="SHAPES",
-        help="as 1,2,3:4,5 (default: the model's, or where it leaves them open, the dump's)",
-    )
+    flags.add_shapes(parser, "(default: the model's, or where it leaves them open, the dump's)")
     parser.add_argument(
         "-x", "--subgraph-number", type=int, metavar="N", help="(default: the manifest's, or 0)"
     )
-    parser.add_argument(
-        "--layers",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="as given to run, for a log of some layers only; '!NAME' leaves a layer unjudged",
-    )
+    flags.add_layers(parser, "only these layers, as given to run; '!NAME' leaves one unjudged")
 
 
 def model_options(arguments: argparse.Namespace, label: str) -> dict[str, Any]:
@@ -71,12 +62,14 @@ def main(arguments: argparse.Namespace) -> int:
     from armdebug.api import check
     from armdebug.reports.repro import require_free, write_repro
 
-    arguments.dump = arguments.dump or data_flags.take_last(arguments)
+    target = target_options(arguments)
+    if not (target or arguments.dump):
+        arguments.dump = data_flags.take_last(arguments)
     sources = arguments.model_path, arguments.dump, *data_flags.files(arguments)
     reporting.check_destinations(arguments, *sources)
     if arguments.repro:
         require_free(arguments.repro)
-    options = model_options(arguments, "checking") | data_flags.scaling(arguments)
+    options = model_options(arguments, "checking") | data_flags.scaling(arguments) | dict(target)
     report = check(arguments.model_path, arguments.dump, arguments.input_tensor_data, **options)
     status = reporting.deliver(report, arguments)
     if arguments.repro and report.culprit and report.culprit.read_evidence:

@@ -4,12 +4,11 @@ import logging
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import nullcontext
-from itertools import islice
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
 
 from armdebug.cli import data_flags
+from armdebug.cli.target_flags import target_options
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import default_folder
 from armdebug.dumps.read.loading import load
@@ -20,6 +19,7 @@ from armdebug.graph.network import Network
 from armdebug.reports.destinations import require_writable, write_whole
 from armdebug.reports.outputs import output_file, print_network_info, print_outputs
 from armdebug.reports.terminal import reader_may_leave
+from armdebug.run.executors import Repeated, is_ours, open_executor, run_target
 from armdebug.run.inputs import (
     input_order,
     read_inputs,
@@ -28,16 +28,14 @@ from armdebug.run.inputs import (
     zero_inputs,
 )
 from armdebug.run.runtime import Runtime
-from armdebug.runtimes.executor import DebugTarget, Executor
+from armdebug.runtimes.executor import DebugTarget
+from armdebug.runtimes.target import Target
 from workloads.errors import require
 from workloads.parallel import set_threads
 from workloads.profiling import Profiler
 from workloads.tensor import Array
 
 log = logging.getLogger(__name__)
-
-_GOLDEN = ("tflite", "onnxruntime")
-_ONLY_ON_DEVICES = ("CpuAcc", "GpuFsa", "EthosNAcc", "TosaRef")
 
 
 class Job:
@@ -47,12 +45,10 @@ class Job:
         self.flags = flags
         if ignored:
             log.warning("these flags mean nothing here: %s", " ".join(ignored))
-        if flags.tflite_executor in _GOLDEN and (flags.compute or flags.fp16_turbo_mode):
-            log.warning("-T %s ignores -c and --fp16-turbo-mode", flags.tflite_executor)
+        self.target = run_target(**target_options(flags))
         require(flags.number_of_threads >= 0, "--number-of-threads must not be negative")
         set_threads(flags.number_of_threads)
         self.network = self._network()
-        self.backends = _backends(flags.compute)
         self.inferences = self._inputs()
         self.count: int = flags.iterations or len(self.inferences)
         self.output_names = self._output_names()
@@ -61,29 +57,34 @@ class Job:
         self._check_destinations()
 
     def run(self) -> int:
-        flags, profiler = self.flags, Profiler()
         references = self._references()  # first: they may be refused, or lie where we will write
+        debug = self._debug_target()
+        try:
+            self._run(debug)
+        except BrokenPipeError:  # the reader of `-p`, such as `head`, has all that it wants
+            if self.output_paths or self.flags.trace:
+                self._run(None)
+        return self._compare(references)
+
+    def _run(self, debug: DebugTarget | None) -> None:
+        flags, profiler = self.flags, Profiler()
         details = flags.output_network_details or flags.output_network_details_only
-        options = {
-            "layers": flags.layers,
-            "dump_format": flags.dump_format,
-            "fp16": flags.fp16_turbo_mode,
-            "inferences": self.count,
-        }
+        inputs = Repeated(self.inferences, self.count)
+        options = {"layers": flags.layers, "dump_format": flags.dump_format}
         with (
             profiler if flags.event_based_profiling or flags.trace or details else nullcontext(),
-            self._executor(flags.tflite_executor, self.backends, self._target(), **options) as main,
+            open_executor(self.network, self.target, inputs, debug, **options) as main,
         ):
             graph = main.optimized if isinstance(main, Runtime) else self.network
             if flags.visualize_optimized_model:
                 self._write_graph(graph)
             if not flags.do_not_print_output:
-                print_network_info(self.network)
-            for inference in range(self.count):
-                self._emit(inference, main.run(self.inferences[inference % len(self.inferences)]))
+                with self._printing():
+                    print_network_info(self.network)
+            for inference, arrays in enumerate(inputs):
+                self._emit(inference, main.run(arrays))
         if profiler.root.children:
             self._report_profile(profiler, graph if details else None)
-        return self._compare(references)
 
     def _network(self) -> Network:
         flags = self.flags
@@ -93,7 +94,7 @@ class Job:
             flags.model_path,
             shapes=shapes or stored_shapes(flags.input_tensor_data, names),
             subgraph=flags.subgraph_number,
-            parse_unsupported=flags.tflite_executor in _GOLDEN,
+            parse_unsupported=not is_ours(self.target),
         )
 
     def _inputs(self) -> Sequence[list[Array]]:
@@ -126,31 +127,12 @@ class Job:
         require_writable(paths, map(Path, filter(None, sources)))
         require_replaceable(paths)
 
-    def _target(self) -> DebugTarget | None:
+    def _debug_target(self) -> DebugTarget | None:
         flags = self.flags
         if flags.dump_dir or flags.print_intermediate_layers_to_file or flags.dump_format == "npy":
             return Path(flags.dump_dir or default_folder())
         require(flags.print_intermediate_layers or not flags.layers, "--layers needs -p or -F")
         return "stdout" if flags.print_intermediate_layers else None
-
-    def _executor(
-        self,
-        kind: str,
-        backends: Sequence[str],
-        debug: DebugTarget | None,
-        *,
-        fp16: bool,
-        **options: Any,
-    ) -> Executor:
-        if kind == "tflite":
-            from armdebug.runtimes.litert import LiteRtRunner
-
-            return LiteRtRunner(self.network, debug, **options)
-        if kind == "onnxruntime":
-            from armdebug.runtimes.onnxruntime import OnnxRuntimeRunner
-
-            return OnnxRuntimeRunner(self.network, debug, **options)
-        return Runtime(self.network, backends, debug, fp16=fp16, **options)
 
     def _emit(self, inference: int, outputs: dict[str, Array]) -> None:
         chosen = {name: outputs[name] for name in self.output_names}
@@ -159,7 +141,13 @@ class Job:
         for path, name in zip(self.output_paths[start:], chosen, strict=False):
             write_whole(path, output_file(path, name, chosen[name]))
         if not self.flags.do_not_print_output:
-            print_outputs(chosen)
+            with self._printing():
+                print_outputs(chosen)
+
+    def _printing(self) -> AbstractContextManager[None]:
+        """A reader that leaves ends the run, unless files are still to be written."""
+        has_files = self.output_paths or isinstance(self._debug_target(), Path)
+        return reader_may_leave() if has_files else nullcontext()
 
     def _write_graph(self, graph: Network) -> None:
         from armdebug.reports.dot import network_dot
@@ -181,13 +169,12 @@ class Job:
 
     def _compare(self, others: list[Dump]) -> int:
         """Compare a fresh run, layer by layer, with each thing asked for: -A, -B and -C."""
-        flags = self.flags
         if not others:
             return 0
         from armdebug.api import diff
         from armdebug.reports.comparison import print_comparison
 
-        ours = self._dump(flags.tflite_executor, self.backends, fp16=flags.fp16_turbo_mode)
+        ours = self._dump(self.target)
         reports = [diff(other, ours, self.network) for other in others]
         with reader_may_leave():
             for report in reports:
@@ -198,25 +185,25 @@ class Job:
     def _references(self) -> list[Dump]:
         flags, dumps = self.flags, []
         if flags.compare_with_tflite and self.network.model:
-            dumps.append(self._dump(format_named(self.network.model.format).reference, ()))
+            dumps.append(self._dump(Target(format_named(self.network.model.format).reference)))
         if flags.compare_output_with_backend:
-            dumps.append(self._dump("parser", _backends(flags.compare_output_with_backend)))
+            dumps.append(self._dump(self._on_backends(flags.compare_output_with_backend)))
         if flags.compare_output:
             dumps.append(load(",".join(flags.compare_output), self.network))
         return dumps
 
-    def _dump(self, kind: str, backends: Sequence[str], *, fp16: bool = False) -> Dump:
+    def _on_backends(self, backends: Sequence[str]) -> Target:
+        """For `-B`: the target's other backends if it was given some, and otherwise our own."""
+        if self.target.backends:
+            return run_target(**vars(self.target) | {"backends": backends, "fp16": False})
+        return run_target(backends=backends)
+
+    def _dump(self, target: Target) -> Dump:
         """A run's every tensor, in memory. Each set of inputs is run once."""
         records: list[Record] = []
-        executor = self._executor(kind, backends, records.append, fp16=fp16)
-        for inputs in islice(self.inferences, self.count):
-            executor.run(inputs)
-        provenance = executor.provenance
-        return Dump(records, Path(",".join(provenance.backends) or kind), provenance)
-
-
-def _backends(asked: Sequence[str]) -> list[str]:
-    """As in Arm NN, a backend that is not built in is passed over."""
-    if missing := [backend for backend in asked if backend in _ONLY_ON_DEVICES]:
-        log.warning("%s exists only on devices: CpuRef stands in", " and ".join(missing))
-    return list(dict.fromkeys("CpuRef" if b in missing else b for b in asked)) or ["CpuRef"]
+        inputs = Repeated(self.inferences, min(self.count, len(self.inferences)))
+        executor = open_executor(self.network, target, inputs, records.append)
+        for arrays in inputs:
+            executor.run(arrays)
+        name = ",".join(target.backends) if is_ours(target) else str(target)
+        return Dump(records, Path(name), executor.provenance)

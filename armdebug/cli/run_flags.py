@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from armdebug.cli import data_flags
+from armdebug.cli.flags import add_layers, add_list, add_shapes, add_switch, positive
+from armdebug.cli.target_flags import RUNTIMES, add_target_arguments
 
 #: ExecuteNetwork's flags that mean nothing here. A command line from a device may keep them.
 IGNORED = [
@@ -30,14 +32,20 @@ IGNORED = [
     ("--save-cached-network",),
     ("--cached-network-filepath",),
     ("--serialize-to-armnn",),
+    ("-g", "--file-only-external-profiling"),
+    ("-j", "--outgoing-capture-file"),
+    ("-k", "--incoming-capture-file"),
+    ("-u", "--counter-capture-period"),
+    ("--timeline-profiling",),
+    ("--file-format",),
 ]
-_EXECUTORS = ("parser", "delegate", "opaquedelegate", "tflite", "onnxruntime")
 _LEVELS = ("debug", "info", "warning", "error")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug run -m MODEL [-c BACKENDS] [-d DATA] [-p | -F] [options]"
+    parser.usage = "armdebug run -m MODEL [-T RUNTIME] [-c BACKENDS] [-d DATA] [-p | -F] [options]"
     _add_running(parser.add_argument_group("what to run"))
+    add_target_arguments(parser, runtimes=f"{RUNTIMES} (default: our CpuRef and GpuAcc)")
     _add_dumping(parser.add_argument_group("dumping every tensor"))
     _add_results(parser.add_argument_group("results"))
     _add_comparing(parser.add_argument_group("comparing, layer by layer"))
@@ -54,29 +62,15 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "-m", "--model-path", required=True, metavar="MODEL", help=".tflite or .onnx"
     )
-    add_list(
-        group, "-c", "--compute", "BACKENDS", "GpuAcc and CpuRef, by preference (default: CpuRef)"
-    )
     data_flags.add_arguments(group, "the inputs")
     add_list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
-    group.add_argument(
-        "-s", "--input-tensor-shape", type=shapes, default=[], metavar="SHAPES", help="as 1,2,3:4,5"
-    )
+    add_shapes(group, "(default: the model's, or the data's)")
     group.add_argument(
         "-x", "--subgraph-number", type=int, default=0, metavar="N", help="(default: 0)"
     )
     group.add_argument(
         "-I", "--iterations", type=positive, metavar="N", help="(default: one per set of inputs)"
     )
-    group.add_argument(
-        "-T",
-        "--tflite-executor",
-        choices=_EXECUTORS,
-        default="parser",
-        metavar="EXECUTOR",
-        help="tflite or onnxruntime, for a golden run on LiteRT or ONNX Runtime",
-    )
-    add_switch(group, "--fp16-turbo-mode", help="run float32 layers in float16")
     add_switch(group, "--parse-unsupported", help=argparse.SUPPRESS)
     group.add_argument(
         "--number-of-threads", type=int, default=0, metavar="N", help="(default: one per core)"
@@ -95,13 +89,7 @@ def _add_dumping(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--dump-format", choices=("text", "npy"), default="text", help="npy is lossless; implies -F"
     )
-    group.add_argument(
-        "--layers",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="only these layers, or with a leading ! all but these; may be repeated",
-    )
+    add_layers(group, "only these layers, or with a leading ! all but these")
 
 
 def _add_results(group: argparse._ArgumentGroup) -> None:
@@ -127,31 +115,3 @@ def _add_comparing(group: argparse._ArgumentGroup) -> None:
     add_switch(group, "-A", "--compare-with-tflite", help="with LiteRT, or with ONNX Runtime")
     add_list(group, "-B", "--compare-output-with-backend", "BACKENDS", "with other backends")
     add_list(group, "-C", "--compare-output", "FILES", "with files that -w wrote, or with a dump")
-
-
-def add_list(group: argparse._ArgumentGroup, short: str, long: str, what: str, help: str) -> None:
-    """A flag whose values have commas between them, and that may be repeated."""
-    group.add_argument(
-        short, long, type=comma_list, action="extend", default=[], metavar=what, help=help
-    )
-
-
-def add_switch(group: argparse._ArgumentGroup, *flags: str, help: str) -> None:
-    group.add_argument(*flags, action="store_true", help=help)
-
-
-def comma_list(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
-
-
-def shapes(text: str) -> list[tuple[int, ...]]:
-    sizes = [comma_list(shape) for shape in text.split(":")]
-    if not all(size.isdecimal() for shape in sizes for size in shape):
-        raise argparse.ArgumentTypeError(f"expected shapes such as 1,2,3:4,5, got {text!r}")
-    return [tuple(map(int, shape)) for shape in sizes]
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a count from 1 up, got {text!r}")
-    return int(text)

@@ -1,12 +1,12 @@
 """The flags that name a target. `run`, `check` and `audit` share them."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
-from armdebug.cli.run_flags import add_list, add_switch, positive
+from armdebug.cli.flags import add_list, add_switch, positive
 
 if TYPE_CHECKING:
-    from armdebug.runtimes.target import Target
+    from armdebug.runtimes.target import Target, TargetOptions
 
 RUNTIMES = "armnn, tflite, xnnpack, litert-gpu, tflite-micro or onnxruntime"
 
@@ -31,11 +31,22 @@ def add_target_arguments(parser: argparse.ArgumentParser, *, runtimes: str = RUN
     )
 
 
+def target_options(arguments: argparse.Namespace) -> "TargetOptions":
+    """The flags that were given, as the keywords of the Python functions."""
+    options: Any = {
+        "runtime": arguments.runtime,
+        "backends": arguments.compute,
+        "on": arguments.on,
+        "via": arguments.via,
+        "fp16": arguments.fp16_turbo_mode,
+        "timeout": arguments.timeout,
+    }
+    return cast("TargetOptions", {key: value for key, value in options.items() if value})
+
+
 def target_of(arguments: argparse.Namespace) -> "Target | None":
     """The target that the flags name, if there are any."""
-    from armdebug.runtimes.target import TIMEOUT, Target
+    from armdebug.runtimes.target import Target
 
-    given = arguments.runtime, arguments.compute, arguments.on, arguments.via
-    if not (any(given) or arguments.fp16_turbo_mode):
-        return None
-    return Target(*given, arguments.fp16_turbo_mode, arguments.timeout or TIMEOUT)
+    options = target_options(arguments)
+    return Target(**options) if options else None

@@ -25,6 +25,7 @@ class Advice(Enum):
     RUN_PRECISELY = auto()
     SAME_INPUTS = auto()
     SEND_REPRODUCER = auto()
+    TRY_ANOTHER_BACKEND = auto()
 
 
 class Unjudged(Enum):
@@ -50,6 +51,7 @@ class Absence(Enum):
     GIVEN = auto()
     LEFT_OUT = auto()
     UNEXPLAINED = auto()
+    UNTAPPED = auto()
 
 
 class Note:

@@ -133,6 +133,9 @@ class Ledger:
         if values is None or not values.min() < values.max():
             return
         capture = first.ref.walk.capture
+        made_from, model = capture.dump.provenance, self.network.model
+        if made_from and model and made_from.model_sha256 == model.sha256:
+            return
         wrong = {x.row for x in self._wrong if x.ref.walk.capture is capture}
         rows = [row for row in self.rows if row.layer and row.metrics and not row.inference]
         constants = [row for row in rows if row.is_constant]

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from armdebug.compare import findings as found
 from armdebug.compare.findings import Absence, Advice, Finding, Remark, Unjudged
+from armdebug.probe.notes import TargetNote
+from armdebug.reports.probe import target_sentence
 from armdebug.reports.words import listed, spelled
 
 MOST_NAMES = 200
@@ -32,6 +34,9 @@ ADVICE = {
     ),
     Advice.SAME_INPUTS: (
         "Run both on the same inputs: `armdebug run -d DUMP` takes those of a dump."
+    ),
+    Advice.TRY_ANOTHER_BACKEND: (
+        "Check the model on another backend or input, to see whose outputs are the odd ones."
     ),
     Advice.SEND_REPRODUCER: (
         "Add `--repro DIR` to `armdebug check` and send the vendor that folder, or run this "
@@ -68,6 +73,7 @@ _PHRASES: dict[Finding, str] = {
     Absence.GIVEN: "given apart",
     Absence.LEFT_OUT: "left out by --layers",
     Absence.UNEXPLAINED: "not in the dump",
+    Absence.UNTAPPED: "not tapped",
     Remark.BEYOND_DIGITS: "differs beyond the six printed digits",
     Remark.REAL_VALUES: "compared in real values",
     Remark.LOOKS_QUANTIZED: "one side looks quantized",
@@ -105,6 +111,8 @@ def sentence(finding: Finding) -> str:
     match finding:
         case Remark():
             return _REMARKS[finding]
+        case TargetNote():
+            return target_sentence(finding)
         case found.Damaged(problem):
             return problem.message
         case found.LacksInputs(dump, names, inference):

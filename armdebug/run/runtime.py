@@ -12,8 +12,7 @@ from armdebug.graph.fusion import fuse_activations
 from armdebug.graph.memory import plan_memory
 from armdebug.graph.network import Layer, Network
 from armdebug.run.deliveries import Deliveries
-from armdebug.runtimes.executor import DebugTarget, Executor, origin_of
-from workloads.errors import require
+from armdebug.runtimes.executor import DebugTarget, Executor, origin_of, require_selected
 from workloads.ops.debug import DebugDescriptor
 from workloads.profiling import scope
 from workloads.reference.debug import RefDebugWorkload
@@ -47,8 +46,7 @@ class Runtime(Executor):
             #: The network as it runs, but for its Debug layers.
             self.optimized = network = fuse_activations(assign_backends(network, self.backends))
             if dumping:
-                wanted = any(self._wanted(layer.name) for layer in network.layers)
-                require(wanted, f"no layer's name matches {' '.join(self._globs)}")
+                require_selected(network, self._globs)
                 network = insert_debug_layers(network, self._wanted)
         with scope("loaded_network_measurements"):
             self._load(network)

@@ -21,6 +21,7 @@ from armdebug.runtimes.jobs import (
     Finished,
     Job,
     Outcome,
+    by_slot,
     dump_of,
     last_words,
     shaped,
@@ -111,8 +112,8 @@ def _read(trip: Trip, number: int, job: Job, content: bytes) -> Outcome:
             cause = str(error).replace(str(step.outputs), "{outputs}")
             printed = last_words(step.tail())
             return Failed(Failure.REFUSED, f"{cause}; it printed: {printed}" if printed else cause)
-    outputs = [arrays[: len(job.network.outputs)] for arrays in results]
-    return Finished(outputs, dump_of(job, trip.target, results))
+    values = by_slot(job.results, results)
+    return Finished(job, values, dump_of(job, trip.target, values))
 
 
 def _as_run(job: Job, content: bytes) -> Network:

@@ -115,6 +115,11 @@ def selected(name: str, globs: Sequence[str]) -> bool:
     return (not included or any(map(matches, included))) and not any(map(matches, excluded))
 
 
+def require_selected(network: Network, globs: Sequence[str]) -> None:
+    is_any = any(selected(layer.name, globs) for layer in network.layers)
+    require(is_any, f"no layer's name matches {' '.join(globs)}")
+
+
 def bind_inputs(network: Network, inputs: Inputs) -> list[Array]:
     """One array for each of the network's inputs, in order, or a refusal."""
     names = list(network.inputs)

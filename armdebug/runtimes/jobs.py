@@ -1,9 +1,10 @@
 """A model to run on a target, and what came of it."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import product
 from pathlib import Path
 
 from armdebug.dumps.dump import Dump
@@ -13,6 +14,8 @@ from armdebug.graph.network import INPUT, Model, Network, Slot
 from armdebug.runtimes.executor import origin_of, selected, with_model
 from armdebug.runtimes.target import Target
 from workloads.tensor import Array
+
+Values = Mapping[Slot, Sequence[Array]]
 
 _TROUBLE = re.compile(r"error|fatal|fail|abort|denied|no space|not found|what\(\)", re.IGNORECASE)
 _CHATTER = re.compile(r"INFO: |WARNING: |Info: |Debug: |[IW]\d{4} ")
@@ -47,14 +50,21 @@ class Job:
 
 @dataclass(frozen=True)
 class Finished:
-    #: For each inference, an array for each output. Empty if the runtime could not save them.
-    outputs: list[list[Array]] = field(repr=False)
+    job: Job = field(repr=False)
+    #: The outputs and taps, each with an array for each inference. Arm NN's taps are in its dump.
+    values: Values = field(repr=False)
     #: For `check`: the inputs, taps and outputs. For Arm NN with taps, what `-p` printed.
     dump: Dump
     #: Whether some layer ran elsewhere than on the backend asked for. None if that is unknown.
     fell_back: bool | None = None
     #: The runtime's name and version, and the GPU's name where it tells one.
     version: str = ""
+
+    @property
+    def outputs(self) -> list[list[Array]]:
+        """For each inference, an array for each output."""
+        slots, count = self.job.network.outputs.values(), len(self.job.inputs)
+        return [[self.values[slot][inference] for slot in slots] for inference in range(count)]
 
 
 class Failure(StrEnum):
@@ -97,27 +107,30 @@ def provenance_of(target: Target, network: Network) -> Provenance:
     return with_model(how, network)
 
 
-def dump_of(
-    job: Job, target: Target, results: Sequence[Sequence[Array]], exact: bool = True
-) -> Dump:
-    """A dump of the inputs and of `results`, which hold `job.results` for each inference.
+def by_slot(slots: Sequence[Slot], inferences: Sequence[Sequence[Array]]) -> Values:
+    """Turn an array for each slot in each inference into the arrays of each slot."""
+    return {
+        slot: [shaped(arrays[n], slot) for arrays in inferences] for n, slot in enumerate(slots)
+    }
 
-    They are not `exact` if they came through six printed digits.
-    """
+
+def dump_of(job: Job, target: Target, values: Values, exact: bool = True) -> Dump:
+    """A dump of the inputs and `values`, which are not `exact` if they came through six digits."""
     network, records = job.network, []
-    guids = {layer: guid for guid, layer in enumerate(network.layers)}
-    for inference, (inputs, arrays) in enumerate(zip(job.inputs, results, strict=True)):
-        values = dict(
-            zip([*network.inputs.values(), *job.results], [*inputs, *arrays], strict=True)
-        )
-        for slot in sorted(values, key=lambda slot: (guids[slot.layer], slot.index)):
-            array = shaped(values[slot], slot)
-            place = slot.layer.name, slot.index, inference, guids[slot.layer]
-            info, origin = slot.info.with_shape(array.shape), origin_of(slot, str(target))
-            is_exact = exact or slot.layer.operator is INPUT or survives_text(array)
-            records.append(Record(*place, array.shape, array.view, info, origin, bool(is_exact)))
-    provenance = provenance_of(target, network)
-    return Dump(records, Path(str(target)), provenance)
+    values = {**values, **by_slot(list(network.inputs.values()), job.inputs)}
+    dumped = [
+        (guid, slot, origin_of(slot, str(target)))
+        for guid, layer in enumerate(network.layers)
+        for slot in layer.outputs
+        if slot in values
+    ]
+    for inference, (guid, slot, origin) in product(range(len(job.inputs)), dumped):
+        array = values[slot][inference]
+        place = slot.layer.name, slot.index, inference, guid
+        is_exact = exact or slot.layer.operator is INPUT or bool(survives_text(array))
+        info = slot.info.with_shape(array.shape)
+        records.append(Record(*place, array.shape, array.view, info, origin, is_exact))
+    return Dump(records, Path(str(target)), provenance_of(target, network))
 
 
 def shaped(array: Array, slot: Slot) -> Array:

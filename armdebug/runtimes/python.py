@@ -15,7 +15,7 @@ import numpy as np
 from armdebug.graph.network import Slot
 from armdebug.runtimes import driver
 from armdebug.runtimes.driver import Session as Session
-from armdebug.runtimes.jobs import Finished, Job, Outcome, dump_of, shaped
+from armdebug.runtimes.jobs import Finished, Job, Outcome, by_slot, dump_of
 from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target, TargetError
 from armdebug.runtimes.trip import Step, Trip
@@ -106,13 +106,10 @@ def _read(step: Step, job: Job, target: Target, version: str) -> Finished:
     is_large = path.stat().st_size > _MAPPED_BYTES
     stored = np.memmap(path, mode="r") if is_large else np.fromfile(path, np.uint8)
     results = [
-        [
-            shaped(np.ndarray(shape, dtype, stored, offset), slot)
-            for (offset, dtype, shape), slot in zip(entries, job.results, strict=True)
-        ]
+        [np.ndarray(shape, dtype, stored, offset) for offset, dtype, shape in entries]
         for entries in found["index"]
     ]
     if found["hardware"]:
         version += f" on {found['hardware']}"
-    outputs = [arrays[: len(job.network.outputs)] for arrays in results]
-    return Finished(outputs, dump_of(job, target, results), found["fell_back"], version)
+    values = by_slot(job.results, results)
+    return Finished(job, values, dump_of(job, target, values), found["fell_back"], version)

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 
+from armdebug.graph.network import Slot
 from armdebug.plugins import load_plugins
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
 from armdebug.runtimes.target import Target, TargetError
@@ -35,6 +37,10 @@ class Runner(ABC):
     has_fp16: bool = False
     #: Whether it dumps every tensor by itself when a job has any taps, as Arm NN does.
     has_debug_layers: bool = False
+
+    def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
+        """The job that dumps these tensors too."""
+        return replace(job, taps=taps)
 
     @abstractmethod
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 from workloads.errors import Error, InvalidArgumentError, require
 
@@ -19,6 +20,17 @@ _ADB = re.compile(r"adb(?::(?P<serial>\S+))?")
 
 class TargetError(Error):
     """A device that cannot be reached or used, or a runtime that cannot run a model."""
+
+
+class TargetOptions(TypedDict, total=False):
+    """The keywords that name a target in a Python function. `Target` says what each is."""
+
+    runtime: str | None
+    backends: str | Sequence[str]
+    on: str | None
+    via: str | None
+    fp16: bool
+    timeout: int
 
 
 @dataclass(frozen=True, init=False)
@@ -41,13 +53,12 @@ class Target:
     ):
         """Name a `runtime`, or give a command in `via`.
 
-        Args:
-            runtime: As `-T` names it. With `via`, the runtime that the command uses.
-            backends: Arm NN's backends or ONNX Runtime's providers, by preference.
-            on: "ssh://[USER@]HOST[:PORT]" or "adb[:SERIAL]". The default is this machine.
-            via: A command that runs `{model}` on `{inputs}` and saves to the folder `{outputs}`.
-            fp16: Whether float32 layers may run in float16.
-            timeout: The seconds after which one run of a model counts as hung.
+        :param runtime: As `-T` names it. With `via`, the runtime that the command uses.
+        :param backends: Arm NN's backends or ONNX Runtime's providers, by preference.
+        :param on: "ssh://[USER@]HOST[:PORT]" or "adb[:SERIAL]". The default is this machine.
+        :param via: A command that runs `{model}` on `{inputs}` and saves to the folder `{outputs}`.
+        :param fp16: Whether float32 layers may run in float16.
+        :param timeout: The seconds after which one run of a model counts as hung.
         """
         backends = tuple(backends.split(",") if isinstance(backends, str) else backends)
         vars(self).update(

@@ -3,10 +3,12 @@
 import mmap
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.read.loading import load
+from armdebug.graph.network import Slot
 from armdebug.runtimes.command import as_text
 from armdebug.runtimes.jobs import (
     Failed,
@@ -14,6 +16,7 @@ from armdebug.runtimes.jobs import (
     Finished,
     Job,
     Outcome,
+    Values,
     dump_of,
     last_words,
     shaped,
@@ -21,7 +24,6 @@ from armdebug.runtimes.jobs import (
 from armdebug.runtimes.runner import Runner, register_runtime
 from armdebug.runtimes.trip import Step, Trip
 from workloads.errors import Error
-from workloads.tensor import Array
 
 BACKENDS = ("CpuAcc", "CpuRef")
 
@@ -34,6 +36,10 @@ _NOISE = re.compile(r'^.*("layerGuid"|contains invalid backend IDs).*$', re.MULT
 class ArmNNRunner(Runner):
     name, title, formats = "armnn", "Arm NN", ("tflite", "onnx")
     has_backends = has_fp16 = has_debug_layers = True
+
+    def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
+        """Debug layers dump more than a model's tensors, so they are of use even with no taps."""
+        return replace(job, taps=taps or job.results)
 
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
         for number, job in enumerate(jobs):
@@ -72,28 +78,25 @@ def _read(trip: Trip, step: Step, job: Job) -> Outcome:
     if failure := step.failure(words):
         return failure
     try:
-        outputs = _outputs(step, job)
+        values = _outputs(step, job)
         if job.taps:
             log = load(step.log, job.network)
             dump = Dump(log.records, Path(str(trip.target)), log.provenance, log.problems)
         else:
-            dump = dump_of(job, trip.target, outputs, exact=False)
+            dump = dump_of(job, trip.target, values, exact=False)
     except Error as error:  # ExecuteNetwork exits with 0 after some errors
         return Failed(Failure.REFUSED, words or str(error))
-    return Finished(outputs, dump, bool(_search(step, _FALLBACK)), _version(step))
+    return Finished(job, values, dump, bool(_search(step, _FALLBACK)), _version(step))
 
 
-def _outputs(step: Step, job: Job) -> list[list[Array]]:
+def _outputs(step: Step, job: Job) -> Values:
     """Each file of `-w` names its output."""
     outputs, count = job.network.outputs, len(job.network.outputs) * len(job.inputs)
     written = load(",".join(str(step.outputs / f"{number}.txt") for number in range(count)))
-    return [
-        [
-            shaped(written.record(name, 0, inference).read_as(slot.info.dtype), slot)
-            for name, slot in outputs.items()
-        ]
-        for inference in range(len(job.inputs))
-    ]
+    return {
+        slot: [shaped(record.read_as(slot.info.dtype), slot) for record in written.select(name)]
+        for name, slot in outputs.items()
+    }
 
 
 def _version(step: Step) -> str:
