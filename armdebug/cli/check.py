@@ -69,8 +69,10 @@ def main(arguments: argparse.Namespace) -> int:
     reporting.check_destinations(arguments, *sources)
     if arguments.repro:
         require_free(arguments.repro)
-    options = model_options(arguments, "checking") | data_flags.scaling(arguments) | dict(target)
-    report = check(arguments.model_path, arguments.dump, arguments.input_tensor_data, **options)
+    options = model_options(arguments, "checking") | data_flags.scaling(arguments)
+    report = check(
+        arguments.model_path, arguments.dump, arguments.input_tensor_data, **options, **target
+    )
     status = reporting.deliver(report, arguments)
     if arguments.repro and report.culprit and report.culprit.read_evidence:
         write_repro(report, arguments.repro)

@@ -194,8 +194,9 @@ class Job:
 
     def _on_backends(self, backends: Sequence[str]) -> Target:
         """For `-B`: the target's other backends if it was given some, and otherwise our own."""
-        if self.target.backends:
-            return run_target(**vars(self.target) | {"backends": backends, "fp16": False})
+        target = self.target
+        if target.backends:
+            return run_target(target.runtime, backends, on=target.on, timeout=target.timeout)
         return run_target(backends=backends)
 
     def _dump(self, target: Target) -> Dump:

@@ -29,7 +29,7 @@ def distance(a: Finished, b: Finished) -> float:
 def holds_same_fault(plain: Finished, tapped: Finished, judged: Comparison) -> bool:
     """Whether the outputs of the model as it is are wrong in the way that the tapped ones are."""
     for row in (output.row for output in judged.outputs):
-        if row.tensor in plain.values and row.tensor in tapped.values:
+        if row.tensor and row.tensor in plain.values:
             arrays = (run.values[row.tensor][row.inference] for run in (plain, tapped))
             difference, peak = _apart(row.tensor, *arrays)
             if difference > max(ROUNDING * peak, (row.total_error or 0) / _NEARER):

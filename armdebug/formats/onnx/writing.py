@@ -64,4 +64,4 @@ def write(sketch: Sketch) -> bytes:
             model.graph.initializer.append(numpy_helper.from_array(x.stored, names[x]))
     for x in sketch.outputs:
         model.graph.output.add(name=names[x])
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
