@@ -27,7 +27,7 @@ def check(
     mean: "PerChannel" = None,
     std: "PerChannel" = None,
     shapes: Sequence[Shape] = (),
-    subgraph: int | None = None,
+    subgraph: int | str | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
     **target: Unpack[TargetOptions],
@@ -40,7 +40,7 @@ def check(
     :param inputs: What the dump lacks: files as for `-d`, or arrays as for `Runtime.run`.
     :param mean: With `std`, makes real values of the inputs, as `(value - mean) / std`.
     :param shapes: The inputs' shapes, if not the model's or the dump's.
-    :param subgraph: The model's subgraph, if not the manifest's or the first.
+    :param subgraph: A subgraph's number or a signature's name, if not the manifest's or the first.
     :param layers: The globs that limited the dump. One that starts with `!` leaves layers out.
     :param progress: Goes through the layers, and may show how far it is.
     :param target: In place of a dump, where to run the model on `inputs`: the keywords `runtime`,
@@ -59,7 +59,7 @@ def check(
                 f"to run on {where}, give a model with -m and inputs with -d"
             )
         network = _network(model, data, shapes, subgraph or 0)
-        sets = read_inputs(network, data, mean=mean, std=std)
+        sets = read_inputs(network, data, mean=mean, std=std, batches=bool(shapes))
         return describe(check_target(network, where, sets, layers, progress))
     if dump is None and isinstance(model, str | PathLike) and Path(model).is_dir():
         model, dump = None, model
@@ -84,7 +84,7 @@ def diff(
     model: ModelSource | None = None,
     *,
     shapes: Sequence[Shape] = (),
-    subgraph: int | None = None,
+    subgraph: int | str | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
 ) -> Report:
@@ -109,7 +109,7 @@ def run(
     mean: "PerChannel" = None,
     std: "PerChannel" = None,
     shapes: Sequence[Shape] = (),
-    subgraph: int = 0,
+    subgraph: int | str = 0,
     **target: Unpack[TargetOptions],
 ) -> list[dict[str, Array]]:
     """Run a model, and return the outputs of each inference by name.
@@ -125,7 +125,7 @@ def run(
 
     where, data = run_target(**target), listed_data(inputs)
     network = _network(model, data, shapes, subgraph, parse_unsupported=not is_ours(where))
-    sets = read_inputs(network, data, mean=mean, std=std)
+    sets = read_inputs(network, data, mean=mean, std=std, batches=bool(shapes))
     with open_executor(network, where, sets, debug, dump_format=dump_format, layers=layers) as main:
         return [main.run(arrays) for arrays in sets]
 
@@ -136,7 +136,7 @@ def instrument(
     *,
     layers: str | Sequence[str] = (),
     shapes: Sequence[Shape] = (),
-    subgraph: int = 0,
+    subgraph: int | str = 0,
 ) -> "list[Slot]":
     """Write a model whose outputs are its own and then its other tensors. Return them in order.
 
@@ -144,7 +144,7 @@ def instrument(
     :param out: The new file, which must have the model's suffix.
     :param layers: Globs for the layers to tap. One that starts with `!` leaves layers out.
     :param shapes: The inputs' shapes, for a model that leaves them open.
-    :param subgraph: The model's subgraph.
+    :param subgraph: The number of a subgraph, or the name of a signature.
     """
     from armdebug.reports.destinations import require_writable, write_whole
     from armdebug.runtimes.jobs import Job, tappable
@@ -165,7 +165,7 @@ def _network(
     model: ModelSource,
     data: list[Any],
     shapes: Sequence[Shape],
-    subgraph: int,
+    subgraph: int | str,
     parse_unsupported: bool = True,
 ) -> "Network":
     """Where the model leaves shapes open, they are those of the files in `data`."""

@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 from onnx.backend.base import Backend, BackendRep
 
 import workloads
 from armdebug.formats.onnx.file import OnnxFile
 from armdebug.formats.onnx.reader import draft
 from armdebug.formats.onnx.writing import type_proto
-from armdebug.formats.refusals import ModelError, Refusals
-from armdebug.graph.network import Network
+from armdebug.formats.refusals import ModelError
+from armdebug.formats.request import Request
+from armdebug.graph.fitting import Inference
+from armdebug.graph.network import INPUT, Network, Slot
 from armdebug.run.runtime import Runtime
 from armdebug.runtimes.executor import Inputs
 from workloads.errors import Error, require
@@ -27,10 +29,7 @@ _BACKENDS = {"CPU": "CpuRef", "CUDA": "GpuAcc"}
 
 
 class Prepared(BackendRep):
-    """Reads the model anew for each run, when the inputs' shapes and values are known.
-
-    Models such as ONNX's test cases pass axes and shapes as inputs. Those become constants.
-    """
+    """Reads the model anew for each run, when the inputs' shapes and values are known."""
 
     def __init__(self, model: onnx.ModelProto, backend: str):
         self._content, self._backend = model.SerializeToString(), backend
@@ -49,21 +48,21 @@ class Prepared(BackendRep):
 
 
 def _network(file: OnnxFile, inputs: Mapping[str, Array]) -> Network:
-    while True:
-        refusals, network = Refusals(), Network()
-        try:
-            graph = draft(
-                file, [getattr(inputs[v.name], "shape", ()) for v in file.inputs], refusals
-            )
-        except Error as error:
-            raise ModelError(str(refusals or error)) from None
-        if not refusals:
-            graph.finish(network)
-            return network
-        if not graph.wanted_inputs:
-            raise ModelError(str(refusals))
-        for name in graph.wanted_inputs:
-            file.initializers[name] = numpy_helper.from_array(np.asarray(inputs[name]))
+    """Of our own workloads only: ONNX's test cases are to test those, and not ONNX Runtime."""
+    shapes = [getattr(inputs[value.name], "shape", ()) for value in file.inputs]
+
+    def values(slot: Slot) -> Array | None:
+        return np.asarray(inputs[slot.layer.name]) if slot.layer.operator is INPUT else None
+
+    request, network = Request(shapes, Inference(shapes, values), may_borrow=False), Network()
+    try:
+        graph = draft(file, request)
+    except Error as error:
+        raise ModelError(str(request.refusals or error)) from None
+    if request.refusals:
+        raise ModelError(str(request.refusals))
+    graph.finish(network)
+    return network
 
 
 class ArmDebugBackend(Backend):

@@ -47,18 +47,23 @@ class Workload(ABC, Generic[D]):
     backend: ClassVar[str]
     operator: ClassVar[Operator]
 
-    def __init_subclass__(cls, *, operator: str | None = None, replace: bool = False) -> None:
+    def __init_subclass__(
+        cls, *, operator: str | Operator | None = None, replace: bool = False
+    ) -> None:
         super().__init_subclass__()
         if operator is None:
             return
-        require(operator in OPERATORS, f"{cls.__name__}: there is no operator {operator!r}")
-        cls.operator = OPERATORS[operator]
+        if isinstance(operator, str):
+            require(operator in OPERATORS, f"{cls.__name__}: there is no operator {operator!r}")
+            operator = OPERATORS[operator]
+        cls.operator = operator
         if (taken := workload_class(cls.backend, cls.operator)) and not replace:
             raise InvalidArgumentError(
-                f"{cls.backend} already runs {operator} with {taken.__module__}.{taken.__name__}: "
+                f"{cls.backend} already runs {operator.name} with "
+                f"{taken.__module__}.{taken.__name__}: "
                 f"give {cls.__name__} replace=True to take its place"
             )
-        _classes[cls.backend, operator] = cls
+        _classes[cls.backend, operator.name] = cls
 
     def __init__(
         self,

@@ -41,9 +41,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help=".tflite or .onnx (default: the one that a manifest names)",
     )
     flags.add_shapes(parser, "(default: the model's, or where it leaves them open, the dump's)")
-    parser.add_argument(
-        "-x", "--subgraph-number", type=int, metavar="N", help="(default: the manifest's, or 0)"
-    )
+    flags.add_subgraph(parser, None, "the manifest's, or 0")
     flags.add_layers(parser, "only these layers, as given to run; '!NAME' leaves one unjudged")
 
 

@@ -46,3 +46,24 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a count from 1 up, got {text!r}")
     return int(text)
+
+
+def add_subgraph(
+    group: argparse._ActionsContainer, default: int | None = 0, described: str = "0"
+) -> None:
+    """Both flags set `subgraph_number`: one to a number, and the other to a signature's name."""
+    group.add_argument(
+        "-x",
+        "--subgraph-number",
+        type=int,
+        default=default,
+        metavar="N",
+        help=f"(default: {described})",
+    )
+    group.add_argument(
+        "--signature",
+        dest="subgraph_number",
+        default=default,
+        metavar="NAME",
+        help="the subgraph of this TFLite signature, with its names for inputs and outputs",
+    )

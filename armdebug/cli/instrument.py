@@ -13,9 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("out", type=Path, metavar="OUT", help="the new model, of the same kind")
     flags.add_layers(parser, "only these layers, or with a leading ! all but these")
     flags.add_shapes(parser, "(default: the model's)")
-    parser.add_argument(
-        "-x", "--subgraph-number", type=int, default=0, metavar="N", help="(default: 0)"
-    )
+    flags.add_subgraph(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -101,7 +101,9 @@ class Job:
         order = input_order(self.network, self.flags.input_name)
         if self.flags.input_tensor_data:
             data, scaling = self.flags.input_tensor_data, data_flags.scaling(self.flags)
-            return read_inputs(self.network, data, order, **scaling)
+            return read_inputs(
+                self.network, data, order, batches=bool(self.flags.input_tensor_shape), **scaling
+            )
         if self.network.inputs:
             log.warning("no input files were given (-d), so the inputs are zeros")
         return [zero_inputs(self.network)]

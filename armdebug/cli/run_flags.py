@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from armdebug.cli import data_flags
-from armdebug.cli.flags import add_layers, add_list, add_shapes, add_switch, positive
+from armdebug.cli.flags import add_layers, add_list, add_shapes, add_subgraph, add_switch, positive
 from armdebug.cli.target_flags import RUNTIMES, add_target_arguments
 
 #: ExecuteNetwork's flags that mean nothing here. A command line from a device may keep them.
@@ -65,9 +65,7 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
     data_flags.add_arguments(group, "the inputs")
     add_list(group, "-i", "--input-name", "NAMES", "the inputs, in the order of -d and -s")
     add_shapes(group, "(default: the model's, or the data's)")
-    group.add_argument(
-        "-x", "--subgraph-number", type=int, default=0, metavar="N", help="(default: 0)"
-    )
+    add_subgraph(group)
     group.add_argument(
         "-I", "--iterations", type=positive, metavar="N", help="(default: one per set of inputs)"
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
 
 import numpy as np
 
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.align.directory import Directory
 from armdebug.compare.findings import OtherModelFile
+from armdebug.compare.inferences import Fitter
 from armdebug.compare.ledger import Ledger
 from armdebug.compare.omissions import note_omissions
 from armdebug.compare.replay.judgement import Judgement
@@ -29,6 +29,7 @@ from armdebug.compare.walk.drift import Drift
 from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.compare.walk.span import read_actual, read_expected
 from armdebug.compare.watches import Extremes
+from armdebug.graph.network import Network
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs
 from workloads.tensor import Shape
 
@@ -42,7 +43,7 @@ def check(
     mean: PerChannel = None,
     std: PerChannel = None,
     shapes: Sequence[Shape] = (),
-    subgraph: int | None = None,
+    subgraph: int | str | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
 ) -> Comparison:
@@ -53,21 +54,32 @@ def check(
         network = require_named_model(opened, shapes, subgraph)
     else:
         network = open_model(model, opened, shapes, subgraph, paths_in(given))
-    supplied = read_inputs(network, given, mean=mean, std=std) if given else ()
+    supplied = (
+        read_inputs(network, given, mean=mean, std=std, batches=bool(shapes)) if given else ()
+    )
+    fitter = Fitter(opened, supplied)
+    network = fitter.fit(network, 0)
     capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger(network)
     made_from = opened.provenance and opened.provenance.model_sha256
     if opened.provenance and network.model and made_from not in (None, network.model.sha256):
         ledger.findings.append(OtherModelFile(opened.path, str(opened.provenance.model_path)))
-    _walk(capture, ledger, layers, progress)
+    _walk(capture, fitter.fit_each(network, capture.inferences), ledger, layers, progress)
     return ledger.conclude("check", (model_name(network), str(opened.path)), [capture])
 
 
-def _walk(capture: Capture, ledger: Ledger, globs: Sequence[str], progress: Progress) -> None:
-    network = ledger.network
+def _walk(
+    capture: Capture,
+    networks: Sequence[Network],
+    ledger: Ledger,
+    globs: Sequence[str],
+    progress: Progress,
+) -> None:
     extremes, walk, drift = Extremes(), None, None
-    items = list(product(range(capture.inferences), network.layers))
+    items = [(number, layer) for number, network in enumerate(networks) for layer in network.layers]
     for inference, layer in progress(items, weight):
         if walk is None or drift is None or walk.inference != inference:
+            capture = capture.refitted(networks[inference])
+            ledger.begin(networks[inference])
             walk = Walk(capture, inference, walk)
             drift = Drift(walk, drift)
         readings = walk.visit(layer)
@@ -82,7 +94,7 @@ def _walk(capture: Capture, ledger: Ledger, globs: Sequence[str], progress: Prog
             expected = None if reading.ref.is_copy else drift.outputs.get(reading.ref.slot)
             if expected is not None and reading.dumped and total:
                 ledger.outputs.append(output_of(row, expected, reading.dumped.values))
-        if layer is network.layers[-1]:
+        if layer is networks[inference].layers[-1]:
             note_omissions(walk)
             ledger.end_inference()
     ledger.findings += extremes.findings

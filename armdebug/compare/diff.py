@@ -32,7 +32,7 @@ def diff(
     model: ModelSource | None = None,
     *,
     shapes: Sequence[Shape] = (),
-    subgraph: int | None = None,
+    subgraph: int | str | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
 ) -> Comparison:
@@ -67,7 +67,7 @@ def diff(
 
 
 def _beside(dump: Dump, dumps: list[Dump]) -> Dump:
-    """`dump` with the other's records too: a shape that depends on the data must suit both."""
+    """`dump` with the other's records too, as either may be the one that holds the inputs."""
     others = (record for other in dumps if other is not dump for record in other)
     return Dump([*dump, *others], dump.path, dump.provenance)
 

@@ -114,6 +114,21 @@ class ExtraRecords(Note):
 
 
 @dataclass(frozen=True)
+class Borrowed(Note):
+    """Layers that we have no workload for, which the model's reference runtime replayed."""
+
+    runtime: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Drawn(Note):
+    """Layers that draw random numbers."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RanInFloat16(Note):
     #: A layer's name, or the path of a dump of which every layer did.
     subject: str | Path
@@ -222,6 +237,8 @@ class Remark(Enum):
     REAL_VALUES = auto()
     LOOKS_QUANTIZED = auto()
     TRANSPOSE_MOVED = auto()
+    #: The layer draws random numbers, so its tensor is taken as the dump has it.
+    RANDOM = auto()
 
 
 Finding = Note | Remark | Unjudged | Absence | str

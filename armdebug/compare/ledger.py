@@ -7,12 +7,13 @@ from statistics import median
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.explain.explanation import explain
 from armdebug.compare.findings import Finding, NonFiniteLater, Stale
+from armdebug.compare.inferences import LayerKey, layer_keys
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Comparison, Fault, LayerReport, Output, Status, Verdict
 from armdebug.compare.rows import verdict_without_fault
 from armdebug.compare.walk.inference import TensorRef
 from armdebug.compare.walk.span import read_actual
-from armdebug.compare.watches import Growth, is_stale, unrepeatable
+from armdebug.compare.watches import Growth, is_stale, not_our_own, unrepeatable
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from workloads.ops import Kind
 
@@ -32,6 +33,8 @@ class _Wrong:
 class Ledger:
     def __init__(self, network: Network):
         self.network = network
+        #: For each layer, what it has in common with itself in the networks for other shapes.
+        self._keys: dict[Layer, LayerKey] = {}
         self.rows: list[LayerReport] = []
         self.outputs: list[Output] = []
         self.findings: list[Finding] = []
@@ -39,6 +42,11 @@ class Ledger:
         self._differing_inputs: list[LayerReport] = []
         self._wrong: list[_Wrong] = []
         self._after_fault: set[Slot] = set()
+
+    def begin(self, network: Network) -> None:
+        """Take note of a network that an inference is about to be walked with."""
+        if network.layers and network.layers[0] not in self._keys:
+            self._keys |= layer_keys(network)
 
     def enter(self, layer: Layer) -> None:
         """Pass on what the layer inherits, whether it was dumped or not."""
@@ -72,10 +80,11 @@ class Ledger:
         self, command: str, sources: tuple[str, str], captures: Sequence[Capture]
     ) -> Comparison:
         findings = [*(x for capture in captures for x in capture.findings), *self.findings]
+        findings += not_our_own(self.rows)
         if command == "check":
             findings += unrepeatable(self.rows, self.network)
         faults: list[Fault] = []
-        culprit = None
+        culprit, network = None, self.network
         if self._differing_inputs:
             verdict = Verdict.INPUTS_DIFFER
         elif self._wrong:
@@ -83,6 +92,7 @@ class Ledger:
             first = next((x for x in self._wrong if x.judgement.is_non_finite), self._wrong[0])
             verdict = Verdict.NON_FINITE if first.judgement.is_non_finite else Verdict.DIFFERENT
             culprit, faults = self._explained(first)
+            network = first.ref.walk.capture.directory.network
             findings += self._stale()
         else:
             verdict = verdict_without_fault(self.rows, findings)
@@ -99,23 +109,27 @@ class Ledger:
             differing_inputs=self._differing_inputs,
             findings=findings,
             is_empty=is_empty,
-            network=self.network,
+            network=network,
         )
 
     def _explained(self, first: _Wrong) -> tuple[Fault, list[Fault]]:
         """The culprit, and the fault of each layer, the culprit among them."""
-        by_layer: dict[tuple[Layer, str], list[_Wrong]] = {}
+        by_layer: dict[tuple[LayerKey, str], list[_Wrong]] = {}
         for wrong in self._wrong:
-            by_layer.setdefault(_layer_of(wrong), []).append(wrong)
-        culprit = _fault(first, by_layer[_layer_of(first)])
+            by_layer.setdefault(self._layer_of(wrong), []).append(wrong)
+        culprit = _fault(first, by_layer[self._layer_of(first)])
         if culprit.diagnosis is None:
             self._require_same_weights(first)
-        order = {layer: place for place, layer in enumerate(self.network.layers)}
-        faults = {_layer_of(first): culprit}
+        order = {key: place for place, key in enumerate(dict.fromkeys(self._keys.values()))}
+        faults = {self._layer_of(first): culprit}
         for key, of_layer in by_layer.items():
             if key not in faults:
                 faults[key] = _fault(of_layer[0], of_layer, faults.values())
         return culprit, [faults[key] for key in sorted(by_layer, key=lambda key: order[key[0]])]
+
+    def _layer_of(self, wrong: _Wrong) -> tuple[LayerKey, str]:
+        """The name tells a layer from the converter after it, which the model lacks."""
+        return self._keys[wrong.ref.slot.layer], wrong.row.name
 
     def _stale(self) -> list[Stale]:
         rows = {(row.tensor, row.name, row.inference): row for row in self.rows}
@@ -153,11 +167,6 @@ class Ledger:
                 raise capture.refusal(
                     f"all {len(weighted)} weighted layers are far off, as other weights make them"
                 )
-
-
-def _layer_of(wrong: _Wrong) -> tuple[Layer, str]:
-    """The name tells a layer from the converter after it, which the model lacks."""
-    return wrong.ref.slot.layer, wrong.row.name
 
 
 def _fault(shown: _Wrong, of_layer: Sequence[_Wrong], earlier: Iterable[Fault] = ()) -> Fault:

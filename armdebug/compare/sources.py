@@ -43,7 +43,7 @@ def open_model(
     model: ModelSource,
     dump: Dump,
     shapes: Sequence[Shape] = (),
-    subgraph: int | None = None,
+    subgraph: int | str | None = None,
     inputs: Sequence[str | PathLike[str]] = (),
 ) -> "Network":
     """Read a model as it was run: its subgraph is the manifest's, and open shapes the dump's."""
@@ -61,7 +61,9 @@ def open_model(
     return load_network(model, shapes=shapes or find, subgraph=subgraph, parse_unsupported=True)
 
 
-def named_model(dump: Dump, shapes: Sequence[Shape], subgraph: int | None) -> "Network | None":
+def named_model(
+    dump: Dump, shapes: Sequence[Shape], subgraph: int | str | None
+) -> "Network | None":
     """The model that the dump's manifest names, if that file is still as it was."""
     provenance = dump.provenance
     if provenance and provenance.model_path and Path(provenance.model_path).is_file():
@@ -72,7 +74,9 @@ def named_model(dump: Dump, shapes: Sequence[Shape], subgraph: int | None) -> "N
     return None
 
 
-def require_named_model(dump: Dump, shapes: Sequence[Shape], subgraph: int | None) -> "Network":
+def require_named_model(
+    dump: Dump, shapes: Sequence[Shape], subgraph: int | str | None
+) -> "Network":
     if network := named_model(dump, shapes, subgraph):
         return network
     if dump.provenance and dump.provenance.model_path:

@@ -9,6 +9,8 @@ import numpy as np
 from armdebug.compare.findings import (
     Amplified,
     BeyondFloat16,
+    Borrowed,
+    Drawn,
     Finding,
     NonFiniteInput,
     Unrepeatable,
@@ -18,6 +20,8 @@ from armdebug.compare.replay.precision import FLOAT16_MAX, alike, is_finite, pea
 from armdebug.compare.report import LayerReport, Metrics
 from armdebug.compare.walk.inference import Reading
 from armdebug.dumps.record import checksum
+from armdebug.graph.borrowed import lender
+from armdebug.graph.evaluation import is_random
 from armdebug.graph.network import INPUT, Network, Slot
 from workloads.tensor import DataType
 
@@ -107,9 +111,21 @@ def is_stale(row: LayerReport, earlier: LayerReport) -> bool:
     return not np.array_equal(row.read_expected(), earlier.read_expected())
 
 
+def not_our_own(rows: Sequence[LayerReport]) -> list[Finding]:
+    """Notes on the compared layers that no workload of ours replayed."""
+    layers = [row.layer for row in rows if row.layer and row.status.is_compared]
+    drawn = tuple(dict.fromkeys(layer.name for layer in layers if is_random(layer)))
+    lenders = {x.name: name for x in layers if (name := lender(x.descriptor)) and not is_random(x)}
+    notes: list[Finding] = [Drawn(drawn)] if drawn else []
+    if lenders:  # a model has one reference runtime
+        notes.append(Borrowed(next(iter(lenders.values())), tuple(lenders)))
+    return notes
+
+
 def unrepeatable(rows: Sequence[LayerReport], network: Network) -> list[Unrepeatable]:
     """The first layer that gives two results for equal inputs, in a network that has no state."""
-    if not rows or not rows[-1].inference or any(x.operator.stateful for x in network.layers):
+    may_differ = any(layer.operator.stateful or is_random(layer) for layer in network.layers)
+    if not rows or not rows[-1].inference or may_differ:
         return []
     inferences: defaultdict[int, list[LayerReport]] = defaultdict(list)
     for row in rows:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 
-from armdebug.formats.refusals import Refusals, Shapes
+from armdebug.formats.request import Request
 from armdebug.formats.sketch import Sketch
+from armdebug.formats.storage import Content
 from armdebug.graph.network import Network, Node, Slot
 from workloads.ops.window import DataLayout
 
@@ -13,11 +15,15 @@ from workloads.ops.window import DataLayout
 #: A file with any other suffix is read as the first.
 FORMATS = ("tflite", "onnx")
 
+#: Fills an empty network, and notes in the request the operators that cannot be run.
+Reader = Callable[[Network, Request], None]
+
 
 @dataclass(frozen=True)
 class Format:
-    #: Fills a network from a file's bytes, and notes the operators that cannot be run.
-    read: Callable[[bytes, Network, Shapes, Refusals], None]
+    #: Parses a file's bytes, once for all the shapes that it is then read for. It also takes
+    #: the file's path, and the subgraph that the user chose.
+    open: Callable[[Content, Path, int | str], Reader]
     #: Gives a file of these nodes alone, with this output, and the slots that are its inputs.
     excerpt: Callable[[Network, Collection[Node], Slot], tuple[bytes, list[Slot]]]
     #: Gives the file with some slots as further outputs. Those of the second set are copied first.

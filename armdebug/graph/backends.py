@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from armdebug.graph.borrowed import lender
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.workload import BACKENDS, Support, workload_class
@@ -17,17 +18,28 @@ def support(layer: Layer, backend: str) -> Support:
     return workload.validate(layer.input_infos, layer.output_infos, layer.descriptor)
 
 
-def assign_backends(network: Network, backends: Sequence[str]) -> Network:
-    """Say where layers fall back and why. Refuse, all at once, those that nothing can run."""
+def assign_backends(
+    network: Network, backends: Sequence[str], *, is_quiet: bool = False
+) -> Network:
+    """Refuse, all at once, the layers that nothing can run.
+
+    Unless it `is_quiet`, it says where layers fall back and why, and which are borrowed.
+    """
     require(
         backends and set(backends) <= BACKENDS.keys(),
         f"backends must be among {', '.join(BACKENDS)}, got {', '.join(backends) or 'none'}",
     )
     fallbacks: dict[tuple[str, str | None], list[str]] = {}
+    borrowed: dict[tuple[str, str], list[str]] = {}
 
     def assign(result: Network, layer: Layer, inputs: list[Slot | None]) -> Sequence[Slot]:
         if layer.operator in (INPUT, CONSTANT):
             return result.copy(layer, inputs, backend=backends[0]).outputs
+        if runtime := lender(layer.descriptor):
+            borrowed.setdefault((runtime, layer.node.kind if layer.node else ""), []).append(
+                layer.name
+            )
+            return result.copy(layer, inputs, backend="CpuRef").outputs
         backend, refusals = _choose(layer, backends)
         if refusals:
             fallbacks.setdefault((refusals, backend), []).append(layer.name)
@@ -36,6 +48,10 @@ def assign_backends(network: Network, backends: Sequence[str]) -> Network:
     assigned = network.rewritten(assign)
     if refused := [f"{_some(names)}: {why}" for (why, to), names in fallbacks.items() if not to]:
         raise InvalidArgumentError(f"cannot run {'; nor '.join(refused)}")
+    if is_quiet:
+        return assigned
+    for (runtime, kind), names in borrowed.items():
+        log.warning("%s runs %s, as we have no workload for that %s", runtime, _some(names), kind)
     mixed = len({layer.backend for layer in assigned.layers if layer.inputs}) > 1
     copies = ", with tensors copied across" if mixed else ""
     for (why, backend), names in fallbacks.items():

@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from armdebug.graph.constants import Recipe
+from armdebug.graph.fitting import Fit
 from workloads.errors import Error, require
 from workloads.ops import OPERATORS, Descriptor, Operator
 from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
@@ -21,7 +22,7 @@ MAX_LAYERS = 200_000
 # These have no rule to apply and no workload, so they are not in the registry.
 INPUT = Operator("Input", "", lambda _: [], Descriptor, Domain.ANY)
 CONSTANT = Operator("Constant", "", lambda _: [], Descriptor, Domain.ANY)
-#: Holds the place of an operator that cannot be run.
+#: Holds the place of an operator that nothing here can run, or not before its shapes are known.
 STAND_IN = Operator("StandIn", "", lambda _: [], Descriptor, Domain.ANY)
 
 
@@ -45,6 +46,11 @@ class Node:
     kind: str
     #: Whether the file gave a float layer quantized weights, which the importer dequantized.
     hybrid: bool = False
+    #: The name that a StandIn for it has, and for each slot of that the index of its tensor.
+    name: str = ""
+    outputs: tuple[int, ...] = ()
+    #: The earlier operators that its layer runs too, as it reads tensors of types that we lack.
+    sources: tuple[int, ...] = ()
 
 
 @final
@@ -57,6 +63,14 @@ class Slot:
     info: TensorInfo
     #: The index and name of the tensor in the model file that holds the same values, if one does.
     tensor: tuple[int, str] | None = None
+
+    @property
+    def stand_in_key(self) -> tuple[str, int] | None:
+        """The name and slot under which a run dumps this tensor if its node is a StandIn there."""
+        node = self.layer.node
+        if node and self.tensor and self.tensor[0] in node.outputs:
+            return node.name, node.outputs.index(self.tensor[0])
+        return None
 
 
 @dataclass(eq=False)
@@ -108,6 +122,8 @@ class Network:
         self.layers: list[Layer] = []
         self.inputs: dict[str, Slot] = {}
         self.outputs: dict[str, Slot] = {}
+        #: For a network that was read from a file: how to get one for other shapes.
+        self.fit: Fit | None = None
 
     def input(
         self,

@@ -75,6 +75,7 @@ _PHRASES: dict[Finding, str] = {
     Absence.UNEXPLAINED: "not in the dump",
     Absence.UNTAPPED: "not tapped",
     Remark.BEYOND_DIGITS: "differs beyond the six printed digits",
+    Remark.RANDOM: "random, so taken from the dump",
     Remark.REAL_VALUES: "compared in real values",
     Remark.LOOKS_QUANTIZED: "one side looks quantized",
 }
@@ -125,6 +126,10 @@ def sentence(finding: Finding) -> str:
             return f"{name!r} cannot be replayed: {error}"
         case found.OtherInferenceCount((a, b), (in_a, in_b)):
             return f"The count of inferences is {in_a} in {a}, but {in_b} in {b}."
+        case found.Borrowed(runtime, names):
+            return f"{runtime} replayed the layers that we have no workload for: {listed(names)}."
+        case found.Drawn(names):
+            return f"Random, and so taken from the dump as they are: {listed(names)}."
         case found.ExtraRecords(names):
             return f"Not in the model, and so not compared: {listed(names)}."
         case found.RanInFloat16(Path() as dump):

@@ -4,7 +4,6 @@ import logging
 import mmap
 import os
 import zipfile
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
@@ -18,8 +17,8 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.read import source as dump_source
 from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
-from armdebug.formats.dumped import slot_key
 from armdebug.formats.refusals import SampleShape, ShapeFinder
+from armdebug.graph.fitting import open_shape
 from armdebug.graph.network import Network
 from armdebug.run.data.dataset import DataSet
 from armdebug.run.data.files import PICTURES, RAW, DataFile, by_input, expand, members, naming
@@ -66,16 +65,26 @@ def read_inputs(
     mean: PerChannel = None,
     std: PerChannel = None,
     counterparts: Mapping[str, TensorInfo] | None = None,
+    batches: bool = True,
 ) -> DataSet:
     """The inputs of each inference. Files are checked now, and read when they are asked for.
 
     `data` holds paths as for `-d`, or arrays. `order` names the inputs in its order, if that is not
     the network's. With `mean` or `std`, an input's real values are `(value - mean) / std`.
     `counterparts` gives float inputs as a quantized model has them, whose integers data may hold.
+    Where the model leaves a shape open, each array may have its own. With `batches`, one that
+    holds several batches of the network's shape is cut into them.
     """
     scaling, integers = Scaling.of(mean, std), counterparts or {}
     targets = [
-        Input(name, network.inputs[name].info, scaling, integers.get(name))
+        Input(
+            name,
+            network.inputs[name].info,
+            scaling,
+            integers.get(name),
+            open_shape(network, name),
+            batches,
+        )
         for name in input_order(network, order)
     ]
     items = listed_data(data)
@@ -186,15 +195,16 @@ def _from_dump(network: Network, path: Path, targets: list[Input]) -> list[list[
         inferences[record.inference].append(record)
     with naming(path):
         return [
-            [Dumped(str(path), target, _take(records, target)) for records in inferences]
+            [Dumped(str(path), target, _take(records, network, target)) for records in inferences]
             for target in targets
         ]
 
 
-def _take(records: list[Record], target: Input) -> Record:
+def _take(records: list[Record], network: Network, target: Input) -> Record:
     """Remove an input's record: found by its name, or as the delegates leave it, with none."""
     unnamed = (r for r in records if not r.name and r.shape == (target.info.shape or (1,)))
-    record = next((r for r in records if r.name == target.name), None) or next(unnamed, None)
+    name = network.inputs[target.name].layer.name
+    record = next((r for r in records if r.name == name), None) or next(unnamed, None)
     if record is None:
         raise InvalidArgumentError(f"the dump lacks input {target.name!r}")
     records.remove(record)
@@ -266,7 +276,7 @@ def stored_shapes(
 
     def find(names: Sequence[str]) -> dict[str, Shape]:
         if isinstance(source, Dump):
-            return _input_shapes(source, names) | _steady_shapes(source)
+            return _input_shapes(source, names)
         paths = [Path(path) for path in source if path != "-"]
         if len(paths) == 1 and _holds_records(paths[0], names):
             return _input_shapes(load(paths[0]), names)
@@ -302,10 +312,3 @@ def _stored_shape(file: DataFile) -> Shape | None:
 
 def _input_shapes(dump: Dump, names: Sequence[str]) -> dict[str, Shape]:
     return {name: records[0].shape for name in names if (records := dump.named(name))}
-
-
-def _steady_shapes(dump: Dump) -> dict[str, Shape]:
-    """Of the tensors that have one shape in every inference, as one network serves them all."""
-    seen = {(slot_key(record.name, record.slot), record.shape) for record in dump}
-    counts = Counter(key for key, _ in seen)
-    return {key: shape for key, shape in seen if counts[key] == 1}

@@ -6,13 +6,16 @@ from typing import Any
 
 from armdebug.dumps.record import Provenance
 from armdebug.graph.backends import assign_backends
+from armdebug.graph.borrowed import lender
 from armdebug.graph.debug import DEBUG, insert_debug_layers
+from armdebug.graph.fitting import fitted_to_inputs, follows_values
 from armdebug.graph.fp16 import reduce_to_float16
 from armdebug.graph.fusion import fuse_activations
 from armdebug.graph.memory import plan_memory
 from armdebug.graph.network import Layer, Network
 from armdebug.run.deliveries import Deliveries
 from armdebug.runtimes.executor import DebugTarget, Executor, origin_of, require_selected
+from workloads.errors import Error
 from workloads.ops.debug import DebugDescriptor
 from workloads.profiling import scope
 from workloads.reference.debug import RefDebugWorkload
@@ -41,16 +44,32 @@ class Runtime(Executor):
         super().__init__(network, debug, **options)
 
     def _prepare(self, dumping: bool) -> Provenance:
+        self._is_dumping = dumping
+        #: The network as it runs, but for its Debug layers.
+        self.optimized = self.network
+        if not follows_values(self.network):  # or else it waits for the first inputs
+            self._optimize(self.network)
+        return Provenance(backends=self.backends, fp16=self._fp16)
+
+    def _fit(self, inputs: list[Array]) -> None:
+        network = fitted_to_inputs(self.network, inputs)
+        if network is not self.network:
+            stateful = (x.name for x in network.layers if x.operator.carried(x.descriptor))
+            if self._inference and (name := next(stateful, None)) is not None:
+                raise Error(f"layer {name!r} keeps a state, so the shapes cannot change")
+            self._optimize(network)
+            self.network = network
+
+    def _optimize(self, network: Network) -> None:
         with scope("optimize_measurements"):
-            network = reduce_to_float16(self.network) if self._fp16 else self.network
-            #: The network as it runs, but for its Debug layers.
-            self.optimized = network = fuse_activations(assign_backends(network, self.backends))
-            if dumping:
+            network = reduce_to_float16(network) if self._fp16 else network
+            network = assign_backends(network, self.backends, is_quiet=bool(self._inference))
+            self.optimized = network = fuse_activations(network)
+            if self._is_dumping:
                 require_selected(network, self._globs)
                 network = insert_debug_layers(network, self._wanted)
         with scope("loaded_network_measurements"):
             self._load(network)
-        return Provenance(backends=self.backends, fp16=self._fp16)
 
     def _load(self, network: Network) -> None:
         plan = plan_memory(network)
@@ -75,7 +94,7 @@ class Runtime(Executor):
         descriptor = layer.descriptor
         assert isinstance(descriptor, DebugDescriptor)
         slot = self.optimized.layers[descriptor.guid].outputs[descriptor.slot]
-        origin = origin_of(slot, slot.layer.backend or "")
+        origin = origin_of(slot, lender(slot.layer.descriptor) or slot.layer.backend or "")
         deliver = partial(self._dump, slot, descriptor.guid, origin)
 
         def sink(_: DebugDescriptor, tensor: Tensor) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from armdebug.dumps.record import Origin, Provenance, Record
+from armdebug.graph.fitting import open_shape
 from armdebug.graph.network import Network, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, TensorInfo
@@ -59,14 +60,22 @@ class Executor(ABC):
         """Get ready to run, or refuse. Say how the network will be run."""
 
     @abstractmethod
+    def _fit(self, inputs: list[Array]) -> None:
+        """Get ready for these inputs, whose shapes may be new. It may replace `network`."""
+
+    @abstractmethod
     def _infer(self, inputs: list[Array]) -> list[Array]:
         """Run one inference, calling `_dump` for each tensor that is `_wanted`."""
 
     def run(self, inputs: Inputs = ()) -> dict[str, Array]:
-        """Run one inference. Inputs go by name or in order; outputs come by name."""
+        """Run one inference. Inputs go by name or in order; outputs come by name.
+
+        An input whose shape the model leaves open may have another one each time.
+        """
         arrays = bind_inputs(self.network, inputs)
         if self._sink:  # records outlive this call, and the caller may reuse its arrays
             arrays = [array.copy() for array in arrays]
+        self._fit(arrays)
         try:
             outputs = self._infer(arrays)
         except BaseException:
@@ -129,10 +138,14 @@ def bind_inputs(network: Network, inputs: Inputs) -> list[Array]:
     arrays = [inputs] if isinstance(inputs, np.ndarray) else inputs
     if len(arrays) != len(names):
         raise InvalidArgumentError(f"expected {len(names)} inputs {names}, got {len(arrays)}")
-    return [
-        fit_input(name, slot.info, np.asarray(array))
-        for (name, slot), array in zip(network.inputs.items(), arrays, strict=True)
-    ]
+    bound = []
+    for (name, slot), array in zip(network.inputs.items(), map(np.asarray, arrays), strict=True):
+        shapes = open_shape(network, name)
+        info = (
+            slot.info.with_shape(array.shape) if shapes and shapes.takes(array.shape) else slot.info
+        )
+        bound.append(fit_input(name, info, array))
+    return bound
 
 
 def fit_input(name: str, info: TensorInfo, array: Array) -> Array:

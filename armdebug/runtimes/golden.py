@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from armdebug.dumps.record import Provenance
+from armdebug.graph.fitting import Inference, fitted
 from armdebug.graph.network import INPUT
 from armdebug.runtimes.executor import Executor, origin_of
 from armdebug.runtimes.jobs import Job, shaped
@@ -25,25 +26,41 @@ class GoldenRunner(Executor):
         """What the runner's `load` needs to compute exactly what the model says."""
 
     def _prepare(self, dumping: bool) -> Provenance:
-        network, model, runner = self.network, self.network.model, self.runner
+        model, runner = self.network.model, self.runner
         if model is None or model.format not in runner.formats:
             where = f"{model.path}: " if model else ""
             raise InvalidArgumentError(
                 f"{where}{runner.title} runs only .{runner.formats[0]} files"
             )
         self._path = model.path
+        self._is_dumping = dumping
+        self._results: list[tuple[int, str] | None] = []
+        self._load()
+        return Provenance(executor=runner.name)
+
+    def _fit(self, inputs: list[Array]) -> None:
+        network = fitted(self.network, Inference([array.shape for array in inputs]))
+        if network is not self.network:
+            self.network = network
+            self._load()
+
+    def _load(self) -> None:
+        """Choose what to dump. The runtime loads the model again only if that has changed."""
+        network, runner = self.network, self.runner
         self._dumped = [
             (guid, slot)
             for guid, layer in enumerate(network.layers)
             for slot in layer.outputs
-            if dumping and self._wanted(layer.name) and (slot.tensor or layer.is_constant)
+            if self._is_dumping and self._wanted(layer.name) and (slot.tensor or layer.is_constant)
         ]
         outputs = set(network.outputs.values())
         computed = (s for _, s in self._dumped if not s.layer.is_constant and s not in outputs)
         self._job = Job(network, (), [s for s in computed if s.layer.operator is not INPUT])
-        with self._refusals():
-            self._run = runner.load(self._session(self._job, Target(runner.name)))
-        return Provenance(executor=runner.name)
+        results = [slot.tensor for slot in self._job.results]
+        if results != self._results:
+            with self._refusals():
+                self._run = runner.load(self._session(self._job, Target(runner.name)))
+            self._results = results
 
     def _infer(self, inputs: list[Array]) -> list[Array]:
         slots = [*self.network.inputs.values(), *self._job.results]

@@ -81,6 +81,11 @@ def interpret(session: Session, kernels: str) -> tuple[Any, Infer]:
     interpreter.allocate_tensors()
 
     def infer(arrays: list[Array]) -> list[Array]:
+        shapes = [tuple(details["shape"]) for details in interpreter.get_input_details()]
+        if shapes != [array.shape for array in arrays]:
+            for position, index in enumerate(inputs):
+                interpreter.resize_tensor_input(index, arrays[position].shape)
+            interpreter.allocate_tensors()
         for position, index in enumerate(inputs):
             interpreter.set_tensor(index, arrays[position])
         interpreter.invoke()

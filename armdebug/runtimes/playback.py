@@ -53,6 +53,9 @@ class Playback(Executor):
                 self._records[record.inference].append(record)
         return provenance_of(target, network)
 
+    def _fit(self, inputs: list[Array]) -> None:
+        """The target has run them already."""
+
     def _infer(self, inputs: list[Array]) -> list[Array]:
         for record in self._records[self._inference]:
             assert self._sink

@@ -135,8 +135,7 @@ def test_nodes_after_an_open_shape_are_checked(check_dump_of, tmp_path, run):
     model = with_open_shapes(tmp_path / "model.onnx", "Sqrt")
     repro = tmp_path / "repro"
     report = check_dump_of(with_open_shapes(tmp_path / "run.onnx", run), model, "--repro", repro)
-    unchecked = [layer["name"] for layer in report["layers"] if layer["status"] == "missing"]
-    assert unchecked == ["places", "shape", "ones"]
+    assert not {layer["status"] for layer in report["layers"]} & {"missing", "inconclusive"}
     assert (report["culprit"] or {}).get("name") == ("last" if run == "Log" else None)
     assert repro.exists() == (run == "Log")
 

@@ -131,23 +131,14 @@ def test_shapes_that_are_missing_or_do_not_fit(cli, path, tmp_path):
     assert "must have shape [N, 3, 12, 12], got [1, 12, 12, 3]" in result.err
 
 
-UNSUPPORTED = """(float[2, 2] x, bool c, int64[2] s) => (float[2, 2] y) {
-    ["det"] a = Det (x)
-    b = If (c) <then_branch = t () => (float[2, 2] p) { p = Neg (x) },
-                else_branch = e () => (float[2, 2] q) { q = Abs (x) }>
-    d = SequenceConstruct (x)
-    ["wide"] e = Cast <to = 11> (x)
-    ["free"] f = Reshape (x, s)
-    g = custom.Mystery (x)
-    y = Add (g, b)
+UNSUPPORTED = """(float[2, 2] x) => (float[2, 2] y, double[2, 2] e) {
+    a = Det (x)  b = custom.Enigma (x)  ["wide"] e = Cast <to = 11> (x)  y = custom.Mystery (x)
 }"""
 
 
-def test_all_unsupported_operators_are_listed_at_once(path):
+def test_all_that_nothing_can_run_is_listed_at_once(path):
     assert refusal(saved(path, UNSUPPORTED)).partition("unsupported operators: ")[2] == (
-        "Det, If (control flow), SequenceConstruct (sequences), custom.Mystery, "
-        "Cast (node 'wide': the type float64 is not supported), "
-        "Reshape (node 'free': input 1 must not depend on the inputs' values)"
+        "custom.Enigma, Cast (node 'wide': the type float64 is not supported), custom.Mystery"
     )
 
 
@@ -170,7 +161,7 @@ def test_stand_ins_get_shapes_and_are_dumped_by_onnxruntime(path):
     }"""
     network, x = armdebug.load_network(saved(path, graph), parse_unsupported=True), normal(2, 3, 3)
     kinds = [layer.operator.name for layer in network.layers]
-    assert kinds == ["Input", "StandIn", "Neg", "StandIn", "StandIn"]
+    assert kinds == ["Input", "Borrowed", "Neg", "StandIn", "StandIn"]
     records = []
     OnnxRuntimeRunner(network, debug=records.append).run([x])
     assert [record.shape for record in records] == [(2, 3, 3), (2,), (2,), (3, 18), (3, 18)]

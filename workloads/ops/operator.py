@@ -164,7 +164,7 @@ class Operator:
         named = [p for p in self._parameters if p.kind is not p.VAR_POSITIONAL]
         variadic = len(named) < len(self._parameters)
         optional = {p.name for p in named if p.default is None}
-        fewest = max(len(named) - len(optional), variadic)
+        fewest = 1 if variadic and not named else len(named) - len(optional)
         if len(inputs) < fewest or (len(inputs) > len(named) and not variadic):
             most = " or more" if variadic else f" to {len(named)}" if optional else ""
             raise InvalidArgumentError(f"expected {fewest}{most} inputs, got {len(inputs)}")

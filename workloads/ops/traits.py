@@ -38,6 +38,8 @@ class Trait(Flag):
     RANKS = auto()
 
     # What the outputs mean.
+    #: They are drawn at random, so that no replay can tell what they should be.
+    RANDOM = auto()
     #: An integer output holds indices along the descriptor's `axis`; of equal values, any will do.
     GIVES_INDICES = auto()
     #: The last output counts the rows of the others that are in use.

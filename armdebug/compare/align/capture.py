@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import islice
 
 from armdebug.compare.align.absences import Absences, is_armnn_folder
@@ -21,7 +22,7 @@ from armdebug.compare.replay.precision import (
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DamagedRecordError, DumpError
 from armdebug.dumps.record import Record
-from armdebug.graph.network import CONSTANT, INPUT, Slot
+from armdebug.graph.network import CONSTANT, INPUT, Network, Slot
 from armdebug.runtimes.armnn import names
 from workloads.ops import Kind
 from workloads.tensor import Array, DataType, Domain
@@ -54,6 +55,7 @@ class Capture:
         globs: Sequence[str] = (),
     ):
         self.directory, self.dump, self._inputs = directory, dump, inputs
+        self._globs = globs
         self.absences = Absences(directory, dump, globs)
         self.findings: list[Finding] = list(map(Damaged, dump.problems))
         self._records: list[list[Record]] = [[] for _ in range(max(dump.inferences, 1))]
@@ -79,6 +81,15 @@ class Capture:
         self.is_float16 = self._ran_in_float16()
         if self.is_float16:
             self.findings.append(RanInFloat16(dump.path))
+
+    def refitted(self, network: Network) -> "Capture":
+        """The same run, for later inferences that have the shapes of `network`."""
+        if network is self.directory.network:
+            return self
+        other = copy(self)
+        other.directory = Directory(network)
+        other.absences = Absences(other.directory, self.dump, self._globs)
+        return other
 
     def aligned(self, inference: int) -> Alignment:
         return self._align(inference) if inference else self._first

@@ -37,11 +37,14 @@ class Directory:
                 self.readers[slot].append(layer)
         self._tensors = {slot.tensor[1]: slot for slot in self.slots if slot.tensor}
         self._tensors |= network.outputs
+        self._stand_ins = {key: slot for slot in self.slots if (key := slot.stand_in_key)}
         self._outputs = set(network.outputs.values())
 
     def meaning(self, name: str, slot: int) -> Meaning:
         if not name:
             return Meaning(tuple(s for s in self.slots if s.index == slot), is_anonymous=True)
+        if (name, slot) in self._stand_ins and not _outputs(self._named.get(name, ()), slot):
+            return Meaning((self._stand_ins[name, slot],))
         if layers := self.layers(name):
             # Arm NN 20.08 gives a FullyConnected's name to the reshape before it, too.
             found = _outputs([*self._named.get(f"Reshape_for:{name}", ()), *layers], slot)

@@ -1,14 +1,16 @@
 """`diff` with a model: both dumps are walked side by side, and replayed where they differ."""
 
+import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 from armdebug.compare.align.absences import is_armnn_folder
 from armdebug.compare.align.capture import Capture
 from armdebug.compare.align.directory import Directory
-from armdebug.compare.findings import Advice, InputAssumed, OnlyIn, Remark, SharedFault
+from armdebug.compare.findings import Advice, InputAssumed, OnlyIn, OtherShapes, Remark, SharedFault
+from armdebug.compare.inferences import Fitter, layer_keys
 from armdebug.compare.ledger import Ledger
 from armdebug.compare.omissions import note_omissions
 from armdebug.compare.replay.judgement import Judgement, nominal
@@ -26,26 +28,48 @@ from armdebug.compare.two_runs.difference import (
 from armdebug.compare.walk.inference import Reading, TensorRef, Walk
 from armdebug.compare.walk.span import Span, is_replayed, read_actual
 from armdebug.dumps.dump import Dump
+from armdebug.graph.evaluation import is_random
 from armdebug.graph.network import INPUT, Layer, Network, Slot
 
 
 def diff_by_model(
     network: Network, a: Dump, b: Dump, globs: Sequence[str], progress: Progress
 ) -> Comparison:
-    directory, ledger = Directory(network), Ledger(network)
-    captures = [Capture(directory, dump, globs=globs) for dump in (a, b)]
+    fitters = [Fitter(dump) for dump in (a, b)]
+    firsts = [fitter.fit(network, 0) for fitter in fitters]
+    captures = [
+        Capture(Directory(first), x, globs=globs) for first, x in zip(firsts, (a, b), strict=True)
+    ]
+    networks = [
+        fitter.fit_each(first, capture.inferences)
+        for fitter, first, capture in zip(fitters, firsts, captures, strict=True)
+    ]
+    ledger = Ledger(firsts[1])
     inferences, ledger.findings = paired_inferences(a, b)
     sides = _Sides(ledger, globs)
+    pairs = [
+        _paired_layers(
+            [None if n is None else each[n] for each, n in zip(networks, both, strict=True)]
+        )
+        for both in inferences
+    ]
+    items = [(number, pair) for number, each in enumerate(pairs) for pair in each]
     walks: list[Walk | None] = [None, None]
-    for number, layer in progress(list(product(range(len(inferences)), network.layers)), weight):
-        if layer is network.layers[0]:
-            both = zip(captures, inferences[number], walks, strict=True)
-            walks = [None if n is None else Walk(capture, n, last) for capture, n, last in both]
+    for number, layers in progress(items, lambda item: weight((item[0], item[1][0] or item[1][1]))):
+        if layers is pairs[number][0]:
+            for side, inference in enumerate(inferences[number]):
+                if inference is None:
+                    walks[side] = None
+                else:
+                    captures[side] = captures[side].refitted(networks[side][inference])
+                    ledger.begin(networks[side][inference])
+                    walks[side] = Walk(captures[side], inference, walks[side])
             _share_inputs([walk for walk in walks if walk])
-        ledger.enter(layer)
-        for readings in _paired_readings(layer, walks):
+        for layer in dict.fromkeys(filter(None, layers)):
+            ledger.enter(layer)
+        for readings in _paired_readings(layers, walks):
             sides.add_row(readings, number)
-        if layer is network.layers[-1]:
+        if layers is pairs[number][-1]:
             for walk in filter(None, walks):
                 walk.unexplained = [s for s in walk.unexplained if not _was_dropped(walk, s)]
                 note_omissions(walk)
@@ -59,11 +83,25 @@ def diff_by_model(
     return found
 
 
+def _paired_layers(networks: Sequence[Network | None]) -> list[list[Layer | None]]:
+    """Each side's layers in their order, side by side. Other shapes may take other layers."""
+    a, b = ({key: x for x, key in layer_keys(n).items()} if n else {} for n in networks)
+    pairs: list[list[Layer | None]] = []
+    waiting = deque(a)
+    for key, layer in b.items():
+        while key in a and waiting[0] != key:
+            pairs.append([a.pop(waiting.popleft()), None])
+        pairs.append([a.pop(waiting.popleft()) if key in a else None, layer])
+    return pairs + [[layer, None] for layer in a.values()]
+
+
 def _share_inputs(walks: list[Walk]) -> None:
     """A dump that lacks an input is taken to have had the other's."""
     for walk, other in zip(walks, walks[::-1], strict=True):
-        for slot in walk.capture.directory.network.inputs.values():
-            if slot not in walk.alignment.records and (lent := other.recall(slot)):
+        inputs = (x.capture.directory.network.inputs.values() for x in (walk, other))
+        for slot, twin in zip(*inputs, strict=True):
+            is_lacking = slot not in walk.alignment.records and slot.info == twin.info
+            if is_lacking and (lent := other.recall(twin)):
                 walk.supplied[slot] = lent
                 walk.capture.findings.append(InputAssumed(walk.capture.dump.path, slot.layer.name))
                 if not (_was_dropped(walk, slot) or walk.capture.absences.excuse(slot)):
@@ -84,14 +122,16 @@ def _rests_on_unseen_inputs(ref: TensorRef) -> bool:
     return any(slot in ref.walk.supplied for slot in Span(ref).known)
 
 
-def _paired_readings(layer: Layer, walks: list[Walk | None]) -> Iterator[list[Reading]]:
+def _paired_readings(
+    layers: list[Layer | None], walks: list[Walk | None]
+) -> Iterator[list[Reading]]:
     """For each tensor, the readings of the sides that have something to say of it."""
     paired: dict[object, list[Reading]] = {}
-    for walk in filter(None, walks):
-        for reading in walk.visit(layer):
+    for walk, layer in zip(walks, layers, strict=True):
+        for reading in walk.visit(layer) if walk and layer else ():
             ref = reading.ref
             name = ref.record.name if ref.is_copy and ref.record else None
-            paired.setdefault((ref.slot, name), []).append(reading)
+            paired.setdefault((ref.slot.index, name), []).append(reading)
     for readings in paired.values():
         if any(reading.is_listed for reading in readings):
             yield readings
@@ -110,7 +150,9 @@ class _Sides:
         row = row_of(held[-1] if held else readings[-1])
         row.inference = inference
         if len(held) == 2 and held[0].ref.walk is not held[1].ref.walk:
-            ref, judgement = self._compare(row, held[0], held[1])
+            has_one_shape = held[0].ref.slot.info == held[1].ref.slot.info
+            compare = self._compare if has_one_shape else self._compare_shapes
+            ref, judgement = compare(row, held[0], held[1])
         else:
             ref, judgement = self._judge_alone(row, readings)
         if judgement and judgement.is_fault:
@@ -127,6 +169,20 @@ class _Sides:
         row.findings = (*holders, *dict.fromkeys(r.reason for r in readings if r.reason))
         row.own_error = own.error if own else None
         grade(row, own, None)
+        return ref, own
+
+    def _compare_shapes(
+        self, row: LayerReport, a: Reading, b: Reading
+    ) -> tuple[TensorRef, Judgement | None]:
+        """Each side's shape follows from its own inputs, so each is judged from those."""
+        row.findings += (OtherShapes((a.ref.slot.info.shape, b.ref.slot.info.shape)),)
+        if b.ref.slot.layer.operator is INPUT:
+            judged = [(b.ref, Judgement(Status.DIFFERENT, None, math.inf, 0.0))]
+        else:
+            judged = [(r.ref, own) for r in (b, a) if (own := judge_row(row, r, self._globs))]
+        ref, own = max(judged, key=lambda x: (x[1].is_fault, x[1].error), default=(b.ref, None))
+        row.own_error = own.error if own else None
+        grade(row, own, None, inherits=True)
         return ref, own
 
     def _compare(
@@ -149,7 +205,9 @@ class _Sides:
             ref, judgement = self._further_off(row, judged, total)
             is_broken = total.nan_mismatches or total.inf_mismatches
             is_far = total.max_abs_error > sum(own.tolerance for _, own in judged)
-            inherits = bool(is_broken or is_far or ledger.is_after_fault(slot))
+            inherits = bool(
+                is_broken or is_far or ledger.is_after_fault(slot) or is_random(slot.layer)
+            )
             if row.unjudged and not judgement.is_fault:  # one side is right, and the other in doubt
                 judgement = None
         else:
@@ -157,7 +215,7 @@ class _Sides:
         grade(row, judgement, total, inherits)
         row.metrics = total
         row.read_expected, row.read_actual = (partial(read_actual, r.ref) for r in (a, b))
-        if slot in ledger.network.outputs.values() and not ref.is_copy:
+        if slot in a.ref.walk.capture.directory.network.outputs.values() and not ref.is_copy:
             ledger.outputs.append(output_of(row, a.dumped.values, b.dumped.values))
         return ref, judgement
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from armdebug.compare.align.capture import Capture
-from armdebug.compare.findings import Absence, Damaged, Finding, ReplayFailed, Unjudged
+from armdebug.compare.findings import Absence, Damaged, Finding, Remark, ReplayFailed, Unjudged
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Operation
@@ -20,6 +20,7 @@ from armdebug.compare.report import Status
 from armdebug.compare.walk.planning import Planner
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
+from armdebug.graph.evaluation import is_random
 from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from workloads.errors import Error
 from workloads.ops import Trait
@@ -93,6 +94,8 @@ class Walk:
             readings = [self._constant(layer.outputs[0], dumped[0])]
         elif layer.operator in (INPUT, STAND_IN):
             readings = list(map(self._given, layer.outputs, dumped))
+        elif is_random(layer):
+            readings = list(map(self._drawn, layer.outputs, dumped))
         else:
             readings = self._computed(self.planner.operation(layers, dumped, self.values), dumped)
         for slot in layer.outputs:
@@ -168,6 +171,14 @@ class Walk:
         if not is_finite(dumped.values) and all(x and is_finite(x.values) for x in sources):
             return Reading(self._ref(slot), dumped, lambda: _NON_FINITE)
         return Reading(self._ref(slot), dumped, judge=lambda: Unjudged.UNSUPPORTED)
+
+    def _drawn(self, slot: Slot, dumped: Estimate | None) -> Reading:
+        """Random numbers are whatever the dump says, and later layers are judged from those."""
+        if dumped is None:
+            return self._absent(slot)
+        self.values[slot] = dumped
+        judgement = judge_copy(dumped, dumped, slot.info, DataType.FLOAT32)
+        return Reading(self._ref(slot), dumped, lambda: judgement, Remark.RANDOM)
 
     def _computed(self, operation: Operation, dumped: list[Estimate | None]) -> list[Reading]:
         inputs = operation.gather(self.values)

@@ -7,7 +7,7 @@ from workloads.ops.window import DataLayout
 try:
     from armdebug.formats.onnx.excerpt import excerpt
     from armdebug.formats.onnx.instrument import instrument
-    from armdebug.formats.onnx.reader import read
+    from armdebug.formats.onnx.reader import open_file
     from armdebug.formats.onnx.writing import write
 except ModuleNotFoundError as error:
     raise ModelError(
@@ -15,5 +15,11 @@ except ModuleNotFoundError as error:
     ) from None
 
 FORMAT = Format(
-    read, excerpt, instrument, write, DataLayout.NCHW, reference="onnxruntime", names_nodes=True
+    open_file,
+    excerpt,
+    instrument,
+    write,
+    DataLayout.NCHW,
+    reference="onnxruntime",
+    names_nodes=True,
 )

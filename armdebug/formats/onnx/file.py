@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError, Message
-from onnx import inliner, numpy_helper
+from onnx import helper, inliner, numpy_helper
 
-from armdebug.formats.onnx.external import load_external_data
+from armdebug.formats.onnx.wire import parse_in_place
 from armdebug.formats.refusals import ModelError
+from armdebug.formats.storage import Content, ExternalFiles
 from armdebug.graph.network import MAX_LAYERS
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import MAX_ELEMENTS, Array, DataType, Shape
@@ -25,16 +26,28 @@ Declared = tuple[int | str, ...] | None
 
 
 class OnnxFile:
-    """A model with its external data read in and its own functions inlined."""
+    """A model with its own functions inlined.
 
-    def __init__(self, content: bytes, path: Path | None = None):
+    With `in_place`, the initializers' bytes stay in their files, and only `array` has them.
+    Otherwise `model` holds all its data, so that no library goes looking for files.
+    """
+
+    def __init__(self, content: Content, path: Path | None = None, *, in_place: bool = False):
         try:
-            model = onnx.ModelProto.FromString(content)
+            model, self._stored = parse_in_place(content)
         except DecodeError:
             raise ModelError("not an ONNX model, or damaged or cut off") from None
         if not (model.graph.output and model.opset_import):
             raise ModelError("not a whole ONNX model: it names no outputs or no operator set")
-        load_external_data(_tensors(model), path)
+        files = ExternalFiles(path)
+        for tensor in model.graph.initializer:
+            if (data := _external_data(tensor, files)) is not None:
+                self._stored[tensor.name] = data
+            if not in_place and tensor.name in self._stored:
+                tensor.raw_data = self._stored.pop(tensor.name).tobytes()
+        for tensor in _tensors(model):
+            if (data := _external_data(tensor, files)) is not None:
+                tensor.raw_data = data.tobytes()
         self.model = _inlined(model) if model.functions else model
         graph = self.model.graph
         self.opsets = {domain_of(opset): opset.version for opset in self.model.opset_import}
@@ -43,6 +56,22 @@ class OnnxFile:
             **{tensor.values.name: tensor for tensor in graph.sparse_initializer},
         }
         self.declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
+        self.outputs = {value.name for value in graph.output}
+        names = [*(value.name for value in graph.input), *(x for n in graph.node for x in n.output)]
+        self.tensor_numbers = {name: number for number, name in enumerate(names)}
+
+    def array(self, name: str) -> Array:
+        """An initializer's values. Where the file holds them as NumPy does, they are not copied."""
+        if name not in self.initializers:
+            raise ModelError(f"the model is damaged: tensor {name!r} is never written")
+        try:
+            return array_of(self.initializers[name], self._stored.get(name))
+        except InvalidArgumentError as error:
+            raise ModelError(f"tensor {name!r}: {error}") from None
+
+    def stored_bytes(self, name: str) -> Array | None:
+        """An initializer's bytes as the file holds them, if it holds them raw."""
+        return self._stored.get(name)
 
     @property
     def inputs(self) -> list[onnx.ValueInfoProto]:
@@ -80,7 +109,7 @@ def kind_of(node: onnx.NodeProto) -> str:
 def reads(node: onnx.NodeProto) -> list[str]:
     """The tensors that a node reads, with those that its subgraphs take from outside."""
     names = [*node.input]
-    for graph in _subgraphs(node):
+    for graph in subgraphs(node):
         own: list[Any] = [*graph.input, *graph.initializer]
         inside = {value.name for value in own} | {name for n in graph.node for name in n.output}
         read = [*(name for n in graph.node for name in reads(n)), *(v.name for v in graph.output)]
@@ -114,14 +143,17 @@ def fixed_shape(declared: Declared) -> Shape | None:
     return sizes if sizes == declared else None
 
 
-def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+def array_of(
+    tensor: onnx.TensorProto | onnx.SparseTensorProto, stored: Array | None = None
+) -> Array:
+    """A tensor's values. `stored` is its `raw_data`, if that was left in the file."""
     require(
         min(tensor.dims, default=0) >= 0 and math.prod(tensor.dims) <= MAX_ELEMENTS,
         f"a constant cannot have the shape {list(tensor.dims)}",
     )
     try:
         if isinstance(tensor, onnx.TensorProto):
-            return numpy_helper.to_array(tensor)
+            return numpy_helper.to_array(tensor) if stored is None else _viewed(tensor, stored)
         values, places = array_of(tensor.values), array_of(tensor.indices)
         dense = np.zeros(tuple(tensor.dims), values.dtype)
         (dense.ravel() if places.ndim == 1 else dense)[tuple(np.atleast_2d(places.T))] = values
@@ -132,7 +164,26 @@ def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
     return dense
 
 
-def _subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+def _viewed(tensor: onnx.TensorProto, stored: Array) -> Array:
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    if dtype.kind in "fiu" or tensor.data_type == onnx.TensorProto.BFLOAT16:
+        return stored.view(dtype).reshape(tuple(tensor.dims))
+    whole = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type)
+    whole.raw_data = stored.tobytes()
+    return numpy_helper.to_array(whole)
+
+
+def _external_data(tensor: onnx.TensorProto, files: ExternalFiles) -> Array | None:
+    """The tensor's bytes, if they lie in another file. It no longer names that file afterwards."""
+    if tensor.data_location != onnx.TensorProto.EXTERNAL:
+        return None
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    tensor.ClearField("data_location")
+    tensor.ClearField("external_data")
+    return files.part(entries.get("location", ""), entries.get("offset", 0), entries.get("length"))
+
+
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
@@ -162,7 +213,7 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     def count(body: onnx.GraphProto | onnx.FunctionProto, depth: int) -> int:
         return sum(
             called((node.domain, node.op_type, node.overload), depth)
-            + sum(count(graph, depth + 1) for graph in _subgraphs(node))
+            + sum(count(graph, depth + 1) for graph in subgraphs(node))
             for node in body.node
         )
 

@@ -1,20 +1,22 @@
 """The network while it is being read, and the folding of what is known before it runs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 
 import onnx
 
-from armdebug.formats.dumped import DumpedShapes
-from armdebug.formats.onnx.file import OnnxFile, array_of
+from armdebug.formats.onnx.file import OnnxFile, reads
 from armdebug.formats.refusals import ModelError
-from armdebug.graph.evaluation import known_value
+from armdebug.formats.request import Request
+from armdebug.graph.constants import Recipe
+from armdebug.graph.evaluation import is_known, recipe_for
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
-from workloads.errors import InvalidArgumentError
-from workloads.tensor import Array, Quantization
+from workloads.tensor import Array, Quantization, TensorInfo
 
 MAX_FOLDED_BYTES = 4 * 2**30
+#: Weights of 2 bits grow this much as float32. Constants that grow more count towards the limit.
+_UNPACKING = 16
 
 #: A tensor of the model. A constant stays an array until a layer reads it, and may have any type.
 Value = Slot | Array
@@ -26,15 +28,17 @@ _CARRIERS = ("Gather", "Reshape", "Transpose")
 class Graph:
     """A draft of the network, in which shape arithmetic still has layers."""
 
-    def __init__(self, file: OnnxFile, dumped: DumpedShapes):
-        self.file, self.dumped = file, dumped
+    def __init__(self, file: OnnxFile, request: Request):
+        self.file, self.request = file, request
         self.draft = Network()
         #: The outputs of StandIns that no `TensorInfo` describes, with what is known of them.
         self.opaque: dict[Slot, onnx.TypeProto] = {}
-        #: Whether some shape is only what the dump had, and so was not known ahead of that run.
-        self.has_dumped_shapes = False
-        #: The inputs whose values a node wanted ahead of time.
-        self.wanted_inputs: set[str] = set()
+        #: The tensors of types that we lack, such as sequences, and the nodes that compute each.
+        self.foreign: dict[str, list[onnx.NodeProto]] = {}
+        #: The tensors that come after a shape which depends on an inference's values.
+        self.varying: set[str] = set()
+        #: The layers of such tensors that could be folded. They stay, as a run would dump them.
+        self.unfolded: set[Layer] = set()
         self._values: dict[str, Value] = {}
         self._constants: dict[tuple[str, Quantization | None], Slot] = {}
         self._readers: Counter[Slot] = Counter()
@@ -47,34 +51,48 @@ class Graph:
         return name if self._names[name] == 1 else self.free_name(f"{name}#{self._names[name]}")
 
     def value(self, name: str) -> Value:
-        if name not in self._values:
-            if name not in self.file.initializers:
-                raise ModelError(f"the model is damaged: tensor {name!r} is never written")
-            try:
-                self._values[name] = array_of(self.file.initializers[name])
-            except InvalidArgumentError as error:
-                raise ModelError(f"tensor {name!r}: {error}") from None
-        return self._values[name]
+        return self._values[name] if name in self._values else self.file.array(name)
+
+    def is_computed(self, name: str) -> bool:
+        """Whether the tensor is an input or a node's output, and of a type that we have."""
+        return name in self._values
+
+    def is_opaque(self, name: str) -> bool:
+        value = self._values.get(name)
+        return isinstance(value, Slot) and value in self.opaque
+
+    def slot(self, name: str) -> Slot:
+        value = self.value(name)
+        return value if isinstance(value, Slot) else self.constant(name, value)
 
     def bind(self, name: str, value: Value, *, dumpable: bool = True) -> None:
         if name in self._values:
             raise ModelError(f"the model is damaged: tensor {name!r} is written twice")
         self._values[name] = value
         if isinstance(value, Slot) and dumpable:
-            value.tensor = len(self._values), name
+            value.tensor = self.file.tensor_numbers[name], name
 
     def constant(self, name: str, values: Array, quantization: Quantization | None = None) -> Slot:
         """The Constant for the tensor `name`, which all its readers share."""
         if (name, quantization) not in self._constants:
-            slot = self.draft.constant(values, quantization, name=name)
+            key: Hashable = None if self.is_computed(name) else name
+            info = TensorInfo(values.shape, values.dtype, quantization)
+            slot = self.draft.constant_from(Recipe.of(values, key), info, name=name)
             self._constants[name, quantization] = slot
         return self._constants[name, quantization]
+
+    def with_foreign_sources(self, node: onnx.NodeProto) -> list[onnx.NodeProto]:
+        """`node`, after the nodes that compute those of its inputs whose types we lack."""
+        sources = {id(n): n for name in reads(node) for n in self.foreign.get(name, ())}
+        return [*sources.values(), node]
 
     def added(self, layer: Layer) -> None:
         """Take note of a new layer of the draft."""
         self._readers.update(filter(None, layer.inputs))
-        if all(known_value(slot) is not None for slot in layer.inputs if slot):
-            self._folded_bytes += sum(info.nbytes for info in layer.output_infos)
+        size = sum(info.nbytes for info in layer.output_infos)
+        has_grown = size > _UNPACKING * sum(info.nbytes for info in layer.input_infos if info)
+        if has_grown and is_known(layer.outputs[0]):
+            self._folded_bytes += size
             if self._folded_bytes > MAX_FOLDED_BYTES:
                 limit = MAX_FOLDED_BYTES // 2**30
                 raise ModelError(f"over the limit of {limit} GiB for computed constants")
@@ -91,7 +109,8 @@ class Graph:
             chain[-1].layer.operator in (INPUT, CONSTANT)
             and slot.info.quantization is None
             and (quantization.axis is None or len(chain) == 1)
-            and all(self._readers[link] == (link is not slot) for link in chain)
+            and not self._readers[slot]
+            and all(self._readers[link] == 1 for link in chain[1:])
         )
         if possible:
             self._constants.pop((chain[-1].layer.name, None), None)
@@ -99,34 +118,20 @@ class Graph:
                 link.info = replace(link.info, quantization=quantization)
         return possible
 
-    def want(self, slot: Slot) -> None:
-        """Note the inputs that `slot` depends on."""
-        layers = {slot.layer}
-        for layer in reversed(self.draft.layers):
-            if layer in layers:
-                layers.update(source.layer for source in layer.inputs if source)
-        self.wanted_inputs |= {layer.name for layer in layers if layer.operator is INPUT}
-
     def finish(self, network: Network) -> None:
         """Copy the layers that have work to do. What they read of the others becomes Constants."""
         moved: dict[Slot, Slot] = {}
 
         def move(slot: Slot) -> Slot:
             if slot not in moved:
-                values = known_value(slot)
-                assert values is not None
                 tensor = slot.tensor[1] if slot.tensor else slot.layer.name
                 name = self.free_name(f"Constant:{tensor}")
-                moved[slot] = network.constant(values, slot.info.quantization, name=name)
+                moved[slot] = network.constant_from(recipe_for(slot), slot.info, name=name)
             return moved[slot]
 
-        for layer in self._working():
-            twin = network.copy(layer, [slot and move(slot) for slot in layer.inputs])
-            moved.update(zip(layer.outputs, twin.outputs, strict=True))
+        for layer in self.draft.layers:
+            if layer in self.unfolded or not is_known(layer.outputs[0]):
+                twin = network.copy(layer, [slot and move(slot) for slot in layer.inputs])
+                moved.update(zip(layer.outputs, twin.outputs, strict=True))
         for output in self.file.model.graph.output:
-            value = self.value(output.name)
-            slot = value if isinstance(value, Slot) else self.constant(output.name, value)
-            network.output(output.name, move(slot))
-
-    def _working(self) -> Iterator[Layer]:
-        return (layer for layer in self.draft.layers if known_value(layer.outputs[0]) is None)
+            network.output(output.name, move(self.slot(output.name)))

@@ -4,21 +4,28 @@ import onnx
 
 from armdebug.formats.onnx.file import Declared, fixed_shape, tensor_type
 from armdebug.formats.onnx.graph import Graph
-from armdebug.formats.refusals import ModelError, SampleShape, Shapes, chosen_shapes
+from armdebug.formats.refusals import ModelError, SampleShape
+from armdebug.graph.fitting import OpenShape
 from workloads.errors import InvalidArgumentError
 from workloads.tensor import DataType, Shape
 
 
-def add_inputs(graph: Graph, shapes: Shapes) -> None:
+def add_inputs(graph: Graph) -> None:
     types = {value.name: _type(value) for value in graph.file.inputs}
-    left_open = [value.name for value in graph.file.inputs if is_open(value)]
-    chosen = chosen_shapes(list(types), shapes, left_open)
+    left_open = {
+        place: _open_shape(declared)
+        for place, (_, declared) in enumerate(types.values())
+        if fixed_shape(declared) is None
+    }
+    chosen = graph.request.input_shapes(list(types), left_open)
     for (name, (dtype, declared)), given in zip(types.items(), chosen, strict=True):
         graph.bind(name, graph.draft.input(name, _shape(name, declared, given), dtype))
 
 
-def is_open(value: onnx.ValueInfoProto) -> bool:
-    return fixed_shape(_type(value)[1]) is None
+def _open_shape(declared: Declared) -> OpenShape:
+    if declared is None:
+        return OpenShape(None)
+    return OpenShape(tuple(size if isinstance(size, int) else None for size in declared))
 
 
 def _type(value: onnx.ValueInfoProto) -> tuple[DataType, Declared]:

@@ -16,7 +16,8 @@ def multiply(
     right = op.reshaped(b, (*b.info.shape, 1)) if b.info.rank == 1 else b
     y = op.add(operator, left, right, *others, **options)
     *batch, rows, columns = y.info.shape
-    return op.reshaped(y, batch + [rows] * (left is a) + [columns] * (right is b))
+    kept = [size for size, x in ((rows, a), (columns, b)) if x.info.rank > 1]
+    return op.reshaped(y, batch + kept)
 
 
 def gemm(op: Operation) -> Slot:

@@ -15,7 +15,7 @@ from armdebug.formats.onnx.file import array_of, domain_of
 from armdebug.formats.onnx.graph import Graph, Value
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import Layer, Node, Slot
-from workloads.errors import InvalidArgumentError, require
+from workloads.errors import require
 from workloads.tensor import Array, Quantization, Shape, TensorInfo
 
 #: Adds a node's layers, and returns its outputs. Those that the node does not name may be left off.
@@ -144,14 +144,9 @@ class Operation:
         return known_value(value) if isinstance(value, Slot) else value
 
     def value(self, position: int) -> Array:
-        """An input that becomes part of a descriptor, and so must be known now."""
+        """An input that becomes part of a descriptor, which fits the network to its values."""
         value = self.argument(position)
-        if not isinstance(value, Slot):
-            return value
-        if (values := known_value(value)) is None:
-            self.graph.want(value)
-            raise InvalidArgumentError(f"input {position} must not depend on the inputs' values")
-        return values
+        return self.graph.request.value(value) if isinstance(value, Slot) else value
 
     def parameter(self, name: str, position: int, default: Any = None) -> Any:
         """What early operator sets give as an attribute and later ones as an input."""

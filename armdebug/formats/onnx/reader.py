@@ -1,63 +1,68 @@
 """Reading a model's inputs and nodes, in turn."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import onnx
 
 from armdebug.formats.custom import CUSTOM_OPERATORS
-from armdebug.formats.dumped import DumpedShapes
-from armdebug.formats.onnx.file import OnnxFile, kind_of
+from armdebug.formats.format import Reader
+from armdebug.formats.onnx.borrowing import borrow
+from armdebug.formats.onnx.file import OnnxFile, kind_of, reads
 from armdebug.formats.onnx.functions import has_body, inline
 from armdebug.formats.onnx.graph import Graph, Value
-from armdebug.formats.onnx.inputs import add_inputs, is_open
+from armdebug.formats.onnx.inputs import add_inputs
 from armdebug.formats.onnx.operation import Operation, Row
 from armdebug.formats.onnx.operators import ROWS, hint
-from armdebug.formats.onnx.stand_in import add_stand_in, needs_stand_in
-from armdebug.formats.refusals import Refusals, Shapes
-from armdebug.graph.network import CONSTANT, Network, Node, Slot
+from armdebug.formats.onnx.stand_in import add_stand_in
+from armdebug.formats.request import NotYetKnownError, Request
+from armdebug.formats.storage import Content
+from armdebug.graph.evaluation import is_known
+from armdebug.graph.network import CONSTANT, Node, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops import OPERATORS
 
-
-def read(content: bytes, network: Network, shapes: Shapes, refusals: Refusals) -> None:
-    """Fill `network` from a file's bytes."""
-    assert network.model
-    require(not network.model.subgraph, "an ONNX model has no subgraphs to choose from")
-    draft(OnnxFile(content, network.model.path), shapes, refusals).finish(network)
+Outputs = Sequence[Value | None]
 
 
-def draft(file: OnnxFile, shapes: Shapes, refusals: Refusals) -> Graph:
-    graph = Graph(file, DumpedShapes(shapes, [value.name for value in file.inputs]))
+def open_file(content: Content, path: Path, subgraph: int | str) -> Reader:
+    require(not subgraph, "an ONNX model has no subgraphs to choose from")
+    file = OnnxFile(content, path, in_place=True)
+    return lambda network, request: draft(file, request).finish(network)
+
+
+def draft(file: OnnxFile, request: Request) -> Graph:
+    graph = Graph(file, request)
     for value in file.inputs:
         graph.free_name(value.name)
     operations = [_operation(graph, index, proto) for index, proto in file.ordered_nodes()]
-    rows = [_row(op, refusals) for op in operations]
-    add_inputs(graph, shapes)
+    rows = list(map(_row, operations))
+    add_inputs(graph)
     for op, row in zip(operations, rows, strict=True):
         if any(op.proto.output):
-            _read_node(op, row, refusals)
-    if all(rows) and any(is_open(value) for value in file.inputs):
-        given = (f"{name} {list(slot.info.shape)}" for name, slot in graph.draft.inputs.items())
-        refusals.remark = f"; or the inputs' shapes do not suit the model: {', '.join(given)}"
+            _read_node(op, row)
+    if all(rows) and request.open_inputs:
+        given = ", ".join(f"{name} {list(x.info.shape)}" for name, x in graph.draft.inputs.items())
+        request.refusals.remark = f"; or the inputs' shapes do not suit the model: {given}"
     return graph
 
 
 def _operation(graph: Graph, index: int, proto: onnx.NodeProto) -> Operation:
     name = graph.free_name(proto.name or f"{proto.op_type}:{index}")
-    return Operation(graph, proto, name, Node(index, kind_of(proto)), graph.file.opsets)
+    outputs = tuple(graph.file.tensor_numbers[name] if name else -1 for name in proto.output)
+    node = Node(index, kind_of(proto), name=name, outputs=outputs)
+    return Operation(graph, proto, name, node, graph.file.opsets)
 
 
-def _row(op: Operation, refusals: Refusals) -> Row | None:
+def _row(op: Operation) -> Row | None:
     kind = op.node.kind
     if kind in CUSTOM_OPERATORS:
         return partial(_registered, CUSTOM_OPERATORS[kind])
     if kind in ROWS:
         return ROWS[kind]
-    if has_body(op) and not hint(kind):
-        return partial(inline, ROWS)
-    refusals.add(kind, hint(kind))
-    return None
+    return partial(inline, ROWS) if has_body(op) and not hint(kind) else None
 
 
 def _registered(operator: str, op: Operation) -> Sequence[Slot]:
@@ -67,39 +72,65 @@ def _registered(operator: str, op: Operation) -> Sequence[Slot]:
     return op.add_layer(operator, *inputs, descriptor=OPERATORS[operator].describe(fields)).outputs
 
 
-def _read_node(op: Operation, row: Row | None, refusals: Refusals) -> None:
-    layers = op.graph.draft.layers
-    start = len(layers)
-    values: Sequence[Value | None] = ()
-    if row and not needs_stand_in(op):
+def _read_node(op: Operation, row: Row | None) -> None:
+    graph, request = op.graph, op.graph.request
+    start, questions = len(graph.draft.layers), request.questions
+    outputs = None
+    with suppress(NotYetKnownError):
+        outputs = _own_or_borrowed(op, row)
+    varies = request.questions > questions or not graph.varying.isdisjoint(reads(op.proto))
+    if outputs is None:
+        del graph.draft.layers[start:]
+        shapes = len(request.asked_shapes)
+        add_stand_in(op)
+        varies |= len(request.asked_shapes) > shapes
+    else:
+        outputs = _named(op, list(outputs), start, varies)
+        for name, value in zip(op.proto.output, outputs, strict=True):
+            if name and value is not None:
+                graph.bind(name, value)
+    if varies:
+        graph.varying.update(op.proto.output)
+
+
+def _own_or_borrowed(op: Operation, row: Row | None) -> Outputs | None:
+    """The node's outputs, from our own layers or else from ONNX Runtime. None if it is refused."""
+    graph, names = op.graph, reads(op.proto)
+    start, reason = len(graph.draft.layers), hint(op.node.kind)
+    if row and graph.foreign.keys().isdisjoint(names):
+        if any(graph.is_opaque(name) for name in names):
+            raise NotYetKnownError("its inputs' shapes are open")
         try:
-            values = _named(op, op.build(row), start)
+            return op.build(row)
         except InvalidArgumentError as error:
-            refusals.add(op.node.kind, f"node {op.name!r}: {error.args[0]}")
+            reason = f"node {op.name!r}: {error.args[0]}"
         except (ArithmeticError, LookupError, TypeError, ValueError):
             # Rows count on the ranks and lengths that ONNX prescribes.
-            refusals.add(op.node.kind, f"node {op.name!r}: its inputs and attributes do not fit")
-    if not values:
-        del layers[start:]
-        add_stand_in(op)
-    for name, value in zip(op.proto.output, values, strict=False):
-        if name and value is not None:
-            op.graph.bind(name, value)
+            reason = f"node {op.name!r}: its inputs and attributes do not fit"
+        del graph.draft.layers[start:]
+    if graph.request.may_borrow:
+        with suppress(ValueError):
+            return borrow(op)
+    graph.request.refusals.add(op.node.kind, reason)
+    return None
 
 
-def _named(op: Operation, values: list[Value | None], start: int) -> list[Value | None]:
+def _named(op: Operation, values: list[Value | None], start: int, varies: bool) -> Outputs:
     """Give each output a slot of its own, and the node's name to the layer of the first."""
     layers = op.graph.draft.layers
     fresh = {slot for layer in layers[start:] for slot in layer.outputs}
     for position, value in enumerate(values):
-        if isinstance(value, Slot) and value not in fresh:
+        if varies and value is not None and not isinstance(value, Slot):
+            values[position] = op.add("Copy", op.constant(value))
+        elif isinstance(value, Slot) and value not in fresh:
             values[position] = op.add("Copy", op.reinterpreted(value, None))
         elif isinstance(value, Slot):
             fresh.remove(value)
-    main = next(
-        (v.layer for n, v in enumerate(values) if isinstance(v, Slot) and op.wants(n)), None
-    )
+    wanted = [v for n, v in enumerate(values) if isinstance(v, Slot) and op.wants(n)]
+    if varies:
+        op.graph.unfolded.update(slot.layer for slot in wanted if is_known(slot))
     for layer in layers[start:]:
         if layer.operator is not CONSTANT:
-            layer.name = op.name if layer is main else op.graph.free_name(layer.name)
+            is_main = bool(wanted) and layer is wanted[0].layer
+            layer.name = op.name if is_main else op.graph.free_name(layer.name)
     return values

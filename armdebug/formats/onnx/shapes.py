@@ -42,8 +42,7 @@ def diagonals(op: Operation, rows: int, columns: int) -> Slot:
 
 
 def non_zero(op: Operation) -> Array:
-    """Old exporters count up with it."""
-    require(op.known(0) is not None, "its shape depends on the inputs' values")
+    """Its shape depends on its input's values, so it is computed as the model is read."""
     return np.array(np.nonzero(np.atleast_1d(op.value(0))), np.int64)
 
 

@@ -1,6 +1,6 @@
 """Writing `.onnx` files: nodes cut out of a model, and new models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import onnx
 from onnx import helper, numpy_helper
@@ -10,9 +10,11 @@ from armdebug.formats.onnx.graph import Graph, Value
 from armdebug.formats.sketch import Operand, Sketch
 from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import Slot
+from workloads.tensor import Array
 
 _SEPARATE_INITIALIZERS = 4  # before this IR version, each also had to be an input
 _IR_VERSION = 10
+_PARAMETER_BYTES = 1024  # no constant that gives a shape is larger
 
 
 def type_proto(value: Value) -> onnx.TypeProto:
@@ -23,8 +25,17 @@ def type_proto(value: Value) -> onnx.TypeProto:
     return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
-def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
-    """A model of `nodes` alone, which holds the inputs that are known. It has no outputs yet."""
+def model_of(
+    graph: Graph,
+    nodes: Sequence[onnx.NodeProto],
+    *,
+    known: Mapping[str, Array] | None = None,
+    with_weights: bool = True,
+) -> onnx.ModelProto:
+    """A model of `nodes` alone, which holds the inputs that are known. It has no outputs yet.
+
+    `known` gives the values of more tensors. Without `with_weights`, large constants are inputs.
+    """
     original = graph.file.model
     model = onnx.ModelProto(
         ir_version=max(original.ir_version, _SEPARATE_INITIALIZERS),
@@ -35,13 +46,17 @@ def model_of(graph: Graph, nodes: Sequence[onnx.NodeProto]) -> onnx.ModelProto:
     model.graph.node.extend(nodes)
     written = {name for node in nodes for name in node.output}
     for name in dict.fromkeys(name for n in nodes for name in reads(n) if name not in written):
-        value = graph.value(name)
+        value = known[name] if known and name in known else graph.value(name)
+        size = value.info.nbytes if isinstance(value, Slot) else value.nbytes
+        values = None
+        if with_weights or size <= _PARAMETER_BYTES:
+            values = known_value(value) if isinstance(value, Slot) else value
         if isinstance(value, Slot) and value in graph.opaque:
             model.graph.input.add(name=name, type=graph.opaque[value])
-        elif (known := known_value(value) if isinstance(value, Slot) else value) is None:
+        elif values is None:
             model.graph.input.add(name=name, type=type_proto(value))
         else:
-            model.graph.initializer.append(numpy_helper.from_array(known, name))
+            model.graph.initializer.append(numpy_helper.from_array(values, name))
     return model
 
 

@@ -87,7 +87,7 @@ def dequantize(op: Operation) -> Slot:
     """As in Arm NN, a constant is converted once, and the layer vanishes."""
     is_stored = op.graph.is_constant(op.tensor(0)) or op.input(0).layer.operator is CONSTANT
     if is_stored and op.output_infos[0].dtype is DataType.FLOAT32:
-        return op.converted_constant(0, op.real_values(0))
+        return op.real_constant(0, DataType.FLOAT32)
     return plain("Dequantize", op)
 
 

@@ -1,72 +1,92 @@
 """Operators cut out of a TFLite model, as a model of their own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from armdebug.formats.storage import content_of
 from armdebug.formats.tflite.file import TfLiteFile, integers
-from armdebug.formats.tflite.writing import mend, own_buffer, packed
+from armdebug.formats.tflite.writing import standalone
 from armdebug.graph.evaluation import known_value
+from armdebug.graph.fitting import parameters_of
 from armdebug.graph.network import Network, Node, Slot
+from workloads.tensor import Array
 
 
 def excerpt(network: Network, nodes: Collection[Node], output: Slot) -> tuple[bytes, list[Slot]]:
     """A model of these operators alone that gives `output`, and the slots that are its inputs."""
     assert network.model
-    file = TfLiteFile(network.model.path.read_bytes(), network.model.subgraph)
-    operators = [file.operators[index] for index in sorted(node.index for node in nodes)]
-    last = operators[-1]
+    path = network.model.path
+    file = TfLiteFile(content_of(path), network.model.subgraph, path)
+    indices = sorted({index for node in nodes for index in (*node.sources, node.index)})
+    last = file.operators[indices[-1]]
     if output.tensor is None and hasattr(last.builtinOptions, "fusedActivationFunction"):
         last.builtinOptions.fusedActivationFunction = schema.ActivationFunctionType.NONE
     wanted = output.tensor[0] if output.tensor else integers(last.outputs)[0]
-    part = _Part(file, network)
-    for operator in operators:
-        part.add(operator)
-    part.graph.outputs = [part.places[wanted]]
-    return packed(part.model), part.inputs
+    slots = {s.tensor[0]: s for layer in network.layers for s in layer.outputs if s.tensor}
+    part = Part(file, slots, indices, parameters_of(network, nodes))
+    return part.model([wanted]), part.inputs
 
 
-class _Part:
-    """A new model, which takes over the tensors of `file` as its operators name them."""
+class Part:
+    """The operators of `file` at `indices`, as a subgraph of their own.
 
-    def __init__(self, file: TfLiteFile, network: Network):
-        self._file = file
-        self._slots = {
-            s.tensor[0]: s for layer in network.layers for s in layer.outputs if s.tensor
-        }
-        self.model, self.graph = schema.ModelT(), schema.SubGraphT()
-        self.model.version, self.model.subgraphs = file.model.version, [self.graph]
-        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+    `slots` give the tensors their shapes. Those that are known, or in `values`, become constants.
+    """
+
+    def __init__(
+        self,
+        file: TfLiteFile,
+        slots: Mapping[int, Slot],
+        indices: Iterable[int],
+        values: Mapping[Slot, Array],
+    ):
+        self._file, self._slots, self._values = file, slots, values
+        self.graph = schema.SubGraphT()
         self.graph.operators, self.graph.tensors, self.graph.inputs = [], [], []
-        #: The new index of each tensor. An absent input is -1 in both models.
-        self.places = {-1: -1}
         self.inputs: list[Slot] = []
+        #: The new index of each tensor. An absent input is -1 in both models.
+        self._places = {-1: -1}
+        self._data: dict[int, Array] = {}
+        for index in indices:
+            self._add(copy(file.operators[index]))
 
-    def add(self, operator: Any) -> None:
-        self.model.operatorCodes.append(self._file.model.operatorCodes[operator.opcodeIndex])
-        operator.opcodeIndex = len(self.graph.operators)
+    def model(self, outputs: Iterable[int]) -> bytes:
+        """The file, with these tensors of the original as its outputs."""
+        self.graph.outputs = [self._places[tensor] for tensor in outputs]
+        return standalone(self._file, self.graph, self._data)
+
+    def _add(self, operator: Any) -> None:
         operator.inputs = [self._place(t, is_read=True) for t in integers(operator.inputs)]
         operator.outputs = [self._place(t) for t in integers(operator.outputs)]
         operator.intermediates = [self._place(t) for t in integers(operator.intermediates)]
         self.graph.operators.append(operator)
 
     def _place(self, index: int, *, is_read: bool = False) -> int:
-        if index in self.places:
-            return self.places[index]
-        self.places[index] = place = len(self.graph.tensors)
-        tensor, buffer = copy(self._file.tensor(index)), own_buffer(self._file, index)
-        if (slot := self._slots.get(index)) and buffer.data is None and not tensor.isVariable:
+        if index in self._places:
+            return self._places[index]
+        self._places[index] = place = len(self.graph.tensors)
+        self.graph.tensors.append(tensor := copy(self._file.tensor(index)))
+        is_computed = not len(self._file.buffer(index)) and not tensor.isVariable
+        if is_computed and (slot := self._slots.get(index)):
             tensor.shape, tensor.shapeSignature = slot.info.shape, None
-            if is_read and (known := known_value(slot)) is not None:
-                buffer.data = np.frombuffer(known.tobytes(), np.uint8)
-            elif is_read:
-                self.graph.inputs.append(place)
-                self.inputs.append(slot)
-        mend(tensor)
-        tensor.buffer = len(self.model.buffers)
-        self.graph.tensors.append(tensor)
-        self.model.buffers.append(buffer)
+            if is_read:
+                self._feed(place, slot)
+        if blocks := self._file.blocks(index):  # its scales and zero points are tensors too
+            tensor.quantization = copy(tensor.quantization)
+            tensor.quantization.details = details = copy(blocks)
+            details.scales, details.zeroPoints = map(
+                self._place, (blocks.scales, blocks.zeroPoints)
+            )
         return place
+
+    def _feed(self, place: int, slot: Slot) -> None:
+        known = self._values[slot] if slot in self._values else known_value(slot)
+        if known is None:
+            self.graph.inputs.append(place)
+            self.inputs.append(slot)
+        else:
+            self._data[place] = np.frombuffer(known.tobytes(), np.uint8)

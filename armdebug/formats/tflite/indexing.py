@@ -8,19 +8,20 @@ from armdebug.formats.tflite.operation import Operation, Row, plain
 from armdebug.graph.network import Slot
 from workloads.errors import require
 from workloads.ops.elementwise import broadcast
-from workloads.tensor import TensorInfo
+from workloads.tensor import DataType, TensorInfo
 
 
 def gather(op: Operation) -> Slot:
     batch_dims = op.options.batchDims
-    batch_dims += op.info(1).rank * (batch_dims < 0)
+    if batch_dims < 0:
+        batch_dims += op.info(1).rank
     return plain("Gather", op, axis=op.options.axis, batch_dims=batch_dims)
 
 
 def embedding_lookup(op: Operation) -> Slot:
     """A quantized table may give floats."""
     if op.output_infos[0].dtype.is_float and op.info(1).quantization:
-        return op.add("Gather", op.converted_constant(1, op.hybrid_values(1)), op.input(0))
+        return op.add("Gather", op.real_constant(1, DataType.FLOAT32, hybrid=True), op.input(0))
     return op.add("Gather", op.input(1), op.input(0))
 
 
@@ -34,7 +35,7 @@ def one_hot(op: Operation) -> Slot:
 
 
 def fill(op: Operation) -> Slot:
-    if op.graph.value(op.tensor(1)) is None:
+    if not op.is_known(1):
         return op.add("BroadcastTo", op.input(1), shape=op.integers(0))
     return op.add("Fill", shape=op.integers(0), value=op.number(1))
 

@@ -28,6 +28,8 @@ def instrument(network: Network, taps: Sequence[Slot], copied: Collection[Slot] 
     assert network.model
     path, subgraph = network.model.path, network.model.subgraph
     content = path.read_bytes()
+    if schema.Model.GetRootAs(content).ExternalBuffersLength():  # a target gets one file
+        content = repacked(TfLiteFile(content, subgraph, path))
     if not taps:
         return content
     if len(content) >= _MOST_BYTES:

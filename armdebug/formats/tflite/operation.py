@@ -6,17 +6,17 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from armdebug.formats.dumped import DumpedShapes
-from armdebug.formats.tflite.file import TfLiteFile, integers, names_of
-from armdebug.graph.evaluation import known_value
-from armdebug.graph.network import STAND_IN, Layer, Network, Node, Slot
+from armdebug.formats.tflite.file import integers, names_of
+from armdebug.formats.tflite.graph import Graph
+from armdebug.graph.constants import Recipe
+from armdebug.graph.network import STAND_IN, Layer, Node, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
 from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
@@ -43,93 +43,54 @@ class Row:
     options: str | None = None
 
 
-class Graph:
-    """The network so far, and the slot that holds each tensor of the file."""
-
-    def __init__(self, file: TfLiteFile, network: Network, dumped: DumpedShapes):
-        self.file, self.network, self.dumped = file, network, dumped
-        self._slots: dict[int, Slot] = {}
-
-    def add_input(self, tensor: int, shape: Shape | None) -> None:
-        info, name = self.file.info(tensor), self.file.name(tensor)
-        shape = info.shape if shape is None else shape
-        self.bind(tensor, self.network.input(name, shape, info.dtype, info.quantization))
-
-    def bind(self, tensor: int, slot: Slot) -> None:
-        self._slots[tensor] = slot
-        slot.tensor = tensor, self.file.name(tensor)
-
-    def is_constant(self, tensor: int) -> bool:
-        """Whether the tensor is one of the file's constants that no layer has read yet."""
-        return tensor not in self._slots
-
-    def slot(self, tensor: int) -> Slot:
-        if self.is_constant(tensor):
-            self.bind(tensor, self.constant(tensor, self.file.values(tensor)))
-        return self._slots[tensor]
-
-    def info(self, tensor: int) -> TensorInfo:
-        return self.file.info(tensor) if self.is_constant(tensor) else self._slots[tensor].info
-
-    def constant(self, tensor: int, values: Array, info: TensorInfo | None = None) -> Slot:
-        """A Constant named after `tensor`, whose values may have been converted to `info`."""
-        quantization = (info or self.file.info(tensor)).quantization
-        return self.network.constant(
-            values, quantization, name=f"Constant:{self.file.name(tensor)}"
-        )
-
-    def value(self, tensor: int) -> Array | None:
-        """The stored values, if they are known before the network runs."""
-        if self.is_constant(tensor):
-            return self.file.values(tensor)
-        return known_value(self._slots[tensor])
-
-
 class Operation:
     def __init__(self, graph: Graph, index: int):
         self.graph, self.index = graph, index
         self.operator = operator = graph.file.operators[index]
-        self._number, self.kind = graph.file.code(operator)
+        number, self.kind = graph.file.code(operator)
+        self.is_builtin = number != schema.BuiltinOperator.CUSTOM
         self.input_tensors, self.output_tensors = map(integers, (operator.inputs, operator.outputs))
+        #: The outputs whose types we have.
+        self.readable_outputs = tuple(filter(graph.file.is_readable, self.output_tensors))
         self.options: Any = None
-        self.node = Node(index, self.kind)
-        self._prefix = "StandIn"
+        self._prefix = ""
+        #: Arm NN's name for the layer of an operator that it does not know.
+        self.stand_in_name = f"{self.name('StandIn')}:{number}"
+        self.node = graph.composite or Node(
+            index, self.kind, name=self.stand_in_name, outputs=self.readable_outputs
+        )
 
-    def read(self, row: Row | None) -> None:
-        """Add the operator's layers, or with no row a StandIn."""
-        slots = self._built(row) if row else self._stand_in()
-        count = len(self.output_tensors)
-        require(len(slots) == count, f"expected {len(slots)} outputs, got {count}")
-        for tensor, slot in zip(self.output_tensors, slots, strict=True):
-            self.graph.bind(tensor, slot)
-
-    def _built(self, row: Row) -> Sequence[Slot]:
+    def read(self, row: Row) -> None:
+        """Add the operator's layers."""
         self._prefix = row.prefix
         if row.options:
             kind = getattr(schema, f"{row.options}T")
             given = self.operator.builtinOptions or self.operator.builtinOptions2
             self.options = given if isinstance(given, kind) else kind()
-        slots = row.build(self)
-        return [slots] if isinstance(slots, Slot) else slots
+        built = row.build(self)
+        slots, count = [built] if isinstance(built, Slot) else built, len(self.output_tensors)
+        require(len(slots) == count, f"expected {len(slots)} outputs, got {count}")
+        for tensor, slot in zip(self.output_tensors, slots, strict=True):
+            self.graph.bind(tensor, slot)
 
-    def _stand_in(self) -> Sequence[Slot]:
-        # Constants are left out, and outputs of types that we lack: nothing here can use them.
-        self.output_tensors = tuple(filter(self.graph.file.is_readable, self.output_tensors))
-        if not self.output_tensors:
-            return []
-        tensors = [t for t in self.input_tensors if t >= 0 and not self.graph.is_constant(t)]
-        layer = Layer(f"{self.name('StandIn')}:{self._number}", STAND_IN, node=self.node)
-        layer.inputs = tuple(map(self.graph.slot, tensors))
-        infos = self.output_infos
-        for slot, info in enumerate(infos):  # the file has 1 for each size that is left open
-            shape = self.graph.dumped.get(layer.name, slot)
+    def stand_in(self) -> None:
+        """Add a StandIn. It leaves out constants, and tensors of types that we lack."""
+        graph = self.graph
+        if not self.readable_outputs:
+            return
+        inputs = tuple(graph.slots[t] for t in self.input_tensors if t in graph.slots)
+        layer = Layer(self.stand_in_name, STAND_IN, inputs=inputs, node=self.node)
+        infos = list(map(graph.file.info, self.readable_outputs))
+        for index, info in enumerate(infos):  # the file has 1 for each size that is left open
+            shape = graph.request.dumped_shape(layer.name, index)
             if shape is not None and math.prod(shape) != info.size:
-                infos[slot] = info.with_shape(shape)
-        return self.graph.network.append(layer, infos).outputs
+                infos[index] = info.with_shape(shape)
+        slots = graph.network.append(layer, infos).outputs
+        for tensor, slot in zip(self.readable_outputs, slots, strict=True):
+            graph.bind(tensor, slot)
 
     def name(self, prefix: str | None = None) -> str:
-        assert self.graph.network.model
-        return f"{prefix or self._prefix}:{self.graph.network.model.subgraph}:{self.index}"
+        return f"{self.graph.scope}{prefix or self._prefix}:{self.graph.file.number}:{self.index}"
 
     def has(self, position: int) -> bool:
         return position < len(self.input_tensors) and self.input_tensors[position] >= 0
@@ -158,11 +119,11 @@ class Operation:
         return [self.graph.file.info(tensor) for tensor in self.output_tensors]
 
     def value(self, position: int) -> Array:
-        """An input that becomes part of a descriptor, and so must be known now."""
-        value = self.graph.value(self.tensor(position))
-        if value is None:
-            raise InvalidArgumentError(f"input {position} must not depend on the model's inputs")
-        return value
+        """An input that becomes part of a descriptor, which fits the network to its values."""
+        return self.graph.value(self.tensor(position))
+
+    def is_known(self, position: int) -> bool:
+        return self.graph.is_known(self.tensor(position))
 
     def integers(self, position: int) -> tuple[int, ...]:
         value = self.value(position)
@@ -180,29 +141,38 @@ class Operation:
         return (self.real_values(position) if is_real else self.value(position)).item()
 
     def real_values(self, position: int) -> Array:
-        """A known input as float32."""
+        """An input as float32."""
+        return _real(self.value(position), self._real_info(position))
+
+    def real_constant(self, position: int, dtype: DataType, *, hybrid: bool = False) -> Slot:
+        """A Constant with a known input's values as floats of `dtype`. See `real_recipe`."""
+        recipe, shape = self.real_recipe(position, dtype, hybrid=hybrid), self.info(position).shape
+        return self.graph.constant_from(self.tensor(position), recipe, TensorInfo(shape, dtype))
+
+    def real_recipe(
+        self, position: int, dtype: DataType = DataType.FLOAT32, *, hybrid: bool = False
+    ) -> Recipe:
+        """Makes a known input's values as floats.
+
+        `hybrid` is for a float layer's quantized weights. Old files label signed ones uint8.
+        """
+        require(self.is_known(position), f"input {position} must be a constant")
+        info, stored = self._real_info(position), self.graph.recipe(self.tensor(position))
+        has_offset = not info.quantization or any(info.quantization.offsets)
+        if hybrid and info.dtype is DataType.UINT8 and not has_offset:
+            info = replace(info, dtype=DataType.INT8)
+
+        def make() -> Array:
+            with np.errstate(over="ignore"):
+                real = _real(stored.values().view(info.dtype.numpy), info)
+                return real.astype(dtype.numpy, copy=False)
+
+        return Recipe(make, (stored.key, info, dtype))
+
+    def _real_info(self, position: int) -> TensorInfo:
         info = self.info(position)
         require(info.domain in Domain.REAL, f"input {position} is {info}, with no quantization")
-        values = self.value(position).astype(np.float32)
-        if info.quantization:
-            scales, offsets = info.quantization.arrays(info.rank)
-            values -= offsets.astype(np.float32)
-            with np.errstate(over="ignore"):
-                values *= scales
-        return values
-
-    def hybrid_values(self, position: int) -> Array:
-        """A float layer's quantized weights as float32. Old files label signed ones uint8."""
-        info = self.info(position)
-        if (
-            info.dtype is DataType.UINT8
-            and info.quantization
-            and not any(info.quantization.offsets)
-        ):
-            return np.asarray(
-                self.value(position).view(np.int8) * info.quantization.arrays(info.rank)[0]
-            )
-        return self.real_values(position)
+        return info
 
     def converted_constant(
         self, position: int, values: Array, quantization: Quantization | None = None
@@ -250,6 +220,16 @@ class Operation:
         if clamp.function is ActivationFunction.BOUNDED_RELU:
             slot = self.add("Minimum", slot, high, name=f"{name}:Minimum")
         return self.add("Maximum", slot, low, name=name)
+
+
+def _real(stored: Array, info: TensorInfo) -> Array:
+    values = stored.astype(np.float32)
+    if info.quantization:
+        scales, offsets = info.quantization.arrays(info.rank)
+        values -= offsets.astype(np.float32)
+        with np.errstate(over="ignore"):
+            values *= scales
+    return values
 
 
 def plain(operator: str, op: Operation, **parameters: Any) -> Slot:

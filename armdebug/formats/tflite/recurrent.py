@@ -119,7 +119,7 @@ def _stacked(op: Operation, *positions: int) -> Slot | None:
     )
     if op.input(0).info.domain is Domain.FLOAT and infos[0].quantization:
         op.node = replace(op.node, hybrid=True)
-        parts = list(map(op.hybrid_values, positions))
+        parts = [op.real_recipe(position, hybrid=True).values() for position in positions]
     name = f"Constant:{'+'.join(map(op.graph.file.name, tensors))}"
     stacked: Array = np.concatenate(parts)
     quantization = _by_row(infos) if stacked.dtype.kind in "iu" else None

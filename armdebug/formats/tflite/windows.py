@@ -23,10 +23,10 @@ def weights(op: Operation, x: Slot) -> Slot:
     if x.info.domain is not Domain.FLOAT or stored.dtype is x.info.dtype:
         return op.input(1)
     op.node = replace(op.node, hybrid=stored.domain is Domain.QUANTIZED)
-    if op.graph.value(op.tensor(1)) is None:
+    if not op.is_known(1):
         name = f"Dequantize_for:{op.name()}"
         return op.add("Dequantize", op.input(1), name=name, like=[x.info])
-    return op.converted_constant(1, op.hybrid_values(1).astype(x.info.dtype.numpy))
+    return op.real_constant(1, x.info.dtype, hybrid=True)
 
 
 def bias(op: Operation, position: int, x: Slot, filters: Slot) -> Slot | None:

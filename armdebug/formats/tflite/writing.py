@@ -1,29 +1,79 @@
 """Writing `.tflite` files that LiteRT accepts."""
 
+from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any
 
 import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
-from armdebug.formats.tflite.file import TfLiteFile, integers
+from armdebug.formats.tflite.file import TfLiteFile, integers, item
+from workloads.tensor import Array
 
 
 def for_litert(content: bytes, subgraph: int = 0) -> bytes:
     """A file, with the chosen subgraph first and without what only LiteRT objects to."""
     file = TfLiteFile(content, subgraph)
     mended = [mend(tensor) for tensor in file.subgraph.tensors]
-    if not subgraph and not any(mended):
-        return content
-    if subgraph:
-        file.model.subgraphs, file.model.signatureDefs = [file.subgraph], None
-    return repacked(file)
+    return standalone(file, file.subgraph) if subgraph or any(mended) else content
 
 
 def repacked(file: TfLiteFile) -> bytes:
-    """The file's model as it now is."""
-    for index in range(len(file.subgraph.tensors)):
-        file.model.buffers[file.tensor(index).buffer] = own_buffer(file, index)
-    return packed(file.model)
+    """The file's model as it now is, holding the bytes that it kept elsewhere."""
+    model = file.model
+    tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors or ()]
+    for tensor, stored in [(tensor, file.bytes_of(tensor)) for tensor in tensors]:
+        if tensor.externalBuffer:
+            tensor.buffer, tensor.externalBuffer = len(model.buffers), 0
+            model.buffers.append(None)
+        model.buffers[tensor.buffer] = _buffer(stored)
+    model.externalBuffers = model.externalBufferGroups = None
+    return packed(model)
+
+
+def standalone(file: TfLiteFile, main: Any, data: Mapping[int, Array] | None = None) -> bytes:
+    """A model that starts at the subgraph `main`, with all that this needs from `file`.
+
+    `data` gives the bytes of more of its tensors, by their index.
+    """
+    model = schema.ModelT(file.model.version, operatorCodes=[], buffers=[schema.BufferT()])
+    model.subgraphs = [copy(main)]
+    numbers: dict[int, int] = {}
+
+    def renumbered(number: int) -> int:
+        if number not in numbers:
+            numbers[number] = len(model.subgraphs)
+            model.subgraphs.append(copy(item(file.model.subgraphs, number, "subgraph")))
+        return numbers[number]
+
+    for graph in model.subgraphs:  # the list grows as calls are found
+        graph.operators = list(map(copy, graph.operators or ()))
+        for operator in graph.operators:
+            code = item(file.model.operatorCodes, operator.opcodeIndex, "operator code")
+            if code not in model.operatorCodes:
+                model.operatorCodes.append(code)
+            operator.opcodeIndex = model.operatorCodes.index(code)
+            operator.builtinOptions = _with_subgraphs(operator.builtinOptions, renumbered)
+            operator.builtinOptions2 = _with_subgraphs(operator.builtinOptions2, renumbered)
+        graph.tensors = list(map(copy, graph.tensors or ()))
+        for index, tensor in enumerate(graph.tensors):
+            is_given = data and graph is model.subgraphs[0] and index in data
+            stored = data[index] if data and is_given else file.bytes_of(tensor)
+            mend(tensor)
+            tensor.buffer, tensor.externalBuffer = len(model.buffers), 0
+            model.buffers.append(_buffer(stored))
+    return packed(model)
+
+
+def _with_subgraphs(options: Any, renumbered: Callable[[int], int]) -> Any:
+    """An operator's options, with the new numbers of the subgraphs that it calls."""
+    options = copy(options)
+    for name, value in vars(options).items() if options else ():
+        if name.endswith("SubgraphIndex"):
+            setattr(options, name, renumbered(value))
+        elif name.endswith("SubgraphIndices"):
+            setattr(options, name, list(map(renumbered, integers(value))))
+    return options
 
 
 def mend(tensor: Any) -> bool:
@@ -35,11 +85,8 @@ def mend(tensor: Any) -> bool:
     return False
 
 
-def own_buffer(file: TfLiteFile, tensor: int) -> Any:
-    """A buffer that holds the tensor's bytes itself, wherever the file kept them."""
-    buffer, data = schema.BufferT(), file.buffer(tensor)
-    buffer.data = data if len(data) else None
-    return buffer
+def _buffer(stored: Array) -> Any:
+    return schema.BufferT(stored if len(stored) else None)
 
 
 def packed(model: Any) -> bytes:

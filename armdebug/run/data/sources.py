@@ -2,6 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,16 @@ class Source(ABC):
             return self.target.convert(self.values(index), self.meaning)
 
 
+def fitted_to(shape: Shape, target: Input) -> Input:
+    """The input as it is for an array of this shape: with that shape, if it may have it."""
+    if not (target.open_shape and target.open_shape.takes(shape)):
+        return target
+    with suppress(InvalidArgumentError):
+        if target.batches and sample_count(shape, target):
+            return target
+    return replace(target, info=target.info.with_shape(shape))
+
+
 def sample_count(shape: Shape, target: Input) -> int:
     """How many inferences an array of this shape feeds. Its first axis may run over samples."""
     wanted = target.info.shape
@@ -56,6 +68,7 @@ class InMemory(Source):
     def __init__(self, label: str, target: Input, array: Array):
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
+        target = fitted_to(array.shape, target)
         count = sample_count(array.shape, target)
         super().__init__(label, target, target.meaning(array.dtype), count)
         self.samples = array.reshape(count, *target.info.shape)
@@ -68,6 +81,7 @@ class Dumped(Source):
     """An input's record in a dump."""
 
     def __init__(self, label: str, target: Input, record: Record):
+        target = fitted_to(record.shape, target)
         count = sample_count(record.shape, target)
         super().__init__(label, target, Meaning.STORED, count)
         self._record = record
@@ -103,6 +117,7 @@ def array_source(file: DataFile, target: Input) -> Source:
         if not npy.is_plain(opened):
             opened.seek(0)
             return InMemory(str(file), target, npy.read_array(opened, file.size))
+    target = fitted_to(shape, target)
     return Packed(file, target, dtype, sample_count(shape, target), offset)
 
 

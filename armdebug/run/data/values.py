@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from armdebug.graph.fitting import OpenShape
 from armdebug.graph.ranges import real_range
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Domain, Shape, TensorInfo
@@ -64,6 +65,10 @@ class Input:
     scaling: Scaling | None = None
     #: For a float input, the same input of a quantized model, whose integers data may hold.
     counterpart: TensorInfo | None = None
+    #: The shapes that it may have, if the model leaves that open.
+    open_shape: OpenShape | None = None
+    #: Whether an array of several batches is cut into them, though its own shape would do.
+    batches: bool = True
 
     def __post_init__(self) -> None:
         if self.scaling:
