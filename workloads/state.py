@@ -28,6 +28,9 @@ class Stateful(Workload[D]):
         self.inputs = tuple(own.get(index, tensor) for index, tensor in enumerate(self.inputs))
         super().configure()
 
+    def tensors(self) -> list[Tensor]:
+        return [*super().tensors(), *filter(None, self._initial.values())]
+
     def execute(self) -> None:
         while self._initial:
             tensor, given = self._initial.popitem()

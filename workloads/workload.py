@@ -72,11 +72,13 @@ class Workload(ABC, Generic[D]):
         descriptor: D | None = None,
         *,
         name: str | None = None,
+        build: bool = True,
     ):
         """Validate and configure.
 
         `inputs` and `outputs` are in the operator's order; an absent optional input is `None`, or
         left off. `descriptor` holds the operator's parameters. `name` stands in errors and logs.
+        With `build` false, the caller calls `build` once it has placed the tensors in memory.
         """
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
         self.input_infos = tuple(tensor and tensor.info for tensor in inputs)
@@ -98,6 +100,8 @@ class Workload(ABC, Generic[D]):
             log.log_parameters(logged)
             with profiling.scope(f"{type(self).__name__}_configure", layer=self.name):
                 self.configure()
+                if build:
+                    self.build()
         except Error as error:
             error.layer = self.name
             raise
@@ -130,6 +134,10 @@ class Workload(ABC, Generic[D]):
         assert info
         return info
 
+    def tensors(self) -> list[Tensor]:
+        """The tensors that an execution reads or writes."""
+        return [*filter(None, self.inputs), *self.outputs]
+
     def execute(self) -> None:
         """Compute the outputs from the inputs."""
         try:
@@ -150,6 +158,9 @@ class Workload(ABC, Generic[D]):
 
     def configure(self) -> None:
         """Prepare all that does not change from one execution to the next."""
+
+    def build(self) -> None:
+        """Finish configuring, now that the tensors' places in a device's memory are settled."""
 
     @abstractmethod
     def run(self) -> None:

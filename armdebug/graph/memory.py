@@ -1,59 +1,50 @@
 """Giving each slot a tensor, and reusing the room of those that nothing will read again."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any
 
 from armdebug.graph.debug import DEBUG
-from armdebug.graph.network import INPUT, Layer, Network, Slot
+from armdebug.graph.network import Network, Slot
 from workloads.tensor import Block, Tensor
+from workloads.workload import Workload
 
 
-@dataclass(frozen=True)
-class MemoryPlan:
-    tensors: dict[Slot, Tensor]
-    #: For each layer, the tensors that are dead once it has run.
-    expiring: dict[Layer, list[Tensor]]
-
-
-def plan_memory(network: Network) -> MemoryPlan:
-    tensors = _tensors(network)
-    last_use = {
-        tensors[slot]: layer
-        for layer in network.layers
-        for slot in (*layer.inputs, *layer.outputs)
-        if slot and not tensors[slot].constant
-    }
-    for slot in network.outputs.values():
-        last_use.pop(tensors[slot], None)
-    expiring: dict[Layer, list[Tensor]] = {layer: [] for layer in network.layers}
-    for tensor, layer in last_use.items():
-        expiring[layer].append(tensor)
-    plan = MemoryPlan(tensors, expiring)
-    _share_blocks(network, plan)
-    return plan
-
-
-def _tensors(network: Network) -> dict[Slot, Tensor]:
+def make_tensors(network: Network) -> dict[Slot, Tensor]:
     tensors: dict[Slot, Tensor] = {}
     for layer in network.layers:
         for slot in layer.outputs:
             if layer.operator is DEBUG and layer.inputs[0]:
                 tensors[slot] = tensors[layer.inputs[0]]  # passed on, not copied
             else:
-                tensors[slot] = Tensor(slot.info, constant=layer.is_constant)
-            if layer.is_constant:
-                tensors[slot].data = layer.values()
+                tensors[slot] = Tensor(slot.info, constant=layer.data is not None)
+            if layer.data is not None:
+                tensors[slot].data = layer.data
     return tensors
 
 
-def _share_blocks(network: Network, plan: MemoryPlan) -> None:
-    """Hand a dead tensor's block to the next tensor within a factor of two of its size."""
+def share_memory(
+    network: Network, tensors: dict[Slot, Tensor], workloads: Sequence[Workload[Any]]
+) -> list[list[Tensor]]:
+    """Hand a dead tensor's block to the next tensor within a factor of two of its size.
+
+    Returns, for each workload, the tensors that are dead once it has run.
+    """
+    variables = {tensor for tensor in tensors.values() if not tensor.constant}
+    uses = [[t for t in dict.fromkeys(w.tensors()) if t in variables] for w in workloads]
+    last_use = {tensor: turn for turn, used in enumerate(uses) for tensor in used}
+    for slot in network.outputs.values():
+        last_use.pop(tensors[slot], None)
+    placed = {tensors[slot] for slot in network.inputs.values()}
     free: defaultdict[int, list[Block]] = defaultdict(list)
-    for layer in network.layers:
-        if layer.operator not in (INPUT, DEBUG) and not layer.is_constant:
-            for tensor in (plan.tensors[slot] for slot in layer.outputs):
-                if blocks := free[tensor.info.nbytes.bit_length()]:
-                    tensor.block = blocks.pop()
-                    tensor.block.nbytes = max(tensor.block.nbytes, tensor.info.nbytes)
-        for tensor in plan.expiring[layer]:
+    expiring = []
+    for turn, used in enumerate(uses):
+        for tensor in used:
+            if tensor not in placed and (blocks := free[tensor.info.nbytes.bit_length()]):
+                tensor.block = blocks.pop()
+                tensor.block.nbytes = max(tensor.block.nbytes, tensor.info.nbytes)
+            placed.add(tensor)
+        expiring.append([tensor for tensor in used if last_use.get(tensor) == turn])
+        for tensor in expiring[-1]:
             free[tensor.block.nbytes.bit_length()].append(tensor.block)
+    return expiring

@@ -11,7 +11,7 @@ from armdebug.graph.debug import DEBUG, insert_debug_layers
 from armdebug.graph.fitting import fitted_to_inputs, follows_values
 from armdebug.graph.fp16 import reduce_to_float16
 from armdebug.graph.fusion import fuse_activations
-from armdebug.graph.memory import plan_memory
+from armdebug.graph.memory import make_tensors, share_memory
 from armdebug.graph.network import Layer, Network
 from armdebug.run.deliveries import Deliveries
 from armdebug.runtimes.executor import DebugTarget, Executor, origin_of, require_selected
@@ -72,14 +72,18 @@ class Runtime(Executor):
             self._load(network)
 
     def _load(self, network: Network) -> None:
-        plan = plan_memory(network)
-        self._inputs = [plan.tensors[slot] for slot in network.inputs.values()]
-        self._outputs = [plan.tensors[slot] for slot in network.outputs.values()]
-        self._steps = [
-            (self._workload(layer, plan.tensors), plan.expiring[layer])
-            for layer in network.layers
-            if layer.operator.family
-        ]
+        tensors = make_tensors(network)
+        self._inputs = [tensors[slot] for slot in network.inputs.values()]
+        self._outputs = [tensors[slot] for slot in network.outputs.values()]
+        layers = [layer for layer in network.layers if layer.operator.family]
+        workloads = [self._workload(layer, tensors) for layer in layers]
+        if any(workload.backend == "GpuAcc" for workload in workloads):
+            from workloads.cl.fusion import fuse  # CpuRef alone need not wait for OpenCL
+
+            workloads = fuse(workloads, self._outputs)
+        self._steps = list(zip(workloads, share_memory(network, tensors, workloads), strict=True))
+        for workload in workloads:
+            workload.build()
 
     def _workload(self, layer: Layer, tensors: dict[Any, Tensor]) -> Workload[Any]:
         inputs = [slot and tensors[slot] for slot in layer.inputs]
@@ -88,7 +92,7 @@ class Runtime(Executor):
             return self._debug_workload(layer, outputs)
         workload = workload_class(layer.backend or "", layer.operator)
         assert workload
-        return workload(inputs, outputs, layer.descriptor, name=layer.name)
+        return workload(inputs, outputs, layer.descriptor, name=layer.name, build=False)
 
     def _debug_workload(self, layer: Layer, tensors: list[Tensor]) -> RefDebugWorkload:
         descriptor = layer.descriptor

@@ -71,6 +71,8 @@ class Arguments:
         if isinstance(value, Local):
             array = f"{member.type.rstrip('* ')} {member.name}[{value.count}]"
             self._statements.append(f"{array} __attribute__((aligned(16)));")
+        elif member.is_array and not value:
+            self._statements.append(f"{member.type} *{member.name} = 0;")
         else:
             name = f"{member.name}[]" if member.is_array else member.name
             self._statements.append(f"{member.type} {name} = {self._express(member, value)};")
@@ -152,6 +154,14 @@ def _activation_fields(activation: ActivationDescriptor | None) -> dict[str, Any
     elif activation:
         function, a, b = activation.function, activation.a, activation.b
     return {"function": _FUNCTIONS.index(function), "curved": not bounds, "a": a, "b": b}
+
+
+def activation_literal(activation: ActivationDescriptor | None) -> str:
+    """The `Activation` as a constant in OpenCL C."""
+    function, curved, *parameters = _activation_fields(activation).values()
+    with np.errstate(over="ignore"):
+        a, b = np.array(parameters, np.float32).view(np.uint32)
+    return f"(Activation){{{function}, {int(curved)}, as_float({a}u), as_float({b}u)}}"
 
 
 _FIELDS: dict[str, Any] = {

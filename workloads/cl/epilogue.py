@@ -28,7 +28,7 @@ def plan_epilogue(
     activation: ActivationDescriptor | None,
     largest_sum: int,
 ) -> dict[str, Any]:
-    """The fields of an `Epilogue`, all but `channel_strides`, for (input, weights, output).
+    """The fields of an `Epilogue`, all but those of its strides, for (input, weights, output).
 
     Quantized sums are scaled in fixed point, as in the Compute Library, wherever that can give the
     right result. Otherwise they are scaled in float32.

@@ -8,11 +8,13 @@ boolean. Pass parameters as operands: each distinct formula is a program to comp
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from string import ascii_lowercase
 
 import numpy as np
 
 from workloads.cl.arguments import Local
+from workloads.cl.step import Stage, Step, compile_stages
 from workloads.cl.view import View, merge_axes
 from workloads.cl.workload import ClWorkload
 from workloads.ops.activation import ActivationDescriptor
@@ -25,7 +27,9 @@ _CPU_TILE = 4096  # elements for a work-item: so many that finding the first one
 _CPU_TRANSPOSED_RUN = 32  # keeps the cache lines of a tile that is read across its rows
 _GPU_RUNS_FROM = 1 << 16  # elements: with fewer, a GPU has work-items to spare
 _WIDE_ROW = 32
-_LANES = 64  # work-items that share a long reduction on a GPU
+_SHARED_FROM = 40  # terms: on a GPU, the work-items of a group share a longer reduction
+_MANY_SUMS = 4096
+_FEWEST_LANES, _MOST_LANES, _TERMS_PER_LANE = 32, 256, 3
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,26 @@ class FormulaWorkload(ClWorkload[D]):
         A `wide` one calls slow functions, and also holds for `float8` operands.
         """
         target = View.of(output)
-        views = [target, *(self._view(operand).broadcast_to(target.shape) for operand in operands)]
-        order = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
-        views, (shape,) = merge_axes(views, order)
+        views = [self._view(operand).broadcast_to(target.shape) for operand in operands]
+        if math.prod(target.shape):
+            build = partial(self._build_elementwise, wide)
+            self.add_step(Step(build, target, stages=[Stage(formula, views, activation)]))
+
+    def _build_elementwise(self, wide: bool, step: Step) -> None:
+        assert step.output and step.stages
+        first, *later = step.stages
+        defines, extras = compile_stages(later)
+        count = 1 + len(first.operands)
+        merged, (shape,) = merge_axes(
+            [step.output, *first.operands, *extras], step.output.axes_by_stride
+        )
+        views, extras = merged[:count], merged[count:]
         *outer, rows, columns = (1, 1, *shape)[-max(len(shape), 2) :]
         height, width = self._tile(views, columns)
         tiles = (*outer, -(-rows // height), -(-columns // width))
-        defines = _defines(formula, views[1:], real=any(map(_is_real, views)))
+        defines |= _defines(first.formula, views[1:], real=any(map(_is_real, views)))
         if not self.device.is_cpu and width > 1:
-            defines |= {"RUN": width, "COUNT": len(operands)}
+            defines |= {"RUN": width, "COUNT": len(first.operands)}
         elif wide and self.device.is_cpu and _pays_to_widen(views):
             defines |= {"WIDE": 1}
         self.launch(
@@ -78,7 +93,8 @@ class FormulaWorkload(ClWorkload[D]):
             defines=defines,
             output=views[0],
             operands=views[1:],
-            activation=activation,
+            activation=first.activation,
+            extras=extras,
             tiles=tiles,
             tile=(height, width),
             size=(rows, columns),
@@ -103,18 +119,24 @@ class FormulaWorkload(ClWorkload[D]):
         sources = [self._view(operand) for operand in operands]
         shape = _shape(sources)
         target = View.of(output).reshape(_folded(shape, axes))
-        views, (kept, folded) = merge_axes(
-            [view.broadcast_to(shape) for view in (target, *sources)],
-            [axis for axis in range(len(shape)) if axis not in axes],
-            axes,
-        )
-        shared = not self.device.is_cpu and math.prod(folded[-1:]) >= 2 * _LANES
-        lanes = min(_LANES, self.largest_group) if shared else 1
+        if math.prod(target.shape):
+            build = partial(self._build_reduction, fold, axes, formula)
+            self.add_step(Step(build, target, [view.broadcast_to(shape) for view in sources]))
+
+    def _build_reduction(self, fold: Fold, axes: Sequence[int], formula: str, step: Step) -> None:
+        assert step.output
+        target, sources, shape = step.output, step.inputs, step.inputs[0].shape
+        views, (kept, folded) = _split_axes([target.broadcast_to(shape), *sources], axes)
+        columns = math.prod(folded[-1:])
+        # With many outputs, short sums keep a GPU busy as they are.
+        is_long = columns >= (_SHARED_FROM if math.prod(kept) < _MANY_SUMS else 4 * _FEWEST_LANES)
+        is_shared = is_long and not self.device.is_cpu
+        lanes = self._lanes(columns) if is_shared else 1
         self.launch(
             "reduction",
             math.prod(kept) * lanes,
             work=math.prod(shape),
-            group=lanes if shared else None,
+            group=lanes if is_shared else None,
             defines={
                 **_defines(formula, sources, real=any(map(_is_real, sources))),
                 **{name.upper(): text for name, text in vars(fold).items()},
@@ -126,7 +148,7 @@ class FormulaWorkload(ClWorkload[D]):
             kept=(*kept, *(1 for _ in folded)),
             rows=(*folded[:-1], 1),
             row_count=math.prod(folded[:-1]),
-            columns=math.prod(folded[-1:]),
+            columns=columns,
             totals=Local(lanes),
             places=Local(lanes),
         )
@@ -139,6 +161,64 @@ class FormulaWorkload(ClWorkload[D]):
         output = self.scratch(_folded(shape, axes))
         self.reduce(output, fold, axes, formula, *operands)
         return output
+
+    def statistics(
+        self, axes: Sequence[int], folds: Sequence[tuple[Fold, str]], *operands: Operand
+    ) -> list[Tensor]:
+        """A `statistic` for each fold and formula. Each is the next operand of those after it."""
+        results: list[Tensor] = []
+        for fold, formula in folds:
+            results.append(self.statistic(fold, axes, formula, *operands, *results))
+        return results
+
+    def normalize(
+        self,
+        output: Tensor | View,
+        axes: Sequence[int],
+        folds: Sequence[tuple[Fold, str]],
+        formula: str,
+        *operands: Operand,
+    ) -> None:
+        """Store `formula` of real `operands`, and of their `statistics` as the next operands."""
+        target = View.of(output)
+        count = math.prod(target.shape[axis] for axis in axes)
+        if self.device.is_cpu or count < _SHARED_FROM:
+            self.compute(target, formula, *operands, *self.statistics(axes, folds, *operands))
+        else:
+            views = [self._view(operand).broadcast_to(target.shape) for operand in operands]
+            self.add_step(
+                Step(partial(self._build_normalization, axes, folds, formula), target, views)
+            )
+
+    def _build_normalization(
+        self, axes: Sequence[int], folds: Sequence[tuple[Fold, str]], formula: str, step: Step
+    ) -> None:
+        assert step.output
+        (output, *operands), (kept, folded) = _split_axes([step.output, *step.inputs], axes)
+        lanes, names = self._lanes(math.prod(folded)), ascii_lowercase[len(operands) :]
+        statistics = " ".join(
+            f"STATISTIC({name}, {fold.start}, ({fold.step}), ({fold.result}), ({term}))"
+            for name, (fold, term) in zip(names, folds, strict=False)
+        )
+        self.launch(
+            "normalization",
+            math.prod(kept) * lanes,
+            work=output.info.size,
+            group=lanes,
+            defines=_defines(formula, operands, real=True)
+            | {"STATISTICS": statistics, "LANES": lanes},
+            output=output,
+            operands=operands,
+            kept=(*kept, *(1 for _ in folded)),
+            folded=folded,
+            count=math.prod(folded),
+            totals=Local(lanes),
+        )
+
+    def _lanes(self, terms: int) -> int:
+        """How many work-items of a GPU share one sum: a power of two."""
+        wanted = min(max(terms // _TERMS_PER_LANE, _FEWEST_LANES), _MOST_LANES, self.largest_group)
+        return 1 << (wanted.bit_length() - 1)
 
     def _view(self, operand: Operand) -> View:
         if isinstance(operand, Tensor | View):
@@ -167,6 +247,11 @@ def _pays_to_widen(views: Sequence[View]) -> bool:
     """A wide program is slow to compile, and short rows would leave most of its lanes idle."""
     shape = views[0].shape
     return all(map(_is_real, views)) and math.prod(shape) >= _CPU_TILE and shape[-1] >= _WIDE_ROW
+
+
+def _split_axes(views: Sequence[View], axes: Sequence[int]) -> tuple[list[View], list[Shape]]:
+    """The views with the axes that are kept first and `axes` last, and the sizes of both."""
+    return merge_axes(views, [a for a in range(len(views[0].shape)) if a not in axes], axes)
 
 
 def _shape(operands: Sequence[Operand]) -> Shape:

@@ -139,7 +139,16 @@ class Scatter(IndexingWorkload[_S]):
             self.copy(output, totals)
 
 
-class ClGatherWorkload(Gather[GatherDescriptor], operator="Gather"): ...
+class ClGatherWorkload(Gather[GatherDescriptor], operator="Gather"):
+    def plan(self) -> None:
+        """One constant index picks a slice, and a copy of that can be fused."""
+        input, indices, output = self.input(0), self.input(1), self.outputs[0]
+        lookup = self.descriptor.lookup(input.info.shape, indices.info.shape)
+        if indices.info.size == 1 and _known_good(indices, lookup):
+            part = View.of(input).move_axis(self.descriptor.axis, 0)[indices.data.item()]
+            self.copy(View.of(output).reshape(part.shape), part)
+        else:
+            super().plan()
 
 
 class ClGatherNdWorkload(Gather[GatherNdDescriptor], operator="GatherNd"): ...

@@ -32,31 +32,33 @@ _Softmax = TypeVar("_Softmax", bound=SoftmaxDescriptor)
 class Softmax(FormulaWorkload[_Softmax]):
     #: How the powers are added up.
     fold: ClassVar[Fold]
-    #: The result, from the input `a`, its largest value `b`, beta `c` and the folded powers `d`.
+    #: The result, from the input `a`, beta `b`, the largest input `c` and the folded powers `d`.
     formula: ClassVar[str]
 
     def plan(self) -> None:
         x, beta, fold = self.input(0), float(self.descriptor.beta), self.fold
         axes = [self.descriptor.axis % x.info.rank]
-        largest = self.statistic(MAXIMUM, axes, "a", x)
+        output, power = self.outputs[0], "exp((a - c) * b)"
         if getattr(self.descriptor, "precise", False):
-            total = self.statistic(SUM, axes, "a == b ? 0 : exp((a - b) * c)", x, largest, beta)
-            ones = self.statistic(SUM, axes, "a == b", x, largest)
-            self.compute(total, "log1p(a + (b - 1))", total, ones)
+            folds = [(MAXIMUM, "a"), (SUM, f"a == c ? 0 : {power}"), (SUM, "a == c")]
+            largest, rest, ones = self.statistics(axes, folds, x, beta)
+            self.compute(rest, "log1p(a + (b - 1))", rest, ones)
+            self.compute(output, self.formula, x, beta, largest, rest)
         elif self.device.is_cpu:  # it vectorises `exp` in a formula, but not in a reduction
-            self.compute(powers := self.scratch(x.info.shape), "exp((a - b) * c)", x, largest, beta)
+            largest, powers = self.statistic(MAXIMUM, axes, "a", x), self.scratch(x.info.shape)
+            self.compute(powers, power, x, beta, largest)
             total = self.statistic(fold, axes, "a", powers)
+            self.compute(output, self.formula, x, beta, largest, total)
         else:
-            total = self.statistic(fold, axes, "exp((a - b) * c)", x, largest, beta)
-        self.compute(self.outputs[0], self.formula, x, largest, beta, total)
+            self.normalize(output, axes, [(MAXIMUM, "a"), (fold, power)], self.formula, x, beta)
 
 
 class ClSoftmaxWorkload(Softmax[SoftmaxDescriptor], operator="Softmax"):
-    fold, formula = SUM, "exp((a - b) * c) / d"
+    fold, formula = SUM, "exp((a - c) * b) / d"
 
 
 class ClLogSoftmaxWorkload(Softmax[LogSoftmaxDescriptor], operator="LogSoftmax"):
-    fold, formula = LOG_SUM, "(a - b) * c - d"
+    fold, formula = LOG_SUM, "(a - c) * b - d"
 
 
 class ClL2NormalizationWorkload(
@@ -101,14 +103,16 @@ class Standardize(FormulaWorkload[_Standardizing]):
     def plan(self) -> None:
         form = self.descriptor.standardization(self.input_info(0))
         x, output = (View.of(t).reshape(form.shape) for t in (self.input(0), self.outputs[0]))
-        centre = self.statistic(MEAN, form.axes, "a", x) if form.centered else 0.0
-        epsilon, term = float(self.descriptor.epsilon), "(a - b) * (a - b) + c"
-        factor = self.statistic(_INVERSE_ROOT_MEAN, form.axes, term, x, centre, epsilon)
         _, gamma, beta, *_ = *self.inputs, None, None
         parameters = _parameter(gamma, form.parameters, 1), _parameter(beta, form.parameters, 0)
-        self.compute(output, "(a - b) * c * d + e", x, centre, factor, *parameters)
-        for extra, statistic in zip(self.outputs[1:], (centre, factor), strict=False):
-            self.compute(extra, "a", statistic)
+        operands = x, float(self.descriptor.epsilon), *parameters
+        centre = (MEAN, "a") if form.centered else (SUM, "0")
+        folds = [centre, (_INVERSE_ROOT_MEAN, "(a - e) * (a - e) + b")]
+        self.normalize(output, form.axes, folds, "(a - e) * f * c + d", *operands)
+        if extras := self.outputs[1:]:
+            statistics = self.statistics(form.axes, folds, *operands)
+            for extra, statistic in zip(extras, statistics, strict=True):
+                self.compute(extra, "a", statistic)
 
 
 class ClInstanceNormalizationWorkload(

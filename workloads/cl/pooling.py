@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import TypeVar
 
+from workloads.cl.step import Step
 from workloads.cl.window import Sweep, channels_last, share_out
 from workloads.cl.workload import ClWorkload
 from workloads.ops.pooling import Pooling2dDescriptor, Pooling3dDescriptor, PoolingAlgorithm
@@ -15,6 +16,11 @@ class Pooling(ClWorkload[_D]):
     def plan(self) -> None:
         d = self.descriptor
         image, output = (channels_last(t, d.layout) for t in (self.input(0), self.outputs[0]))
+        self.add_step(Step(self._build_pooling, output, [image]))
+
+    def _build_pooling(self, step: Step) -> None:
+        assert step.output
+        d, output, (image,) = self.descriptor, step.output, step.inputs
         sweep = Sweep.of(d, d.size)
         window = counted = sweep.over(image.shape)
         if d.count_padding:

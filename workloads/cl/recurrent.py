@@ -9,6 +9,7 @@ import numpy as np
 
 from workloads.cl.formula import SUM
 from workloads.cl.matrix import transposed
+from workloads.cl.step import Step, tensors_in
 from workloads.cl.view import View
 from workloads.cl.weighted import WeightedWorkload
 from workloads.ops.recurrent import (
@@ -91,16 +92,16 @@ class Sequence(Recurrent[_D]):
             "function": d.function,
             "gate_limit": d.gate_limit(self.input_info(0)),
         }
-        most = 1 if self.device.is_cpu else min(_MOST_LANES, self.largest_group)
-        lanes = min(most, max(1 << (width - 1).bit_length(), _FEWEST_LANES))
-        self.launch(
-            f"recurrent.{kernel}",
-            batch * lanes,
-            group=lanes,
-            work=result.info.size,
-            s=sequence,
-            **values,
-        )
+
+        def build(_: Step) -> None:
+            most = 1 if self.device.is_cpu else min(_MOST_LANES, self.largest_group)
+            lanes = min(most, max(1 << (width - 1).bit_length(), _FEWEST_LANES))
+            work = result.info.size
+            self.launch(
+                f"recurrent.{kernel}", batch * lanes, group=lanes, work=work, s=sequence, **values
+            )
+
+        self.add_step(Step(build, fixed=list(tensors_in([sequence, values]))))
 
 
 class ClRNNWorkload(Sequence[RnnDescriptor], operator="RNN"):

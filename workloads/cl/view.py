@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -67,6 +68,27 @@ class View:
         sizes = (self.start, *self.strides[:-1], *self.shape[-1:])
         return self.strides[-1:] == (1,) and not any(size % run for size in sizes)
 
+    @property
+    def axes_by_stride(self) -> list[int]:
+        """The axes from the outermost in memory to the innermost."""
+        return sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis]))
+
+    @property
+    def innermost_axis(self) -> int | None:
+        return next((axis for axis in self.axes_by_stride[::-1] if self.shape[axis] > 1), None)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has each element of its tensor once, along axes that all go forwards."""
+        (merged,), _ = merge_axes([self], self.axes_by_stride)
+        return merged.strides in ((), (1,)) and math.prod(self.shape) == self.tensor.info.size
+
+    def laid_out_like(self, other: View | None) -> View:
+        """A whole view whose axes lie in memory as those of `other` do, or else in order."""
+        order = other.axes_by_stride if other else range(len(self.shape))
+        dense = np.empty([self.shape[axis] for axis in order], np.uint8)
+        return replace(self, strides=dense.transpose(np.argsort(order)).strides, start=0)
+
     def stored(self) -> View:
         """The stored numbers, with no quantization."""
         return replace(self, info=TensorInfo(self.info.shape, self.info.dtype))
@@ -75,6 +97,38 @@ class View:
         """Each element's bits, as a plain integer."""
         dtype = _INTEGER_OF_SIZE[self.info.dtype.numpy.itemsize]
         return replace(self, info=TensorInfo(self.info.shape, dtype))
+
+
+class Relocation:
+    """Moves each element of a tensor from its place in `whole` to the same place in `home`."""
+
+    def __init__(self, whole: View, home: View):
+        (self._whole, self._home), _ = merge_axes([whole, home], whole.axes_by_stride)
+
+    def of(self, view: View) -> View | None:
+        """The view of `home`'s tensor with the elements of `view`, if strides can describe it."""
+        if min(view.strides, default=0) < 0:
+            return None
+        first = self._place(view.start)
+        steps = [
+            self._place(0 if n == 1 else s) for n, s in zip(view.shape, view.strides, strict=True)
+        ]
+        last = first + sum(step * (size - 1) for step, size in zip(steps, view.shape, strict=True))
+        if any(last >= self._whole.shape):  # some axis of the view runs on into another of ours
+            return None
+        start, *strides = (int(place @ self._home.strides) for place in (first, *steps))
+        start += self._home.start
+        return replace(self._home, shape=view.shape, strides=tuple(strides), start=start)
+
+    def keeping_type(self, view: View) -> View | None:
+        """The same, but read and written as `view` is."""
+        if view.info.quantization and view.info.quantization.axis is not None:
+            return None
+        moved = self.of(view)
+        return moved and replace(moved, info=view.info.with_shape(moved.info.shape))
+
+    def _place(self, index: int) -> Array:
+        return np.array(np.unravel_index(index, self._whole.shape), np.int64)
 
 
 def merge_axes(views: Sequence[View], *groups: Sequence[int]) -> tuple[list[View], list[Shape]]:

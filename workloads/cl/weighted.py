@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from workloads.cl import tiling
 from workloads.cl.epilogue import plan_epilogue
 from workloads.cl.formula import FormulaWorkload
+from workloads.cl.step import Step, compile_stages
 from workloads.cl.view import View
 from workloads.cl.window import Sweep, share_out
 from workloads.ops.activation import ActivationDescriptor
@@ -84,9 +86,23 @@ class WeightedWorkload(FormulaWorkload[D]):
         """
         output, image, sweep = View.of(output), View.of(image), sweep or Sweep()
         product = tiling.Product.of(output.shape, arrange(View.of(weights)).shape, sweep)
-        if not product.rows:
-            return
-        infos = image.info, weights.info, output.info
+        if product.rows and product.count and product.columns:
+            build = partial(self._build_product, product, sweep, bias, activation)
+            inputs = [image, *self._arranged(weights, arrange)]
+            self.add_step(Step(build, output, inputs, [bias] if bias else [], stages=[]))
+
+    def _build_product(
+        self,
+        product: tiling.Product,
+        sweep: Sweep,
+        bias: Tensor | None,
+        activation: ActivationDescriptor | None,
+        step: Step,
+    ) -> None:
+        assert step.output
+        output, (image, *weights) = step.output, step.inputs
+        stages, extras = compile_stages(step.stages)
+        infos = image.info, weights[0].info, output.info
         arithmetic = Arithmetic.of(*infos, product.terms, tiling.CHUNK if self.device.is_cpu else 0)
         if self.device.is_cpu:
             offsets = (
@@ -96,20 +112,21 @@ class WeightedWorkload(FormulaWorkload[D]):
         else:
             plan = tiling.plan_tiles(self.device, product, arithmetic.factor, self.largest_group)
         grouping, channels = len(product.groups), product.count * product.columns
-        panels = self._pack(weights, arrange, grouping, plan, arithmetic.factor)
+        panels = self._pack(weights, grouping, plan, arithmetic.factor)
         epilogue = plan_epilogue(self, infos, channels, bias, activation, arithmetic.largest)
         self.launch(
             plan.kernel,
             plan.items,
             work=product.rows * channels * (1 + product.terms // _PRODUCTS_PER_ELEMENT),
             group=plan.group,
-            defines=arithmetic.defines | plan.defines,
+            defines=arithmetic.defines | plan.defines | stages,
             output=output,
             image=image,
             weights=_first_elements(panels, grouping, output.shape),
             window=sweep.over(image.shape),
             product=product.fields | {"panel_stride": panels.strides[grouping]},
-            epilogue=epilogue | {"channel_strides": product.channel_strides},
+            epilogue=epilogue | {"channel_strides": product.channel_strides, "adjacent": True},
+            extras=extras,
             **plan.arguments,
         )
 
@@ -124,18 +141,33 @@ class WeightedWorkload(FormulaWorkload[D]):
         sweep: Sweep,
     ) -> None:
         """`output[position..., filter]`, where `arrange` gives `weights[tap, filter]`."""
-        taps, channels, filters = sweep.taps, image.shape[-1], output.shape[-1]
-        multiplier = filters // channels
+        channels = image.shape[-1]
+        multiplier = output.shape[-1] // channels
 
         def by_multiplier(view: View) -> View:
             return view.reshape((*view.shape[:-1], channels, multiplier)).move_axis(-1, 0)
 
-        output, image = by_multiplier(output), image.broadcast_to((multiplier, *image.shape))
-        infos = image.info, weights.info, output.info
+        image = image.broadcast_to((multiplier, *image.shape))
+        inputs = [image, *map(by_multiplier, self._arranged(weights, arrange))]
+        build = partial(self._build_depthwise, sweep, bias, activation)
+        self.add_step(Step(build, by_multiplier(output), inputs, [bias] if bias else [], stages=[]))
+
+    def _build_depthwise(
+        self,
+        sweep: Sweep,
+        bias: Tensor | None,
+        activation: ActivationDescriptor | None,
+        step: Step,
+    ) -> None:
+        assert step.output
+        output, (image, *weights) = step.output, step.inputs
+        multiplier, taps, channels = weights[0].shape
+        infos, filters = (image.info, weights[0].info, output.info), multiplier * channels
         arithmetic = Arithmetic.of(*infos, taps)
-        packed = View.of(self.scratch((multiplier, taps, channels), arithmetic.factor))
-        with self._factors(weights, arrange) as (formula, operands):
-            self.compute(packed, formula, *map(by_multiplier, operands))
+        packed = View.of(self.scratch(weights[0].shape, arithmetic.factor))
+        with self._factors(weights) as (formula, operands):
+            self.compute(packed, formula, *operands)
+        stages, extras = compile_stages(step.stages)
         epilogue = plan_epilogue(self, infos, filters, bias, activation, arithmetic.largest)
         skipped = (0,) * (len(output.shape) - 2)
         items, defines, shares = share_out(self.device, output)
@@ -143,21 +175,21 @@ class WeightedWorkload(FormulaWorkload[D]):
             "depthwise",
             items,
             work=math.prod(output.shape) * (1 + taps // _PRODUCTS_PER_ELEMENT),
-            defines=arithmetic.defines | defines | {"MOST_TAPS": _MOST_UNROLLED_TAPS},
+            defines=arithmetic.defines | defines | stages | {"MOST_TAPS": _MOST_UNROLLED_TAPS},
             output=output,
             image=image,
             weights=replace(packed, strides=(taps * channels, *skipped, 1)),
             window=sweep.over(image.shape),
-            epilogue=epilogue | {"channel_strides": (1, *skipped, multiplier)},
+            epilogue=epilogue
+            | {"channel_strides": (1, *skipped, multiplier), "adjacent": multiplier == 1},
+            extras=extras,
             shares=shares,
             few_taps=taps if self.device.is_cpu and taps <= _MOST_UNROLLED_TAPS else 0,
         )
 
-    def _pack(
-        self, weights: Tensor, arrange: Arrange, grouping: int, plan: tiling.Plan, dtype: DataType
-    ) -> View:
+    def _pack(self, weights: list[View], grouping: int, plan: tiling.Plan, dtype: DataType) -> View:
         """The factors as [group..., panel, term, column], with zeros to fill the last panel."""
-        shape = arrange(View.of(weights)).shape
+        shape = weights[0].shape
         groups, by_term, columns = shape[:grouping], shape[grouping:-1], shape[-1]
         terms, width = math.prod(by_term), plan.panel_width
         padded = max(-(-terms // plan.term_multiple), 1) * plan.term_multiple
@@ -165,7 +197,7 @@ class WeightedWorkload(FormulaWorkload[D]):
         target = panels[..., :terms, :].reshape((*groups, -1 if terms else 0, *by_term, width))
         target = target.move_axis(grouping, -2)
         whole, rest = divmod(columns, width)
-        with self._factors(weights, arrange) as (formula, operands):
+        with self._factors(weights) as (formula, operands):
             if terms and whole:
                 shape = (*shape[:-1], whole, width)
                 parts = (operand[..., : whole * width].reshape(shape) for operand in operands)
@@ -175,17 +207,21 @@ class WeightedWorkload(FormulaWorkload[D]):
                 self.compute(target[..., whole, :rest], formula, *parts)
         return panels
 
+    def _arranged(self, weights: Tensor, arrange: Arrange) -> list[View]:
+        """The weights and, if they are quantized, their offsets."""
+        info, views = weights.info, [View.of(weights)]
+        if info.quantization:
+            offsets = self.table(info.quantization.arrays(info.rank)[1], DataType.INT32)
+            views.append(View.of(offsets).broadcast_to(info.shape))
+        return list(map(arrange, views))
+
     @contextmanager
-    def _factors(self, weights: Tensor, arrange: Arrange) -> Iterator[tuple[str, list[View]]]:
-        """A formula and its operands for the weights, in steps if they are quantized."""
-        info = weights.info
-        with self.preparing(weights) as source:
-            if info.quantization is None:
-                yield "a", [arrange(View.of(source))]
-            else:
-                offsets = self.table(info.quantization.arrays(info.rank)[1], DataType.INT32)
-                stored = View.of(source).stored(), View.of(offsets).broadcast_to(info.shape)
-                yield "a - b", [arrange(view) for view in stored]
+    def _factors(self, arranged: list[View]) -> Iterator[tuple[str, list[View]]]:
+        """A formula and its operands for the weights, less their offsets if they have any."""
+        weights, *offsets = arranged
+        with self.preparing(weights.tensor) as source:
+            weights = replace(weights, tensor=source)
+            yield ("a - b", [weights.stored(), *offsets]) if offsets else ("a", [weights])
 
 
 def _first_elements(panels: View, grouping: int, shape: Shape) -> View:

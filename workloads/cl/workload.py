@@ -10,7 +10,8 @@ import numpy.typing as npt
 
 from workloads.cl.device import choose_device, driver_errors, open_device
 from workloads.cl.launch import GroupTooLargeError, Launch
-from workloads.errors import InvalidArgumentError, require
+from workloads.cl.step import Step, tensors_in
+from workloads.errors import Error, InvalidArgumentError, require
 from workloads.profiling import current_event
 from workloads.tensor import DataType, Shape, Tensor, TensorInfo
 from workloads.workload import D, Workload
@@ -19,7 +20,7 @@ _NO_REPORT = np.array([0, np.iinfo(np.int32).min], np.int32)
 
 
 class ClWorkload(Workload[D]):
-    """A subclass's `plan` says, through `launch`, which kernels compute its outputs."""
+    """A subclass's `plan` adds the steps that compute its outputs, such as by `launch`."""
 
     backend = "GpuAcc"
 
@@ -33,27 +34,59 @@ class ClWorkload(Workload[D]):
 
     def configure(self) -> None:
         self.device = open_device()
-        #: The most work-items that `plan` may put in a work-group.
+        #: The most work-items that a step may put in a work-group.
         self.largest_group = self.device.largest_group
-        while True:
-            try:
-                self._plan_from_start()
-                return
-            except GroupTooLargeError as error:
-                self.largest_group = min(error.limit, self.largest_group // 2)
-                require(self.largest_group, "the device's work-groups are too small")
-
-    def _plan_from_start(self) -> None:
+        self.steps: list[Step] = []
         self._launches: list[Launch] = []
-        self._runs_once = False
+        self._is_building = self._runs_once = False
         self._copies: dict[Tensor, Tensor] = {}
         self._guards: list[tuple[Tensor, str]] = []
+        self._sources, self._results = list(filter(None, self.inputs)), list(self.outputs)
         if any(info.size for info in self.output_infos):
             with driver_errors:
                 self.plan()
+
+    def tensors(self) -> list[Tensor]:
+        return [*(tensor for step in self.steps for tensor in step.tensors()), *self.outputs]
+
+    def keep_steps(self, steps: list[Step], shared: set[Tensor]) -> None:
+        """Take these steps after fusion. They may now use `shared` tensors of other workloads."""
+        self.steps = steps
+        written = [step.output.tensor for step in steps if step.output]
+        self._results += [t for t in written if t in shared and t not in self._sources]
+        self._sources += [t for t in self.tensors() if t in shared and t not in self._results]
+
+    def build(self) -> None:
+        try:
+            with driver_errors:
+                for step in self.steps:
+                    self._build(step)
+        except Error as error:
+            error.layer = self.name
+            raise
+        self.steps.clear()
         self._copies.clear()
         bound = {tensor for launch in self._launches for tensor in launch.tensors}
-        self._uploads = [tensor for tensor in self.inputs if tensor and tensor in bound]
+        self._uploads = [tensor for tensor in dict.fromkeys(self._sources) if tensor in bound]
+
+    def _build(self, step: Step) -> None:
+        """Add a step's launches, with smaller work-groups if a kernel cannot have the device's."""
+        first, was_building = len(self._launches), self._is_building
+        self._is_building = True
+        try:
+            step.build(step)
+        except GroupTooLargeError as error:
+            self.largest_group = min(error.limit, self.largest_group // 2)
+            require(self.largest_group, "the device's work-groups are too small")
+            del self._launches[first:]
+            self._build(step)
+        self._is_building = was_building
+
+    def add_step(self, step: Step) -> None:
+        if self._is_building or self._runs_once:
+            self._build(step)
+        else:
+            self.steps.append(step)
 
     @abstractmethod
     def plan(self) -> None:
@@ -81,10 +114,16 @@ class ClWorkload(Workload[D]):
         `work` is about how many elements it reads, if that is not `items`. Each set of `defines`
         costs a program of its own.
         """
-        if items:
-            work = 0 if self._runs_once else work or items
+        work = 0 if self._runs_once else work or items
+
+        def build(_: Step | None = None) -> None:
             launch = Launch(self.device, kernel, items, values, work, group, defines or {})
             self._launches.append(launch)
+
+        if items and self._is_building:
+            build()
+        elif items:
+            self.add_step(Step(build, fixed=list(tensors_in(values))))
 
     def scratch(self, shape: Shape, dtype: DataType = DataType.FLOAT32) -> Tensor:
         """Room of this workload's own, which keeps its values between executions."""
@@ -131,10 +170,10 @@ class ClWorkload(Workload[D]):
             self._copies[tensor] = copy = Tensor(tensor.info)
             copy.data = tensor.data
             self.device.upload(copy)
-        first = len(self._launches)
+        first, ran_once = len(self._launches), self._runs_once
         self._runs_once = True  # so they share generic programs, which cost no compiling
         yield self._copies[tensor]
-        self._runs_once = False
+        self._runs_once = ran_once
         for launch in self._launches[first:]:
             launch.enqueue()
         del self._launches[first:]
@@ -149,7 +188,7 @@ class ClWorkload(Workload[D]):
             else:
                 for launch in self._launches:
                     launch.enqueue()
-            for tensor in self.outputs:
+            for tensor in self._results:
                 tensor.written_on_device()
             for guard, message in self._guards:
                 self._check_guard(guard, message)

@@ -75,7 +75,7 @@ INLINE bool gather(factor patch[ROWS][CHUNK], const struct Row *rows, View image
 // A work-item takes `panels` panels. Those that follow one another share their weights. `offsets`
 // is given where the channels of one tap are too few to fill a vector.
 KERNEL blocked(View output, View image, View weights, Window window, Product product,
-               Epilogue epilogue, int panels, global const int *offsets) {
+               Epilogue epilogue, View extras[], int panels, global const int *offsets) {
     int item = get_global_id(0);
     const int top = ROWS * peel(&item, DIVIDE_UP(product.rows, ROWS));
     const int left = 16 * panels * peel(&item, DIVIDE_UP(product.columns, 16 * panels));
@@ -115,6 +115,6 @@ KERNEL blocked(View output, View image, View weights, Window window, Product pro
     const int channel = channel_at(epilogue, group) + left;
     ROLLED for (int row = 0; row < min(ROWS, product.rows - top); row++) {
         const int index = rows[row].index + left * innermost_stride(output);
-        finish_run(epilogue, output, index, channel, totals[row].by_column, width);
+        finish_run(epilogue, extras, 0, output, index, channel, totals[row].by_column, width);
     }
 }

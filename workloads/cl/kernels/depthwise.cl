@@ -34,7 +34,7 @@ INLINE void sum_interior(sum *totals, int count, View image, int start, const in
 
 // `few_taps` is their number, if that is up to MOST_TAPS and worth unrolling, and otherwise 0.
 KERNEL depthwise(View output, View image, View weights, Window window, Epilogue epilogue,
-                 Shares shares, TYPED int few_taps) {
+                 View extras[], Shares shares, TYPED int few_taps) {
     int2 extent;
     const Axes place = take_share(shares, &extent);
     Axes corner = window_corner(window, place);
@@ -55,7 +55,7 @@ KERNEL depthwise(View output, View image, View weights, Window window, Epilogue 
         } else {
             sum_any_window(totals, extent.y, image, start, window, corner, factors, channels);
         }
-        finish_run(epilogue, output, index, channel, totals, extent.y);
+        finish_run(epilogue, extras, place, output, index, channel, totals, extent.y);
         corner.s6 += window.stride.s6;
         start += window.stride.s6 * image.strides.s6;
         index += output.strides.s6;

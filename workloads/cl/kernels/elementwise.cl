@@ -1,7 +1,6 @@
 // A formula at each element. With the formula `a`, it is the strided copy that all data moves use.
 
-#include "activation.cl"
-#include "formula.cl"
+#include "stages.cl"
 
 #define INDEX(view) \
     (index_of(view, corner) + row * view.strides.s6 + column * innermost_stride(view))
@@ -25,8 +24,8 @@
 #endif
 
 // Each work-item takes a `tile` of the two innermost axes, whose extent is `size`.
-KERNEL elementwise(View output, View operands[], Activation activation, Shape tiles, int2 tile,
-                   int2 size) {
+KERNEL elementwise(View output, View operands[], Activation activation, View extras[], Shape tiles,
+                   int2 tile, int2 size) {
     Axes corner = unravel(get_global_id(0), tiles);
     corner.s67 *= tile;
 #ifdef RUN
@@ -34,7 +33,8 @@ KERNEL elementwise(View output, View operands[], Activation activation, Shape ti
     UNROLLED for (int n = 0; n < COUNT; n++) load_run(operands[n], corner, runs[n]);
     UNROLLED for (int column = 0; column < RUN; column++) {
         OPERANDS
-        results[column] = activate(activation, FORMULA);
+        const Axes place = corner + (Axes)(0, 0, 0, 0, 0, 0, 0, column);
+        results[column] = apply_stages(activate(activation, FORMULA), extras, place);
     }
     store_run(output, corner, results);
 #else
@@ -52,7 +52,9 @@ KERNEL elementwise(View output, View operands[], Activation activation, Shape ti
         for (int column = 0; column < extent.y; column++) {
             OPERANDS
 #if IS_REAL
-            store(output.tensor, INDEX(output), activate(activation, FORMULA));
+            // Only a GPU has stages, and its tile is one element.
+            const float result = apply_stages(activate(activation, FORMULA), extras, corner);
+            store(output.tensor, INDEX(output), result);
 #else
             store_integer(output.tensor, INDEX(output), FORMULA);
 #endif

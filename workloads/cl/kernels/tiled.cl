@@ -89,28 +89,28 @@ INLINE void accumulate(factor4 totals[ROWS][COLUMNS / 4], local const factor4 *s
     }
 }
 
-INLINE void finish_quad(Epilogue epilogue, View output, Product product, Axes group, int row,
-                        int column, factor4 totals) {
+INLINE void finish_quad(Epilogue epilogue, const View *extras, View output, Product product,
+                        Axes group, int row, int column, factor4 totals) {
     if (row >= product.rows || column >= product.columns) return;
     Axes place = group + unravel(row, product.positions);
     place.s7 = column;
     const int index = index_of(output, place), channel = channel_at(epilogue, place);
+    const sum run[] = {totals.x, totals.y, totals.z, totals.w};
     if (!IS_EXACT && output.aligned && output.tensor.type == FLOAT32) {
-        *(global float4 *)&ELEMENT(float, output.tensor, index) =
-            (float4)(real_result(epilogue, totals.x, channel),
-                     real_result(epilogue, totals.y, channel + 1),
-                     real_result(epilogue, totals.z, channel + 2),
-                     real_result(epilogue, totals.w, channel + 3));
+        float results[4];
+        UNROLLED for (int n = 0; n < 4; n++, place.s7++) {
+            results[n] = real_result(epilogue, extras, place, run[n], channel + n);
+        }
+        *(global float4 *)&ELEMENT(float, output.tensor, index) = vload4(0, results);
     } else {
-        const sum run[] = {totals.x, totals.y, totals.z, totals.w};
         const int count = product.columns % 4 ? min(4, product.columns - column) : 4;
-        finish_run(epilogue, output, index, channel, run, count);
+        finish_run(epilogue, extras, place, output, index, channel, run, count);
     }
 }
 
 // `shared` holds two stages, and afterwards the totals of every slice.
 KERNEL tiled(View output, View image, View weights, Window window, Product product,
-             Epilogue epilogue, local factor4 *shared) {
+             Epilogue epilogue, View extras[], local factor4 *shared) {
     const uint item = get_local_id(0);
     const int2 share = place_in_block(output, item, DOWN, ACROSS);
     const int y = share.x, x = share.y, slice = item / (ACROSS * DOWN) % SLICES;
@@ -153,7 +153,7 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
 #if SLICES == 1
     UNROLLED for (int n = 0; n < ROWS * COLUMNS / 4; n++) {
         const int row = y + n % ROWS * DOWN, column = 4 * (x + n / ROWS * ACROSS);
-        finish_quad(epilogue, output, product, group, top + row, left + column,
+        finish_quad(epilogue, extras, output, product, group, top + row, left + column,
                     totals[n % ROWS][n / ROWS]);
     }
 #else
@@ -168,7 +168,8 @@ KERNEL tiled(View output, View image, View weights, Window window, Product produ
         UNROLLED for (int n = 0; n < SLICES; n++) {
             total += shared[(n * HEIGHT + place.x) * (WIDTH / 4) + place.y];
         }
-        finish_quad(epilogue, output, product, group, top + place.x, left + 4 * place.y, total);
+        finish_quad(epilogue, extras, output, product, group, top + place.x, left + 4 * place.y,
+                    total);
     }
 #endif
 }

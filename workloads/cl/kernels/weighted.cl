@@ -3,7 +3,7 @@
 // Products are formed as FACTOR and added up as SUM. IS_EXACT says that both hold whole numbers,
 // which count quantization steps.
 
-#include "activation.cl"
+#include "stages.cl"
 
 typedef FACTOR factor;
 typedef SUM sum;
@@ -18,6 +18,7 @@ INLINE factor load_factor(Tensor tensor, int index) {
 
 typedef struct {
     Axes channel_strides;  // from a place in the output to an index into the bias and the tables
+    TYPED bool adjacent;   // the innermost of those strides is 1
     Tensor bias;
     // Either real arithmetic, with the value of one step of the sum for each channel...
     global const float *scales;
@@ -53,29 +54,26 @@ INLINE int requantize(Epilogue epilogue, int total, int channel) {
     return min(max(SHIFT_RIGHT(product, shift), (long)low), (long)high) + epilogue.offset;
 }
 
-INLINE float real_result(Epilogue epilogue, sum total, int channel) {
+// `place` matters only to fused stages.
+INLINE float real_result(Epilogue epilogue, const View *extras, Axes place, sum total,
+                         int channel) {
     const float value = IS_EXACT ? total * epilogue.scales[channel] : total;
     const float bias = epilogue.bias.type == ABSENT ? 0 : load(epilogue.bias, channel);
-    return activate(epilogue.activation, value + bias);
-}
-
-INLINE void finish(Epilogue epilogue, Tensor output, int index, sum total, int channel) {
-    if (IS_EXACT && !output.quantized) {
-        store_integer(output, index, total);
-    } else if (IS_EXACT && epilogue.fixed_point) {
-        store_integer(output, index, requantize(epilogue, total, channel));
-    } else {
-        store(output, index, real_result(epilogue, total, channel));
-    }
+    return apply_stages(activate(epilogue.activation, value + bias), extras, place);
 }
 
 // Finishes `count` outputs along the innermost axis, from the one at `index` on.
-INLINE void finish_run(Epilogue epilogue, View output, int index, int channel, const sum *totals,
-                       int count) {
-    // In a dense output, channels follow one another too.
-    const int step = output.dense ? 1 : epilogue.channel_strides.s7;
-    VECTORISED for (int n = 0; n < count; n++) {
-        const int at = index + n * innermost_stride(output);
-        finish(epilogue, output.tensor, at, totals[n], channel + n * step);
+INLINE void finish_run(Epilogue epilogue, const View *extras, Axes place, View output, int index,
+                       int channel, const sum *totals, int count) {
+    const int step = epilogue.adjacent ? 1 : epilogue.channel_strides.s7;
+    VECTORISED for (int n = 0; n < count; n++, place.s7++) {
+        const int at = index + n * innermost_stride(output), own = channel + n * step;
+        if (IS_EXACT && !output.tensor.quantized) {
+            store_integer(output.tensor, at, totals[n]);
+        } else if (IS_EXACT && epilogue.fixed_point) {
+            store_integer(output.tensor, at, requantize(epilogue, totals[n], own));
+        } else {
+            store(output.tensor, at, real_result(epilogue, extras, place, totals[n], own));
+        }
     }
 }
