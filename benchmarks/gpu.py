@@ -79,7 +79,9 @@ def seeded_model(name):
 
 
 def exported(model, batch, path):
-    torch.onnx.export(model, torch.zeros(batch, 3, 224, 224), path, opset_version=17, dynamo=False)
+    x = torch.zeros(batch, 3, 224, 224)
+    with torch.enable_grad():  # or attention becomes one operator that cannot be exported
+        torch.onnx.export(model, x, path, opset_version=17, dynamo=False)
     return armdebug.load_network(path)
 
 
