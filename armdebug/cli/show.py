@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from armdebug.dumps.problems import DumpError
-    from armdebug.reports.listing import warn_of
+    from armdebug.reports.listing import full_name, warn_of
     from armdebug.reports.tensor import note_others, print_tensor
     from workloads.errors import require
 
@@ -40,7 +40,8 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.dump, arguments.layer, arguments.index = None, arguments.dump, arguments.layer
     try:
         dump = ls.open_dump(arguments)
-        record = dump.record(arguments.layer, arguments.slot, arguments.inference, arguments.repeat)
+        name = full_name(dump, arguments.layer)
+        record = dump.record(name, arguments.slot, arguments.inference, arguments.repeat)
     except DumpError:
         lacks_layer = arguments.dump is None and os.path.lexists(arguments.layer)
         require(not lacks_layer, f"{arguments.layer}: name a layer too; `armdebug ls` lists them")

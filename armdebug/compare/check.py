@@ -105,7 +105,7 @@ def _add_row(
 ) -> None:
     ref = reading.ref
     is_off = own and total and (total.max_abs_error > own.tolerance or total.nan_mismatches)
-    grade(row, own, total, inherits=bool(is_off) and ledger.is_after_fault(ref.slot))
+    grade(row, own, total, inherits=bool(is_off or row.has_nan) and ledger.is_after_fault(ref.slot))
     row.own_error = own.error if own else None
     if reading.dumped and (row.metrics or ref.slot in ref.walk.operations):
         row.read_actual, row.read_expected = partial(read_actual, ref), partial(read_expected, ref)

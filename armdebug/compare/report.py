@@ -108,7 +108,10 @@ class LayerReport(_Picklable):
     dumped_as: str | None = None
     #: The operator of the layer that does the work, which for a fused layer is its base.
     operator: str = ""
+    #: For a layer that was fused with the activation after it, the name of that base.
+    base: str | None = None
     is_constant: bool = False
+    has_nan: bool = False
     #: The name and slot of each of the layer's inputs, where they are known.
     inputs: tuple[tuple[str, int], ...] = ()
     #: The model's layer that does the work, and the tensor.

@@ -33,11 +33,17 @@ def row_of(reading: Reading) -> LayerReport:
         findings=(reading.reason,) if reading.reason else (),
         dumped_as=record.name if record and record.name != name else None,
         operator=layer.operator.name if layer else "",
+        base=layer.name if layer and layer.name != name else None,
+        has_nan=has_nan(reading.dumped.values) if reading.dumped else False,
         is_constant=slot.layer.operator is CONSTANT,
         inputs=tuple((source.layer.name, source.index) for source in sources),
         layer=layer,
         tensor=slot,
     )
+
+
+def has_nan(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0)))
 
 
 def judge_row(row: LayerReport, reading: Reading, globs: Sequence[str]) -> Judgement | None:

@@ -5,13 +5,12 @@ from collections import Counter
 from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.reports.notices import printable
 from armdebug.reports.report import Report
+from armdebug.reports.severity import title
 from armdebug.reports.terminal import WIDTH, fit, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}
 _MOST_ROWS = 12  # so that the verdict stays on the screen
 _LONGEST_NOTE = 320
-#: Converters join the names of many tensors into that of one constant.
-LONGEST_CONSTANT = 40
 _LABEL = 10
 
 
@@ -69,7 +68,7 @@ def _most_telling(report: Report) -> list[LayerReport]:
 
 
 def _name(row: LayerReport) -> str:
-    parts = [fit(row.name, LONGEST_CONSTANT) if row.is_constant else row.name or '""']
+    parts = [title(row) or '""']
     if row.slot:
         parts.append(f"slot {row.slot}")
     if row.inference:

@@ -39,8 +39,8 @@ ADVICE = {
         "Check the model on another backend or input, to see whose outputs are the odd ones."
     ),
     Advice.SEND_REPRODUCER: (
-        "Add `--repro DIR` to `armdebug check` and send the vendor that folder, or run this "
-        "layer on another backend."
+        "Run this layer on another backend, and send the vendor the folder that "
+        "`armdebug check -m MODEL DUMP --repro DIR` writes."
     ),
 }
 

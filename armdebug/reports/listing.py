@@ -9,10 +9,12 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import Problem
 from armdebug.dumps.record import Record
 from armdebug.dumps.summary import Summary, summarize_record
-from armdebug.reports.terminal import progress, reader_may_leave, style, table, wrap
+from armdebug.reports.terminal import fit, progress, reader_may_leave, style, table, wrap
 from armdebug.reports.words import counted, placed
+from workloads.errors import require
 
 _log = logging.getLogger(__name__)
+_LONGEST_CONSTANT = 30
 Row = tuple[Record, Summary | Problem]
 
 
@@ -71,10 +73,27 @@ def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
     return " ".join(sentences)
 
 
+def listed_name(record: Record) -> str:
+    """A constant's name is often those of many tensors joined. `show` takes the short form too."""
+    is_constant = record.origin.operator == "Constant" if record.origin else False
+    if is_constant or record.name.startswith("Constant"):
+        return fit(record.name, _LONGEST_CONSTANT)
+    return record.name or "(unnamed)"
+
+
+def full_name(dump: Dump, typed: str) -> str:
+    """The name that `typed` is short for in a listing, or else `typed` itself."""
+    if typed in dump:
+        return typed
+    names = list(dict.fromkeys(record.name for record in dump if listed_name(record) == typed))
+    require(len(names) < 2, f"{dump.path}: {typed!r} is short for each of {names}")
+    return names[0] if names else typed
+
+
 def _cells(record: Record, summary: Summary | Problem, has_slots: bool) -> list[str]:
     shape = "x".join(map(str, record.shape)) or "scalar"
     dtype = record.info.dtype if record.info else "?"
-    cells = [record.name or "(unnamed)", *[str(record.slot)] * has_slots, shape, dtype]
+    cells = [listed_name(record), *[str(record.slot)] * has_slots, shape, dtype]
     if isinstance(summary, Problem):
         return [*cells, "damaged", "", "", ""]
     return [*cells, *map(number, (summary.low, summary.high, summary.nans, summary.infinities))]

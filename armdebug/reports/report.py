@@ -92,7 +92,7 @@ class Report(Comparison):
         if self.command == "diff":
             blame += f" in {culprit.dump}"
         if len(self.faults) > 1:
-            blame += f", and {counted(len(self.faults) - 1, 'more layer')} too"
+            blame += f", one of {len(self.faults):,} faulty layers"
         return blame
 
     @cached_property

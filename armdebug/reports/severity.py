@@ -1,9 +1,12 @@
-"""How bad a row is, on one scale for all layers: 1 is the tolerance."""
+"""What a row is called, and how bad it is, on one scale for all layers: 1 is the tolerance."""
 
 import math
 
 from armdebug.compare.report import LayerReport, Status
+from armdebug.reports.terminal import fit
 
+#: Converters join the names of many tensors into that of one constant.
+_LONGEST_CONSTANT = 40
 #: The worst first.
 STATUSES = (
     Status.DIFFERENT,
@@ -14,6 +17,13 @@ STATUSES = (
     Status.IDENTICAL,
     Status.FUSED,
 )
+
+
+def title(row: LayerReport) -> str:
+    """The one name that a row goes by. A fused layer has its base's first, as a culprit does."""
+    if row.is_constant:
+        return fit(row.name, _LONGEST_CONSTANT)
+    return f"{row.base} + {row.name.removeprefix(f'{row.base}:')}" if row.base else row.name
 
 
 def severity(row: LayerReport) -> float | None:

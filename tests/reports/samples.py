@@ -3,6 +3,7 @@
 import numpy as np
 
 import armdebug
+from armdebug.compare.explain.where import WrongValues
 from armdebug.compare.metrics import measure
 from armdebug.compare.report import LayerReport, Status, Verdict
 from armdebug.reports.report import Culprit, Report
@@ -46,7 +47,9 @@ def off_by(name, error, **fields):
 def report_of(rows, **fields):
     """Its culprit is the first row that differs."""
     wrong = next((row for row in rows if row.status is Status.DIFFERENT), None)
-    culprit = wrong and Culprit(wrong.name, 0, wrong.inference, None, "Here.", (), wrong)
+    culprit = wrong and Culprit(
+        wrong.name, 0, wrong.inference, None, WrongValues(1, 6, (0, 0), 1.0, 0.0), (), wrong
+    )
     usual = {
         "command": "check",
         "verdict": Verdict.DIFFERENT if wrong else Verdict.ROUNDING,

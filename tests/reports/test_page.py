@@ -12,7 +12,7 @@ from armdebug.compare.report import LayerReport, Status
 from armdebug.dumps.problems import Problem
 from armdebug.reports.html import to_html
 from armdebug.run.demo import dump_both_runs, small_network
-from tests.reports.browser import CHROMIUM, chromium, wait_until_drawn
+from tests.reports.browser import CHROMIUM, FIREFOX, chromium, firefox, wait_until_drawn
 from tests.reports.samples import AWKWARD_NAMES, off_by, records_of, report_of, row
 from tests.support import need
 
@@ -43,6 +43,7 @@ def show(browser, tmp_path):
 
     def show(report):
         path.write_text(to_html(report), "utf-8")
+        page.goto("about:blank")
         page.goto(path.as_uri())
         wait_until_drawn(page)
         return page
@@ -129,9 +130,9 @@ def test_the_plot_takes_clicks_drags_and_keys(show):
     page.locator("#unzoom").click()
     expect(page.locator("#unzoom")).to_be_hidden()
 
-    assert len(listed(page)) == 100
+    assert len(listed(page)) == 200  # as far as the row of the open layer
     page.locator("#more").click()
-    assert len(listed(page)) == 200
+    assert len(listed(page)) == 300
 
 
 def test_the_table_sorts_and_filters(show):
@@ -255,3 +256,79 @@ def test_a_pass_in_the_dark_on_a_narrow_window(show):
     expect(page.locator("#title")).to_be_in_viewport()
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_each_figure_says_which_error_it_measures(show, demo):
+    page = show(demo)
+    own = page.locator("#measures tr").nth(1)
+    expect(own).to_contain_text(f"{demo.culprit.pattern.count:,} of 9,216")
+    assert demo.culprit.where.startswith(f"{demo.culprit.pattern.count:,} of 9,216")
+    visit(page, "add_2")
+    row = next(row for row in demo.layers if row.name == "add_2")
+    own, total = (page.locator("#measures tr").nth(n) for n in (1, 2))
+    expect(own).to_contain_text("Own error0 (0 steps)")
+    expect(own).not_to_contain_text("dB")
+    expect(total).to_contain_text(f"({row.total.steps:g} steps)")
+    expect(total).to_contain_text(f"{row.total.sqnr:.3g} dB")
+    expect(page.locator("#terms")).to_contain_text("SQNR")
+
+
+def test_nan_and_a_differing_input_are_plotted_as_what_they_are(show):
+    network = armdebug.Network()
+    root = network.add("Sqrt", network.input("x", (4,)), name="root")
+    network.output("y", network.add("Neg", root, name="after"))
+    runs = [records_of(network, [np.full(4, value, np.float32)]) for value in (-1, 1, 2)]
+    heights = """() => Bokeh.index.roots.find((view) => view.el.closest("#plot")).model.renderers
+        .filter(({ glyph }) => glyph.marker?.value && glyph.marker.value !== "square")
+        .map(({ glyph, data_source }) => [glyph.marker.value, [...data_source.data.x]])"""
+    markers = dict(show(armdebug.check(network, runs[0])).evaluate(heights)[:4])
+    assert (markers["circle"], markers["diamond"], markers["triangle"]) == ([1], [2], [3])
+    markers = dict(show(armdebug.diff(*runs[1:], network)).evaluate(heights)[:4])
+    assert (markers["diamond"], markers["x"]) == ([1], [])
+
+
+def test_a_healthy_page_says_so_and_finds_a_fused_layer_by_any_name(show):
+    network = armdebug.Network()
+    x = network.input("x", (4,))
+    network.output(
+        "y", network.add("Activation", network.add("Addition", x, x, name="sum"), name="relu")
+    )
+    given, _, result = records_of(network, [np.float32([1, -2, 3, 4])])
+    report = armdebug.check(network, [given, replace(result, name="fused-relu-into-sum")])
+    page = show(report)
+    expect(page.locator("#meaning")).to_contain_text("healthy")
+    expect(page.locator("#statuses")).not_to_contain_text("missing")
+    for name in ("sum", "relu", "fused-relu"):
+        page.locator("#search").fill(name)
+        assert listed(page) == ["sum + relu"]
+
+
+def test_a_link_brings_the_layer_and_its_row_into_view(browser, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(to_html(report_of([off_by(f"layer {n}", 0.1) for n in range(300)])), "utf-8")
+    page = browser.new_page(viewport={"width": 800, "height": 600}, has_touch=True)
+    page.goto(f"{path.as_uri()}#layer-150")
+    expect(page.locator("#title")).to_be_in_viewport()
+    page.locator(".maps [role=img]").first.tap()
+    expect(page.locator("#tooltip")).to_contain_text("Dump0.1")
+    page.locator("#layers h2").scroll_into_view_if_needed()
+    page.locator("#layers").evaluate("(node) => node.scrollIntoView()")
+    expect(page.locator("tr[aria-current]")).to_be_in_viewport()
+    page.close()
+
+
+def test_in_firefox(demo, tmp_path):
+    need(FIREFOX, "firefox")
+    path = tmp_path / "report.html"
+    path.write_text(to_html(demo), "utf-8")
+    number = next(n for n, row in enumerate(demo.layers) if row.name == "add_3")
+    with firefox(tmp_path) as page:
+        page.open(f"{path.as_uri()}#layer-{number}", 900, 700)
+        assert page.evaluate("document.querySelector('#title bdi').textContent") == "add_3"
+        assert (
+            0 <= page.evaluate("document.querySelector('#title').getBoundingClientRect().top") < 700
+        )
+        page.evaluate("document.querySelector('#culprit').click()")
+        page.wait_for("document.querySelectorAll('#layer .bk-Figure').length === 5")
+        assert page.evaluate("document.querySelectorAll('#worst tbody tr').length") == 8
+        assert page.errors == []

@@ -200,7 +200,8 @@ class _Sides:
             if judgement.status is Status.ROUNDING:
                 ledger.findings.append(Remark.BEYOND_DIGITS)
         elif slot.layer.operator is INPUT and not ref.is_copy:
-            judgement = Judgement(Status.DIFFERENT, total, total.max_abs_error, 0.0)
+            row.own_error, tolerance = total.max_abs_error, nominal(slot.info, a.dumped.values)
+            judgement = Judgement(Status.DIFFERENT, total, total.max_abs_error, tolerance)
         elif judged := [(r.ref, own) for r in (b, a) if (own := judge_row(row, r, self._globs))]:
             ref, judgement = self._further_off(row, judged, total)
             is_broken = total.nan_mismatches or total.inf_mismatches

@@ -25,7 +25,7 @@ from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.replay.precision import is_printed, is_whole, read_stored, real, step_of
 from armdebug.compare.report import Comparison, Fault, LayerReport, Metrics, Output, Status, Verdict
-from armdebug.compare.rows import grade, output_of, verdict_without_fault
+from armdebug.compare.rows import grade, has_nan, output_of, verdict_without_fault
 from armdebug.compare.sources import Progress
 from armdebug.compare.two_runs.difference import (
     beyond_rounding,
@@ -164,6 +164,7 @@ def _row_of(pair: Pair, inference: int) -> LayerReport:
         info=next((r.info for r in pair.records if r.info), None),
         dumped_as=next((r.name for r in pair.records if r.name != name), None),
         operator=origin.operator if origin else "",
+        base=pair.parts.base if pair.parts.base != name else None,
         is_constant=origin.operator == CONSTANT.name if origin else names.is_constant(name),
         inputs=tuple((names.unfold(n).output, slot) for n, slot in origin.inputs) if origin else (),
     )
@@ -177,6 +178,7 @@ def _compare(row: LayerReport, pair: Pair) -> None:
         return
     tensors = _read(pair)
     total = difference(tensors.expected, tensors.actual, tensors.step)
+    row.has_nan = has_nan(tensors.actual.values)
     row.read_expected, row.read_actual = (partial(_values, pair, side) for side in (0, 1))
     tolerance = 0.0 if tensors.step is None else float(tensors.step.max())
     if not total.mismatches:

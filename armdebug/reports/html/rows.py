@@ -1,14 +1,16 @@
 """What the page says of each tensor in words and numbers, and which tensors matter most."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import fields
 
+from armdebug.compare.explain.where import WrongShape
 from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.graph.network import Layer
 from armdebug.reports.html.packing import number
 from armdebug.reports.report import Culprit, Report
-from armdebug.reports.severity import STATUSES, severity
+from armdebug.reports.severity import STATUSES, severity, title
 from armdebug.reports.terminal import fit
 from workloads.tensor import Quantization
 
@@ -25,6 +27,11 @@ class Rows:
         self.first = report.culprit.row if report.culprit else min(report.layers, key=_health)
         self.by_interest = sorted(report.layers, key=self._interest)
         self._named: defaultdict[tuple[str, int, int], list[LayerReport]] = defaultdict(list)
+        self._wrong = {
+            fault.row: fault.pattern.count
+            for fault in report.faults
+            if not isinstance(fault.pattern, WrongShape)
+        }
         self._positions: dict[LayerReport, int] = {}
         counts: Counter[int] = Counter()
         for row in report.layers:
@@ -35,8 +42,9 @@ class Rows:
 
     @staticmethod
     def is_plotted(row: LayerReport) -> bool:
-        """Weights that are right would only thin the plot out."""
-        return not row.is_constant or row.status is Status.DIFFERENT
+        """Weights that are right, and layers that make no tensor, would only thin the plot out."""
+        is_idle = row.is_constant or row.status is Status.FUSED
+        return not is_idle or row.status is Status.DIFFERENT
 
     def source(self, reader: LayerReport, name: str, slot: int) -> LayerReport | None:
         """The row of one of `reader`'s inputs. Names repeat, so it is the last one before it."""
@@ -55,7 +63,7 @@ class Rows:
             "first": self.ids[self.first],
             "culprit": culprit and self.ids[culprit.row],
             "blame": culprit and _blame(culprit),
-            "hasModel": any(row.own_error is not None for row in self.report.layers),
+            "hasModel": self.report.has_model,
         }
 
     def _interest(self, row: LayerReport) -> tuple[int, ...]:
@@ -66,10 +74,13 @@ class Rows:
 
     def _row(self, row: LayerReport) -> dict[str, object]:
         ratio, has_own = severity(row), row.own_error is not None
+        is_check = self.report.command == "check"
         return {
             "id": self.ids[row],
             "position": self._positions.get(row),
-            "name": _text(row.name),
+            "name": _text(title(row)),
+            "isConstant": row.is_constant,
+            "hasNaN": row.has_nan,
             "slot": row.slot,
             "inference": row.inference,
             "status": row.status,
@@ -82,11 +93,16 @@ class Rows:
             "moreInputs": max(len(row.inputs) - _MOST_INPUTS, 0),
             "numbers": {
                 "own": number(ratio if has_own else None),
-                "total": number(row.total_ratio if self.report.network or has_own else ratio),
+                "total": number(_total_ratio(row) if self.report.has_model else ratio),
                 "ownError": number(row.own_error),
                 "totalError": number(row.total_error),
                 "tolerance": number(row.tolerance),
-                **(_metrics(row.metrics) if row.metrics else {}),
+                "step": number(_step(row)),
+                "size": math.prod(row.shape),
+                "mismatches": row.metrics and row.metrics.mismatches,
+                "wrong": self._wrong.get(row),
+                **(_metrics("own", row.metrics) if is_check and row.metrics else {}),
+                **(_metrics("total", row.total) if row.total else {}),
             },
         }
 
@@ -121,15 +137,23 @@ def _text(value: object) -> str:
     return fit(str(value), _LONGEST)
 
 
-def _metrics(metrics: Metrics) -> dict[str, object]:
+def _total_ratio(row: LayerReport) -> float | None:
+    """NaN and Inf have no size, and must not pass for no error."""
+    total = row.total
+    is_broken = row.has_nan or (total and (total.nan_mismatches or total.inf_mismatches))
+    return math.inf if is_broken else row.total_ratio
+
+
+def _step(row: LayerReport) -> float | None:
+    return max(row.info.quantization.scales) if row.info and row.info.quantization else None
+
+
+def _metrics(kind: str, metrics: Metrics) -> dict[str, object]:
     return {
-        "size": metrics.size,
-        "mismatches": metrics.mismatches,
-        "nonFinite": metrics.nan_mismatches + metrics.inf_mismatches,
-        "largest": number(metrics.max_abs_error),
-        "steps": number(metrics.steps),
-        "sqnr": number(metrics.sqnr),
-        "cosine": number(metrics.cosine),
+        f"{kind}Unequal": metrics.mismatches,
+        f"{kind}NonFinite": metrics.nan_mismatches + metrics.inf_mismatches,
+        f"{kind}Sqnr": number(metrics.sqnr),
+        f"{kind}Cosine": number(metrics.cosine),
     }
 
 
@@ -148,7 +172,8 @@ def _output(row: LayerReport) -> dict[str, object]:
 
 def _other_names(row: LayerReport) -> dict[str, object]:
     in_model = row.tensor and row.tensor.tensor and row.tensor.tensor[1]
-    return {"in the model": in_model, "in the dump": row.dumped_as}
+    in_full = row.name if row.name != title(row) else None
+    return {"the layer": in_full, "in the model": in_model, "in the dump": row.dumped_as}
 
 
 def _quantization(quantization: Quantization) -> str:

@@ -62,13 +62,18 @@ function toleranceLine(figure, location) {
  */
 async function draw(figure, holder, describe) {
   const view = await Bokeh.Plotting.show(figure, holder);
-  figure.on_event("mousemove", (event) => {
+  const explain = (event) => {
     const { left, top } = view.el.getBoundingClientRect();
     showTooltip(describe(event, view), left + event.sx, top + event.sy);
-  });
-  figure.on_event("mouseleave", () => showTooltip());
+  };
+  figure.on_event("mousemove", explain);
+  figure.on_event("tap", explain); // a finger cannot hover
+  holder.onpointerleave = ({ pointerType }) => pointerType === "touch" || showTooltip();
   return view;
 }
+
+addEventListener("pointerdown", () => showTooltip(), { capture: true });
+addEventListener("scroll", () => showTooltip(), { capture: true });
 
 /** Bokeh keeps every plot that it has shown until its document is emptied. */
 function erase(view) {

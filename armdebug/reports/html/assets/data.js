@@ -15,6 +15,9 @@ for (const row of report.rows) {
 /** The error that a row was judged by, over its tolerance. */
 const severity = (row) => (report.hasModel ? row.own : row.total);
 
+/** Where the plot puts that error. A tensor that holds NaN is never shown as a perfect one. */
+const plotted = (row) => (row.hasNaN ? Infinity : severity(row));
+
 /** The culprit, the other faults in the order in which they ran, then the rest by their error. */
 function faultsFirst(a, b) {
   const rank = (row) => (row.id === report.culprit ? -1 : report.statuses.indexOf(row.status));

@@ -1,6 +1,14 @@
 // Building the page. Text only ever becomes a text node, so no name can be markup.
 
-const SIGNS = { different: "✕", inherited: "↳", rounding: "≈", missing: "?", identical: "=" };
+const SIGNS = {
+  different: "✕",
+  inconclusive: "?",
+  inherited: "↳",
+  rounding: "≈",
+  missing: "–",
+  identical: "=",
+  fused: "+",
+};
 
 const find = (selector) => document.querySelector(selector);
 

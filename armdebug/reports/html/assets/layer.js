@@ -83,32 +83,47 @@ class LayerPanel {
   }
 }
 
+/** A line for the layer's own error, and one for the total. */
 function measures(row) {
-  const times = (ratio) => Number.isFinite(ratio) && `${formatted(ratio)} × tolerance`;
-  const steps = withUnit(row.steps, row.steps === 1 ? " step" : " steps");
-  const all = [
-    ["Own error", formatted(row.ownError), times(row.own)],
-    ["Total error", formatted(row.totalError), times(row.total)],
-    ["Tolerance", formatted(row.tolerance)],
-    ["Max diff.", formatted(row.largest), steps],
-    ["Mismatches", counted(row.mismatches), `of ${counted(row.size)}`],
-    ["NaN, Inf", row.nonFinite ? counted(row.nonFinite) : undefined, "on one side"],
-    [
-      "SQNR",
-      row.mismatches ? withUnit(row.sqnr, " dB") : undefined,
-      `cosine ${formatted(row.cosine, 4)}`,
-    ],
+  const size = (error) => {
+    if (!row.step || !Number.isFinite(error)) return formatted(error);
+    return `${formatted(error)} (${formatted(error / row.step)} steps)`;
+  };
+  const share = (count) => count !== undefined && `${counted(count)} of ${counted(row.size)}`;
+  const columns = (kind) => {
+    const isMeasured = row[`${kind}Unequal`] > 0 && !row[`${kind}NonFinite`];
+    return [
+      ["Largest", size(row[`${kind}Error`])],
+      ["× tolerance", formatted(row[kind])],
+      ["Wrong elements", kind === (report.hasModel ? "own" : "total") && share(row.wrong)],
+      ["Unequal elements", share(row[`${kind}Unequal`])],
+      ["NaN or Inf on one side", row[`${kind}NonFinite`] > 0 && counted(row[`${kind}NonFinite`])],
+      ["SQNR", isMeasured && withUnit(row[`${kind}Sqnr`], " dB")],
+      ["Cosine", isMeasured && formatted(row[`${kind}Cosine`], 4)],
+    ];
+  };
+  const kinds = Object.entries({ own: "Own error", total: "Total error" })
+    .filter(([kind]) => row[`${kind}Error`] !== undefined)
+    .map(([kind, label]) => ({ label, cells: columns(kind) }));
+  if (!kinds.length) return undefined;
+  const used = kinds[0].cells.flatMap((_, at) => (kinds.some((x) => x.cells[at][1]) ? [at] : []));
+  const header = used.map((at) => element("th", { scope: "col" }, kinds[0].cells[at][0]));
+  const lines = kinds.map(({ label, cells }) => {
+    const values = used.map((at) => element("td", {}, cells[at][1]));
+    return element("tr", {}, element("th", { scope: "row" }, label), values);
+  });
+  const table = element("table", { id: "measures" }, element("tr", {}, element("td"), header), lines);
+  const remarks = [
+    row.tolerance !== undefined && `The tolerance is ${size(row.tolerance)}, in real values. `,
+    row.hasNaN && "The tensor holds NaN, which these sizes leave out.",
   ];
-  const tiles = all
-    .filter(([, value]) => value !== undefined)
-    .map(([label, value, remark]) => {
-      return element("li", {}, muted(label), element("b", {}, value), element("small", {}, remark));
-    });
-  return tiles.length > 0 && element("ul", { className: "measures" }, tiles);
+  return element("div", { className: "wide" }, table, element("small", {}, remarks));
 }
 
 function whyUndrawn(row) {
-  if (row.status === "missing") return element("p", { className: "muted" }, "It was not compared.");
+  if (severity(row) === undefined) {
+    return element("p", { className: "muted" }, "It was not compared.");
+  }
   if (!row.size) return undefined;
   const advice = [element("code", {}, "armdebug show"), " prints the values of any tensor."];
   const reason = "Not drawn: the page keeps its room for the layers that differ most. ";

@@ -5,7 +5,7 @@ const REACH = 24; // pixels from the pointer within which a point counts as poin
 
 class Heights {
   constructor(rows) {
-    const ratios = rows.flatMap((row) => [row.own, row.total]);
+    const ratios = rows.flatMap((row) => [plotted(row), row.total]);
     const powers = ratios.map(Math.log10).filter(Number.isFinite);
     this.low = Math.max(Math.floor(Math.min(-1, ...powers)), -4);
     this.high = Math.max(1, ...powers);
@@ -14,10 +14,10 @@ class Heights {
     this.zero = this.low - this.lane;
     this.absent = this.zero - this.lane;
     this.infinite = this.high + this.lane;
-    this.hasAbsent = rows.some((row) => severity(row) === undefined);
+    this.hasAbsent = rows.some((row) => plotted(row) === undefined);
     this.hasInfinite = ratios.includes(Infinity);
     this.bottom = (this.hasAbsent ? this.absent : this.zero) - this.lane / 2;
-    // The culprit's name goes above its point.
+    // The culprit's name has a band of its own, above every point.
     const headroom = rows.some(({ id }) => id === report.culprit) ? 1.7 : 0.5;
     this.top = (this.hasInfinite ? this.infinite : this.high) + this.lane * headroom;
   }
@@ -30,11 +30,11 @@ class Heights {
 
   labels() {
     const labels = new Map([[this.zero, "0"]]);
-    const highest = this.hasInfinite ? this.high : this.top;
+    const highest = this.hasInfinite ? this.high : this.high + this.lane / 2;
     for (let power = this.low; power <= highest; power++) {
       if (power % this.stride === 0) labels.set(power, formatted(10 ** power));
     }
-    if (this.hasAbsent) labels.set(this.absent, "missing");
+    if (this.hasAbsent) labels.set(this.absent, "not judged");
     if (this.hasInfinite) labels.set(this.infinite, "NaN, Inf");
     return labels;
   }
@@ -59,6 +59,7 @@ class Overview {
       report.hasModel && ["own", "own error"],
       [report.hasModel ? "total" : "own", "total error"],
       ["fault", report.hasModel ? "fault" : "different"],
+      report.rows.some((row) => row.hasNaN && !isFault(row)) && ["broken", "inherited NaN"],
       ["tolerance", "tolerance"],
     ];
     return entries.filter(Boolean).map(([className, text]) => element("li", { className }, text));
@@ -120,16 +121,17 @@ class Overview {
     figure.line({ ...totals, color: colour("muted"), line_width: 1.5, line_alpha: 0.8 });
     const hollow = { fill_color: colour("card"), line_color: colour("muted") };
     if (report.hasModel) figure.scatter({ ...totals, marker: "square", size: size - 1, ...hollow });
-    const judged = (row) => (isFault(row) ? "fault" : "right");
-    const kindOf = (row) => (severity(row) === undefined ? "absent" : judged(row));
+    const judged = (row) => (isFault(row) ? "fault" : row.hasNaN ? "broken" : "right");
+    const kindOf = (row) => (plotted(row) === undefined ? "absent" : judged(row));
     const styles = {
       absent: { marker: "x", size, color: colour("muted"), line_width: 1.5 },
       right: { marker: "circle", size, color: colour("accent") },
+      broken: { marker: "triangle", size: size + 2, color: colour("doubt") },
       fault: { marker: "diamond", size: size * 2, color: colour("fault") },
     };
     for (const [kind, style] of Object.entries(styles)) {
       const rows = this.rows.filter((row) => kindOf(row) === kind);
-      figure.scatter({ ...points(rows, severity), ...style });
+      figure.scatter({ ...points(rows, plotted), ...style });
     }
   }
 
@@ -137,10 +139,13 @@ class Overview {
   addCulprit(figure) {
     const row = this.rows.find(({ id }) => id === report.culprit);
     if (!row) return;
-    const [x, y, color] = [row.position, this.heights.of(severity(row)), colour("fault")];
+    const [x, y, color] = [row.position, this.heights.of(plotted(row)), colour("fault")];
     const isLate = x > this.rows.at(-1).position / 2;
-    const name = nameOf(row).replace(/^(.{20}).{4,}(.{20})$/u, "$1…$2");
+    const keep = innerWidth < 600 ? 6 : 20;
+    const name = nameOf(row).replace(new RegExp(`^(.{${keep}}).{4,}(.{${keep}})$`, "u"), "$1…$2");
+    const { top } = this.heights;
     figure.segment({ x0: [x], x1: [x], y0: [0], y1: [y], color, line_width: 2 });
+    figure.segment({ x0: [x], x1: [x], y0: [y], y1: [top], color, line_dash: "dotted" });
     figure.scatter({
       x: [x],
       y: [y],
@@ -151,18 +156,14 @@ class Overview {
     });
     figure.text({
       x: [x],
-      y: [y],
+      y: [top],
       text: [`${name} (${report.blame})`],
-      x_offset: isLate ? 10 : -10,
-      y_offset: -12,
+      x_offset: isLate ? -6 : 6,
       text_align: isLate ? "right" : "left",
-      text_baseline: "bottom",
+      text_baseline: "top",
       text_color: color,
       text_font_size: "13px",
       text_font_style: "bold",
-      background_fill_color: colour("card"),
-      background_fill_alpha: 0.85,
-      padding: 1,
     });
   }
 
@@ -172,7 +173,7 @@ class Overview {
     if (!bbox.contains(sx, sy)) return undefined;
     const distance = (row) => {
       const across = Math.abs(x_scale.compute(row.position) - sx);
-      const ratios = [severity(row), row.total ?? severity(row)];
+      const ratios = [plotted(row), row.total ?? plotted(row)];
       const [own, total] = ratios.map((ratio) => y_scale.compute(this.heights.of(ratio)) - sy);
       const direct = Math.min(Math.hypot(across, own), Math.hypot(across, total) + 1);
       return direct < REACH ? direct - (isFault(row) ? REACH / 4 : 0) : REACH + across;

@@ -4,31 +4,32 @@ const PAGE = 100; // rows that are built at a time
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-function numberColumn(title, key, hint, direction = -1) {
+function numberColumn(title, key, unit, direction = -1) {
   const value = (row) => row[key];
-  return { title, hint, direction, value, cell: (row) => formatted(row[key]), isNumber: true };
+  return { title, unit, direction, value, cell: (row) => formatted(row[key]), isNumber: true };
 }
 
 function layerCell(row) {
   const tag = row.id === report.culprit && element("mark", {}, report.blame);
-  const about = [row.operator, row.status === "missing" && row.note].filter(Boolean).join(": ");
-  return [linkTo(row), tag, element("small", {}, about)];
+  const about = [row.operator, severity(row) === undefined && row.note].filter(Boolean).join(": ");
+  const link = linkTo(row);
+  if (row.isConstant) link.className = "constant";
+  return [link, tag, element("small", {}, about)];
 }
 
 const COLUMNS = [
-  { title: "Status", hint: "Faults first", compare: faultsFirst, cell: (row) => badge(row.status) },
+  { title: "Status", compare: faultsFirst, cell: (row) => badge(row.status) },
   {
     title: "#",
-    hint: "Order of execution, as along the plot",
     compare: (a, b) => a.id - b.id,
     cell: (row) => row.position,
     isNumber: true,
   },
-  { title: "Layer", hint: "Name", compare: (a, b) => byName(a.name, b.name), cell: layerCell },
-  inferences.length > 1 && numberColumn("Infer.", "inference", "Inference", 1),
-  report.hasModel && numberColumn("Own", "own", "The layer's own error, in tolerances"),
-  numberColumn("Total", "total", "All the error that has built up, in tolerances"),
-  numberColumn("SQNR", "sqnr", "Signal over error, in decibels", 1),
+  { title: "Layer", compare: (a, b) => byName(a.name, b.name), cell: layerCell },
+  inferences.length > 1 && numberColumn("Infer.", "inference", "", 1),
+  report.hasModel && numberColumn("Own", "own", "× tol."),
+  numberColumn("Total", "total", "× tol."),
+  numberColumn("SQNR", "totalSqnr", "total, dB", 1),
 ].filter(Boolean);
 
 class Table {
@@ -46,8 +47,9 @@ class Table {
 
   header(column) {
     const onclick = () => this.sort(column);
-    const button = element("button", { onclick, title: column.hint }, column.title);
-    return element("th", { scope: "col", className: column.isNumber ? "number" : "" }, button);
+    const button = element("button", { onclick }, column.title);
+    const unit = element("small", {}, column.unit);
+    return element("th", { scope: "col", className: column.isNumber ? "number" : "" }, button, unit);
   }
 
   toggle(status) {
@@ -78,7 +80,8 @@ class Table {
   fill() {
     const words = find("#search").value.toLowerCase().split(/\s+/);
     this.matches = this.sorted.filter((row) => {
-      const text = `${nameOf(row)} ${row.operator} ${row.status}`.toLowerCase();
+      const others = row.names.map(([, name]) => name);
+      const text = [nameOf(row), ...others, row.operator, row.status].join(" ").toLowerCase();
       const isChosen = !this.chosen.size || this.chosen.has(row.status);
       return isChosen && words.every((word) => text.includes(word));
     });
@@ -113,6 +116,19 @@ class Table {
     for (const line of lines) {
       line.ariaCurrent = line === current ? "true" : null;
       line.querySelector("a").tabIndex = line === (current ?? lines[0]) ? 0 : -1;
+    }
+  }
+
+  /** Scroll the table to a row, and leave the page where it is. */
+  scrollTo(row) {
+    const index = this.matches.indexOf(row);
+    if (index < 0) return;
+    while (this.body.rows.length <= index) this.extend();
+    const scroller = find("#layers .scroller");
+    const [line, box] = [this.body.rows[index], scroller].map((x) => x.getBoundingClientRect());
+    const header = find("#layers thead").offsetHeight;
+    if (line.top < box.top + header || line.bottom > box.bottom) {
+      scroller.scrollTop += line.top - box.top - box.height / 3;
     }
   }
 
