@@ -3,48 +3,60 @@
 A `kind` is "float", "hybrid" (int8 weights in a float layer) or "quantized".
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
+from numpy.random import Generator
 
-from armdebug.formats.tflite.builder import ModelBuilder
+from armdebug.formats.tflite.builder import ModelBuilder, Scaling
+from workloads.tensor import Shape
 
 ACTIVATIONS = schema.ActivationFunctionType
 INPUT, OUTPUT, CELL, HIDDEN = (1 / 64, -3), (1 / 128, 5), (2**-11, 0), (1 / 128, 0)
 
 
 class Recurrent(ModelBuilder):
-    def __init__(self, rng, kind):
+    def __init__(self, rng: Generator, kind: str):
         super().__init__()
         self.rng, self.kind = rng, kind
 
-    def real(self, shape, q, dtype="int8"):
+    def real(self, shape: Shape, q: Scaling, dtype: str = "int8") -> tuple[Any, ...]:
         """The arguments for a tensor that is quantized if the layer is."""
         return (shape, dtype, q) if self.kind == "quantized" else (shape,)
 
-    def variable(self, *arguments):
+    def variable(self, *arguments: Any) -> int:
         index = self.tensor(*arguments)
         self.graph.tensors[index].isVariable = True
         return index
 
-    def weights(self, shape, dtype="int8"):
+    def weights(self, shape: Shape, dtype: str = "int8") -> tuple[int, Any]:
         """A constant, and its scale."""
         size = self.rng.uniform(0.8, 1.6) / np.sqrt(shape[-1] if shape[1:] else 2)
         values = self.rng.uniform(-size, size, shape)
         if self.kind == "float":
-            return self.constant(np.float32(values)), None
+            return self.constant(np.array(values, np.float32)), None
         dtype = dtype if self.kind == "quantized" else "int8"
         scale = size / np.iinfo(dtype).max
         return self.constant(np.rint(values / scale).astype(dtype), (scale, 0)), scale
 
-    def bias(self, count, *scales):
+    def bias(self, count: int, *scales: float) -> int:
         values = self.rng.uniform(-0.5, 0.5, count)
         if self.kind != "quantized":
-            return self.constant(np.float32(values))
-        return self.constant(np.int32(values / np.prod(scales)), (np.prod(scales), 0))
+            return self.constant(np.array(values, np.float32))
+        return self.constant(np.array(values / np.prod(scales), np.int32), (np.prod(scales), 0))
 
 
-def lstm(rng, kind, shape, units, features=(), **options):
+def lstm(
+    rng: Generator,
+    kind: str,
+    shape: Shape,
+    units: int,
+    features: Sequence[str] = (),
+    **options: Any,
+) -> Recurrent:
     """LSTM for an input of 2 axes. `features` are among cifg, peephole, projection and norm."""
     m, inputs = Recurrent(rng, kind), [-1] * 24
     batch = shape[1] if options.get("timeMajor") else shape[0]
@@ -80,12 +92,16 @@ def lstm(rng, kind, shape, units, features=(), **options):
     return m
 
 
-def basic_lstm(rng, kind, batch, depth, units):
+def basic_lstm(rng: Generator, kind: str, batch: int, depth: int, units: int) -> Recurrent:
     """The LSTM with one matrix, whose quantized form is uint8 with fixed scales."""
     m, state, cell = Recurrent(rng, kind), (1 / 128, 128), (2**-11, 0)
     matrix = rng.integers(0, 256, (4 * units, depth + units), np.uint8)
     weights = m.constant(
-        *((matrix, (0.01, 120)) if kind == "quantized" else (np.float32(matrix / 128 - 1),))
+        *(
+            (matrix, (0.01, 120))
+            if kind == "quantized"
+            else (np.array(matrix / 128 - 1, np.float32),)
+        )
     )
     x = m.input(*m.real((batch, depth), state, "uint8"))
     states = [m.real((batch, units), state, "uint8"), m.real((batch, units), cell, "int16")]
@@ -109,7 +125,7 @@ def basic_lstm(rng, kind, batch, depth, units):
     return m
 
 
-def rnn(rng, kind, shape, units, **options):
+def rnn(rng: Generator, kind: str, shape: Shape, units: int, **options: Any) -> Recurrent:
     m = Recurrent(rng, kind)
     batch = shape[1] if options.get("timeMajor") else shape[0]
     weights = [m.weights((units, depth))[0] for depth in (shape[-1], units)]
@@ -123,7 +139,7 @@ def rnn(rng, kind, shape, units, **options):
     return m
 
 
-def svdf(rng, kind, shape, units, rank, memory):
+def svdf(rng: Generator, kind: str, shape: Shape, units: int, rank: int, memory: int) -> Recurrent:
     m, filters = Recurrent(rng, kind), units * rank
     (weights, _), (time_weights, scale) = (
         m.weights((filters, shape[1])),
@@ -144,11 +160,21 @@ def svdf(rng, kind, shape, units, rank, memory):
     return m
 
 
-def detection(rng, kind, count, classes, background=1, fields=4, **options):
+def detection(
+    rng: Generator,
+    kind: str,
+    count: int,
+    classes: int,
+    background: int = 1,
+    fields: int = 4,
+    **options: Any,
+) -> Recurrent:
     m = Recurrent(rng, kind)
     anchors = np.hstack([rng.uniform(0, 1, (count, 2)), rng.uniform(0.2, 0.6, (count, 2))])
     stored = (
-        (np.uint8(anchors * 255), (1 / 255, 0)) if kind == "quantized" else (np.float32(anchors),)
+        (np.array(anchors * 255, np.uint8), (1 / 255, 0))
+        if kind == "quantized"
+        else (np.array(anchors, np.float32),)
     )
     inputs = [
         m.input(*m.real((1, count, fields), (1 / 32, 120), "uint8")),

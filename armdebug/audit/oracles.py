@@ -10,16 +10,19 @@ import numpy as np
 from armdebug.formats.format import format_named
 from armdebug.formats.sketch import Operand, Operation, Sketch
 from armdebug.graph.network import Network
-from workloads.tensor import Array
+from workloads.tensor import Array, TensorInfo
 
 
 def litert_outputs(
-    model: Path, *inferences: Sequence[Array], kernels: str = "BUILTIN_REF"
+    model: Path | bytes, *inferences: Sequence[Array], kernels: str = "BUILTIN_REF"
 ) -> list[Array]:
     """What LiteRT's reference kernels give for the last of the lists of inputs, run in turn."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    interpreter = Interpreter(str(model), experimental_op_resolver_type=OpResolverType[kernels])
+    content = model if isinstance(model, bytes) else Path(model).read_bytes()
+    interpreter = Interpreter(
+        model_content=content, experimental_op_resolver_type=OpResolverType[kernels]
+    )
     interpreter.allocate_tensors()
     for arrays in inferences:
         for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
@@ -34,12 +37,16 @@ def onnxruntime_outputs(sketch: Sketch) -> list[Array]:
     """What ONNX Runtime gives when it runs every node as it stands."""
     content = format_named("onnx").write(sketch)  # first, as it says what to install
 
+    import onnx
     import onnxruntime
 
+    model = onnx.load_from_string(content)
+    for output in model.graph.output:  # which the sketch does not know yet
+        output.ClearField("type")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(content, options)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [value.name for value in session.get_inputs()]
     return list(session.run(None, {n: x.stored for n, x in zip(names, sketch.inputs, strict=True)}))
 
@@ -55,16 +62,17 @@ class OnnxNode:
     opset: int
     attributes: Mapping[str, Any]
 
-    def operation(self, *inputs: Operand | None) -> Operation:
-        rest = [None if x is None else Operand.of(np.asarray(x)) for x in self.constants]
-        results = [Operand.of(np.empty(0, np.float32)) for _ in range(self.outputs)]
-        for result in results:
-            result.constant = False
+    def operation(self, inputs: Sequence[Operand | None], results: Sequence[Operand]) -> Operation:
+        rest = _constants(self.constants)
         return Operation(self.kind, [*inputs, *rest], results, self.attributes, version=self.opset)
 
     def __call__(self, *arrays: Array | None) -> list[Array]:
-        step = self.operation(*(None if x is None else Operand.of(np.asarray(x)) for x in arrays))
-        return onnxruntime_outputs(Sketch([step], step.outputs))
+        results = [Operand(np.empty(0, np.float32), TensorInfo(())) for _ in range(self.outputs)]
+        return onnxruntime_outputs(Sketch([self.operation(_constants(arrays), results)], results))
+
+
+def _constants(arrays: Sequence[Any]) -> list[Operand | None]:
+    return [None if x is None else Operand.of(np.asarray(x)) for x in arrays]
 
 
 def onnx_node(

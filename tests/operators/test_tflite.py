@@ -10,7 +10,8 @@ from flatbuffers import flexbuffers
 
 import armdebug
 from armdebug.audit.oracles import onnx_node
-from armdebug.audit.samples import all_cases, int32
+from armdebug.audit.recipes import int32
+from armdebug.audit.samples import all_cases
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.support import SHARED, shared_model
 from tests.support.oracles import litert_outputs, random_inputs

@@ -1,19 +1,23 @@
 """Quantization as ONNX has it."""
 
+from typing import Any
+
 import numpy as np
 
-from armdebug.audit.drawing import INTEGERS, QUANTIZED
+from armdebug.audit.drawing import INTEGERS, QUANTIZED, Draw
 from armdebug.audit.oracles import onnx_node
-from armdebug.audit.samples import Direct, case
+from armdebug.audit.recipes import Direct
+from armdebug.audit.samples import Recipe, case
+from workloads.tensor import Array
 
 
 @case("QuantizeLinear")
-def quantize_linear(draw):
+def quantize_linear(draw: Draw) -> Recipe:
     return Direct([draw.tensor(draw.shape())], lambda x: x, gives=[draw.choice(*QUANTIZED.split())])
 
 
 @case("DynamicQuantizeLinear")
-def dynamic_quantize_linear(draw):
+def dynamic_quantize_linear(draw: Draw) -> Recipe:
     """A range of 255 steps of a power of two, so that ties are many and no quotient is rounded."""
     zero = draw.integer(0, 255)
     x = draw.tensor((2, *draw.shape(0, 4)), -zero / 64, (255 - zero) / 64)
@@ -23,13 +27,13 @@ def dynamic_quantize_linear(draw):
 
 
 @case("Reinterpret", kinds=f"{QUANTIZED} {INTEGERS}")
-def reinterpret(draw):
+def reinterpret(draw: Draw) -> Recipe:
     x = draw.tensor(draw.shape())
     return Direct([x], lambda _: x.stored, gives=[x.stored.dtype.name])
 
 
 @case("MatMulInteger")
-def mat_mul_integer(draw):
+def mat_mul_integer(draw: Draw) -> Recipe:
     batch = draw.shape(0, 2) if not draw.large else ()
     rows, depth, columns = draw.size(9, 256), draw.size(600, 768), draw.size(20, 768)
     kind, is_constant = draw.choice("uint8", "int8"), draw.flag() or draw.large
@@ -38,8 +42,11 @@ def mat_mul_integer(draw):
     x_offset = draw.choice(None, draw.tensor(()), draw.tensor((rows, 1)))
     y_offset = draw.choice(None, *(draw.tensor(shape, kind=kind) for shape in ((), (columns,))))
 
-    def oracle(x, y, x_offset, y_offset):
-        steps = (np.float64(a) - (0 if b is None else b) for a, b in ((x, x_offset), (y, y_offset)))
+    def oracle(x: Array, y: Array, x_offset: Array, y_offset: Array) -> Any:
+        steps = (
+            np.array(a, np.float64) - (0 if b is None else b)
+            for a, b in ((x, x_offset), (y, y_offset))
+        )
         return np.matmul(*steps)
 
     return Direct([x, y, x_offset, y_offset], oracle)

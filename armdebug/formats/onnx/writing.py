@@ -61,7 +61,7 @@ def model_of(
 
 
 def write(sketch: Sketch) -> bytes:
-    """The sketch as a `.onnx` file. Outputs get no types, so that the runtime works them out."""
+    """The sketch as a `.onnx` file."""
     names: dict[Operand | None, str] = {x: f"t{n}" for n, x in enumerate(sketch.operands)}
     names[None] = ""
     version = max(step.version for step in sketch.operations)
@@ -78,5 +78,5 @@ def write(sketch: Sketch) -> bytes:
         if x.constant:
             model.graph.initializer.append(numpy_helper.from_array(x.stored, names[x]))
     for x in sketch.outputs:
-        model.graph.output.add(name=names[x])
+        model.graph.output.add(name=names[x], type=type_proto(x.stored))
     return bytes(model.SerializeToString())
