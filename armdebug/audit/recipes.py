@@ -165,7 +165,7 @@ class Onnx(Written):
         inputs = [self._dequantized(draw, x) if x else None for x in self.inputs]
         expected = self.node(*(x.stored if x else None for x in inputs))
         results = [Operand(x, TensorInfo(x.shape, x.dtype)) for x in expected]
-        draw.operations.append(self.node.operation(inputs, results))
+        draw.operations.append(self.node.operation(inputs, tuple(results)))
         if draw.is_quantized and results[0].info.dtype.is_float:
             gives = [self.like.info if self.like else None]
             (stored,) = _results(draw, (), expected[:1], gives)
