@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from armdebug.reports.report import Report as Report
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
+    from armdebug.runtimes.dialect import Dialect as Dialect
+    from armdebug.runtimes.dialects import register_dialect as register_dialect
     from armdebug.runtimes.python import PythonRunner as PythonRunner
     from armdebug.runtimes.runner import register_runtime as register_runtime
     from armdebug.runtimes.target import Target as Target
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "DamagedRecordError": "armdebug.dumps.problems",
+    "Dialect": "armdebug.runtimes.dialect",
     "Dump": "armdebug.dumps.dump",
     "Error": "workloads.errors",
     "Network": "armdebug.graph.network",
@@ -53,6 +56,7 @@ _HOMES = {
     "load": "armdebug.dumps.read.loading",
     "register_custom_operator": "armdebug.formats.custom",
     "register_hypothesis": "armdebug.compare.explain.hypotheses",
+    "register_dialect": "armdebug.runtimes.dialects",
     "stdout_sink": "armdebug.dumps.write.sinks",
     "write_repro": "armdebug.reports.repro",
 }

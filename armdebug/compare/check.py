@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare.align.capture import Capture
-from armdebug.compare.align.directory import Directory
+from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.findings import OtherModelFile
 from armdebug.compare.inferences import Fitter
 from armdebug.compare.ledger import Ledger
@@ -29,6 +28,7 @@ from armdebug.compare.walk.drift import Drift
 from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.compare.walk.span import read_actual, read_expected
 from armdebug.compare.watches import Extremes
+from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Network
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs
 from workloads.tensor import Shape
@@ -59,16 +59,16 @@ def check(
     )
     fitter = Fitter(opened, supplied)
     network = fitter.fit(network, 0)
-    capture, ledger = Capture(Directory(network), opened, supplied, layers), Ledger(network)
+    run, ledger = DumpedRun(NetworkIndex(network), opened, supplied, layers), Ledger(network)
     made_from = opened.provenance and opened.provenance.model_sha256
     if opened.provenance and network.model and made_from not in (None, network.model.sha256):
         ledger.findings.append(OtherModelFile(opened.path, str(opened.provenance.model_path)))
-    _walk(capture, fitter.fit_each(network, capture.inferences), ledger, layers, progress)
-    return ledger.conclude("check", (model_name(network), str(opened.path)), [capture])
+    _walk(run, fitter.fit_each(network, run.inferences), ledger, layers, progress)
+    return ledger.conclude("check", (model_name(network), str(opened.path)), [run])
 
 
 def _walk(
-    capture: Capture,
+    run: DumpedRun,
     networks: Sequence[Network],
     ledger: Ledger,
     globs: Sequence[str],
@@ -78,9 +78,9 @@ def _walk(
     items = [(number, layer) for number, network in enumerate(networks) for layer in network.layers]
     for inference, layer in progress(items, weight):
         if walk is None or drift is None or walk.inference != inference:
-            capture = capture.refitted(networks[inference])
+            run = run.refitted(networks[inference])
             ledger.begin(networks[inference])
-            walk = Walk(capture, inference, walk)
+            walk = Walk(run, inference, walk)
             drift = Drift(walk, drift)
         readings = walk.visit(layer)
         rows = list(map(row_of, readings))

@@ -37,7 +37,7 @@ def diff(
     progress: Progress = quietly,
 ) -> Comparison:
     """As `armdebug.diff`, but with findings as data alone."""
-    from armdebug.compare.align.capture import OtherModelError, OtherTypeError
+    from armdebug.compare.align.run import OtherModelError, OtherTypeError
     from armdebug.compare.two_runs.by_model import diff_by_model
     from armdebug.compare.two_runs.by_names import diff_by_names
 

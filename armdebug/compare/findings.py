@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from armdebug.dumps.problems import Problem
+from armdebug.runtimes.dialect import Absence
 from workloads.tensor import Shape
 
 
@@ -41,17 +42,6 @@ class Unjudged(Enum):
     AFTER_GAP = auto()
     #: A kernel that sums in float16, or is coarse in another way, could be as far off.
     COARSE_KERNEL = auto()
-
-
-class Absence(Enum):
-    """Why a tensor was not compared, where that takes nothing from the verdict."""
-
-    DAMAGED = auto()
-    FUSED = auto()
-    GIVEN = auto()
-    LEFT_OUT = auto()
-    UNEXPLAINED = auto()
-    UNTAPPED = auto()
 
 
 class Note:
@@ -132,6 +122,15 @@ class Drawn(Note):
 class RanInFloat16(Note):
     #: A layer's name, or the path of a dump of which every layer did.
     subject: str | Path
+
+
+@dataclass(frozen=True)
+class Accelerated(Note):
+    """How many layers of a dump ran on an accelerator, and which fell back from it."""
+
+    dump: Path
+    count: int
+    fell_back: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -241,4 +240,4 @@ class Remark(Enum):
     RANDOM = auto()
 
 
-Finding = Note | Remark | Unjudged | Absence | str
+Finding = Note | Remark | Unjudged | Absence

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from armdebug.compare.align.capture import Capture
+from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.explain.explanation import explain
 from armdebug.compare.findings import Finding, NonFiniteLater, Stale
 from armdebug.compare.inferences import LayerKey, layer_keys
@@ -77,9 +77,9 @@ class Ledger:
             self.growth.add(row, ref.slot, row.total)
 
     def conclude(
-        self, command: str, sources: tuple[str, str], captures: Sequence[Capture]
+        self, command: str, sources: tuple[str, str], runs: Sequence[DumpedRun]
     ) -> Comparison:
-        findings = [*(x for capture in captures for x in capture.findings), *self.findings]
+        findings = [*(x for run in runs for x in run.findings), *self.findings]
         findings += not_our_own(self.rows)
         if command == "check":
             findings += unrepeatable(self.rows, self.network)
@@ -92,7 +92,7 @@ class Ledger:
             first = next((x for x in self._wrong if x.judgement.is_non_finite), self._wrong[0])
             verdict = Verdict.NON_FINITE if first.judgement.is_non_finite else Verdict.DIFFERENT
             culprit, faults = self._explained(first)
-            network = first.ref.walk.capture.directory.network
+            network = first.ref.walk.run.index.network
             findings += self._stale()
         else:
             verdict = verdict_without_fault(self.rows, findings)
@@ -146,16 +146,16 @@ class Ledger:
         # A constant tensor cannot come from other weights, so it is a kernel's fault.
         if values is None or not values.min() < values.max():
             return
-        capture = first.ref.walk.capture
-        made_from, model = capture.dump.provenance, self.network.model
+        run = first.ref.walk.run
+        made_from, model = run.dump.provenance, self.network.model
         if made_from and model and made_from.model_sha256 == model.sha256:
             return
-        wrong = {x.row for x in self._wrong if x.ref.walk.capture is capture}
+        wrong = {x.row for x in self._wrong if x.ref.walk.run is run}
         rows = [row for row in self.rows if row.layer and row.metrics and not row.inference]
         constants = [row for row in rows if row.is_constant]
         changed = [row for row in constants if row in wrong]
         if len(changed) > 1 and 2 * len(changed) > len(constants):
-            raise capture.refusal(f"{len(changed)} of its {len(constants)} constants differ")
+            raise run.refusal(f"{len(changed)} of its {len(constants)} constants differ")
         weighted = [row for row in rows if row.layer and _weights_of(row.layer)]
         # Where the dump shows that the device holds the model's weights, the kernels are to blame.
         matching = {row.tensor for row in constants if row not in wrong}
@@ -164,7 +164,7 @@ class Ledger:
         if len(weighted) > 2 and wrong.issuperset(weighted):
             likeness = median(row.metrics.sqnr for row in weighted if row.metrics)
             if likeness < _UNRELATED:
-                raise capture.refusal(
+                raise run.refusal(
                     f"all {len(weighted)} weighted layers are far off, as other weights make them"
                 )
 
@@ -177,7 +177,7 @@ def _fault(shown: _Wrong, of_layer: Sequence[_Wrong], earlier: Iterable[Fault] =
         fault,
         inferences=tuple(dict.fromkeys(wrong.row.inference for wrong in of_layer)),
         has_gap=not own_names.issuperset(fault.span),
-        dump=shown.ref.walk.capture.dump.path,
+        dump=shown.ref.walk.run.dump.path,
     )
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armdebug.compare.findings import Absence, Doubt, Finding, Unjudged
+from armdebug.compare.findings import Doubt, Finding, Unjudged
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import LayerReport, Metrics, Output, Status, Verdict
 from armdebug.compare.walk.inference import Reading
 from armdebug.graph.network import CONSTANT
+from armdebug.runtimes.dialect import Absence
 from armdebug.runtimes.executor import selected
 from workloads.tensor import Array
 

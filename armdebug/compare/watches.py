@@ -87,7 +87,7 @@ class Extremes:
         known = reading.dumped or walk.values.get(slot)
         if known is None or slot.info.dtype is not DataType.FLOAT32 or reading.ref.is_copy:
             return
-        if not walk.capture.is_float16 and (size := peak(known.values)) > FLOAT16_MAX:
+        if not walk.run.is_float16 and (size := peak(known.values)) > FLOAT16_MAX:
             self._peaks[name] = max(size, self._peaks.get(name, 0))
         if slot.layer.operator is INPUT and not (self._non_finite or is_finite(known.values)):
             index = index_of(np.isfinite(known.values).argmin(), slot.info.shape)

@@ -28,6 +28,7 @@ class Dump:
         *,
         ordered: bool = True,
         outputs_only: bool = False,
+        one_per_name: bool = False,
     ):
         self.records = tuple(records)
         self.path = path
@@ -39,6 +40,10 @@ class Dump:
         self.ordered = ordered
         #: True for the files of ExecuteNetwork's `-w`.
         self.outputs_only = outputs_only
+        #: True for the folder of Arm NN's `-F`, where a later tensor overwrites one of its name.
+        self.one_per_name = one_per_name
+        #: Whether Arm NN's text shows that some layer ran on an accelerator.
+        self.is_accelerated = any(record.accelerated for record in self.records)
         self._named: defaultdict[str, list[Record]] = defaultdict(list)
         for record in self.records:
             self._named[record.name].append(record)
@@ -88,7 +93,14 @@ class Dump:
         for record in self.records:
             info = None if record.info else infos.get((record.name, record.slot, record.shape))
             records.append(_described(record, info, self.path) if info else record)
-        return Dump(records, self.path, self.provenance, self.problems, ordered=self.ordered)
+        return Dump(
+            records,
+            self.path,
+            self.provenance,
+            self.problems,
+            ordered=self.ordered,
+            one_per_name=self.one_per_name,
+        )
 
     def __contains__(self, key: Key) -> bool:
         return bool(self._matching(key) if isinstance(key, str) else self._matching(*key))

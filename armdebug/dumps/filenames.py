@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from armdebug.dumps.record import Record
+from armdebug.dumps.text.copies import copy_name
 
 _MAX_BYTES = 255
 _MAX_CHANGED_BYTES = 100
@@ -16,6 +17,12 @@ def inference_of(file: str) -> int:
     """The inference that a file's name tells, for files that were parted from their manifest."""
     match = re.search(r"~inference([0-9]{1,9})[~.]", file)
     return int(match[1]) if match else 0
+
+
+def can_name_a_file(name: str, is_accelerated: bool) -> bool:
+    """Whether Arm NN's `-F`, which changes no name, can write a file for a layer."""
+    printed = copy_name(name, 0) if is_accelerated else name
+    return "/" not in name and len(f"{printed}.numpy".encode(errors="replace")) <= _MAX_BYTES
 
 
 def copied_names(file: str) -> list[str]:

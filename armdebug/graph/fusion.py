@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from armdebug.graph.backends import support
 from armdebug.graph.network import Layer, Network, Slot
@@ -28,18 +29,26 @@ def fuse_activations(network: Network) -> Network:
     return network.rewritten(rewrite) if fused else network
 
 
-def _fuse(source: Slot, layer: Layer) -> Layer | None:
-    """One layer that does the work of `layer` and of the one before it, if there is such a one."""
+def can_fuse(source: Slot, layer: Layer) -> bool:
+    """Whether `layer` is an activation that gives the same results if `source` is never stored."""
     base, activation = source.layer, layer.descriptor
-    if not (
-        isinstance(activation, ActivationDescriptor)
-        and isinstance(base.descriptor, Fusable)
-        and base.descriptor.activation is None
-        and base.backend == layer.backend == "GpuAcc"
-        and layer.output_infos == [source.info]
-        # Only a clamp gives the same steps with and without rounding before it.
-        and (source.info.quantization is None or activation.function in _CLAMPS)
-    ):
+    if not isinstance(activation, ActivationDescriptor) or layer.output_infos != [source.info]:
+        return False
+    # Only a clamp gives the same steps with and without rounding before it.
+    if source.info.quantization and activation.function not in _CLAMPS:
+        return False
+    if isinstance(base.descriptor, Fusable):
+        return base.descriptor.activation is None
+    is_one_operator = base.node is not None and base.node == layer.node and source.tensor is None
+    return is_one_operator and not isinstance(base.descriptor, ActivationDescriptor)
+
+
+def _fuse(source: Slot, layer: Layer) -> Layer | None:
+    """One layer that does the work of `layer` and of the one before it, if GpuAcc has one."""
+    base = source.layer
+    activation: Any = layer.descriptor
+    is_on_gpu = base.backend == layer.backend == "GpuAcc"
+    if not (is_on_gpu and isinstance(base.descriptor, Fusable) and can_fuse(source, layer)):
         return None
     both = replace(
         base,

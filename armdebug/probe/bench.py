@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from armdebug.compare.check import check
-from armdebug.compare.findings import Absence
 from armdebug.compare.report import Comparison, Verdict
 from armdebug.compare.sources import Progress
 from armdebug.dumps.dump import Dump
 from armdebug.graph.network import Slot
 from armdebug.runtimes.batches import Batch, merged, tap_in_batches
+from armdebug.runtimes.dialect import Absence
 from armdebug.runtimes.executor import selected
 from armdebug.runtimes.jobs import Finished, Job, Outcome
 from armdebug.runtimes.runner import run_jobs

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from armdebug.compare import findings as found
-from armdebug.compare.findings import Absence, Advice, Finding, Remark, Unjudged
+from armdebug.compare.findings import Advice, Finding, Remark, Unjudged
 from armdebug.probe.notes import TargetNote
 from armdebug.reports.probe import target_sentence
-from armdebug.reports.words import listed, spelled
+from armdebug.reports.words import acceleration, listed, spelled
+from armdebug.runtimes.dialect import Absence
 
 MOST_NAMES = 200
 
@@ -68,12 +69,20 @@ UNJUDGED = {
 
 _PHRASES: dict[Finding, str] = {
     **{reason: f"not judged: {why}" for reason, (why, _) in UNJUDGED.items()},
+    Absence.CONSTANT: "it is a constant",
     Absence.DAMAGED: "its record is damaged",
+    Absence.FILE_NAME: "Arm NN's -F drops a name that has a / or is too long for a file",
     Absence.FUSED: "made part of another layer",
     Absence.GIVEN: "given apart",
+    Absence.INSIDE_OPERATOR: "it is inside one of the model's operators",
     Absence.LEFT_OUT: "left out by --layers",
+    Absence.NOT_DELEGATED: "the delegate leaves it to TFLite",
+    Absence.OPTIMIZED: "runtimes add and drop such layers",
+    Absence.OUTPUTS_ONLY: "the dump holds only outputs",
+    Absence.OVERWRITTEN: "Arm NN's -F keeps one tensor of each name",
     Absence.UNEXPLAINED: "not in the dump",
     Absence.UNTAPPED: "not tapped",
+    Absence.UNREAD: "nothing reads it",
     Remark.BEYOND_DIGITS: "differs beyond the six printed digits",
     Remark.RANDOM: "random, so taken from the dump",
     Remark.REAL_VALUES: "compared in real values",
@@ -98,8 +107,6 @@ _REMARKS = {
 def phrase(finding: Finding) -> str:
     """A finding of one row."""
     match finding:
-        case str():
-            return finding
         case found.OnlyIn(dump):
             return f"only in {dump}"
         case found.OtherShapes((a, b)):
@@ -136,6 +143,8 @@ def sentence(finding: Finding) -> str:
             return f"{dump} ran in float16, so its tolerances are wider."
         case found.RanInFloat16(name):
             return f"{name} ran in float16."
+        case found.Accelerated(dump, count, fell_back):
+            return f"In {dump}, {acceleration(count, fell_back)}"
         case found.StateRestarts(name):
             return (
                 f"{name} starts each inference from a zero state, as under Arm NN's parser. "

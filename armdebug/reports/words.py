@@ -1,7 +1,7 @@
 """Names, counts and numbers, as every sentence spells them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
@@ -35,3 +35,11 @@ def spelled(value: float | str) -> str:
     if math.isnan(value):
         return "NaN"
     return "Inf" if value > 0 else "-Inf"
+
+
+def acceleration(count: int, fell_back: Sequence[str]) -> str:
+    """That `count` layers ran on an accelerator, and which did not."""
+    if not fell_back:
+        return "every layer ran on an accelerator."
+    share = f"{count:,} of {count + len(fell_back):,} layers"
+    return f"{share} ran on an accelerator; {listed(fell_back)} fell back to CpuRef."

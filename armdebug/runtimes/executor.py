@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ import numpy as np
 from armdebug.dumps.record import Origin, Provenance, Record
 from armdebug.graph.fitting import open_shape
 from armdebug.graph.network import Network, Slot
+from armdebug.runtimes.armnn.names import parse
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, TensorInfo
 
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 #: "stdout", a folder, or a callable that gets each record and may keep it.
 DebugTarget = str | PathLike[str] | Callable[[Record], object]
 Inputs = Mapping[str, Array] | Sequence[Array] | Array
-
-_FUSED = re.compile(r"fused-(.*)-into-(.*)", re.DOTALL)
 
 
 class Executor(ABC):
@@ -113,8 +111,9 @@ class Executor(ABC):
 
 def selected(name: str, globs: Sequence[str]) -> bool:
     """Whether `--layers` lets a layer through. A fused layer also goes by its parts' names."""
-    fused = _FUSED.fullmatch(name)
-    names = (name, *fused.groups()) if fused else (name,)
+    if not globs:
+        return True
+    names = (name, *parse(name).parts)
 
     def matches(glob: str) -> bool:
         return glob in names or any(fnmatchcase(each, glob) for each in names)

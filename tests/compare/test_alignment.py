@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import armdebug
-from armdebug.runtimes.armnn.names import unfold
+from armdebug.runtimes.armnn.names import parse
 from tests.compare.device import record, recorded, simulate, tampered, write_folder
 from tests.compare.test_scenarios import normal
 from tests.support.oracles import armnn_dump, random_inputs
@@ -106,7 +106,7 @@ def test_diff_aligns_with_our_own_run(convnet, as_log, scheme, has_model):
     ],
 )
 def test_optimizer_names_nest(name, output, base):
-    assert (unfold(name).output, unfold(name).base) == (output, base)
+    assert (parse(name).layer, parse(name).base) == (output, base)
 
 
 def test_folded_merged_and_helper_layers(as_log):

@@ -8,7 +8,7 @@ import pytest
 
 import armdebug
 from armdebug.audit.samples import all_cases
-from armdebug.compare.align.capture import OtherModelError
+from armdebug.compare.align.run import OtherModelError
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare import faults
 from tests.compare.device import changed, record, recorded, simulate, summing_in_float16, tampered

@@ -40,7 +40,7 @@ _arithmetic = partial(pointwise, descriptor=ElementwiseDescriptor, takes=Domain.
 @_arithmetic("Addition", traits=_GENTLE | Trait.PASSES_NAN | Trait.ADDS)
 @_arithmetic("Subtraction", traits=_GENTLE | Trait.PASSES_NAN)
 @_arithmetic("Multiplication", traits=Trait.PLAIN | Trait.MULTIPLIES | Trait.PASSES_NAN)
-@_arithmetic("Division", traits=Trait.PASSES_NAN)
+@_arithmetic("Division", traits=Trait.PASSES_NAN | Trait.DIVIDES)
 @_arithmetic("Maximum", "Minimum", descriptor=ExtremumDescriptor, traits=_GENTLE)
 def arithmetic(d: Fusable, input1: TensorInfo, input2: TensorInfo) -> TensorInfo:
     """Quantized results saturate. Plain integers wrap, and their division truncates."""

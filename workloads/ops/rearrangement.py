@@ -47,8 +47,8 @@ class PermuteDescriptor(Rearrangement):
         return np.moveaxis(x, range(x.ndim), self.axes)
 
 
-@operator("Transpose", descriptor=TransposeDescriptor, **MOVE)
-@operator("Permute", descriptor=PermuteDescriptor, **MOVE)
+@operator("Transpose", descriptor=TransposeDescriptor, traits=Trait.TRANSPOSES, **MOVE)
+@operator("Permute", descriptor=PermuteDescriptor, traits=Trait.TRANSPOSES, **MOVE)
 def transpose(d: TransposeDescriptor | PermuteDescriptor, input: TensorInfo) -> TensorInfo:
     require(
         sorted(axis_of(input, axis) for axis in d.axes) == list(range(input.rank)),

@@ -34,6 +34,8 @@ class Trait(Flag):
     PERIODIC = auto()
     #: No correct kernel turns a NaN into a number, as one that compares values can.
     PASSES_NAN = auto()
+    #: It makes NaN of ordinary numbers, which an activation that is fused into it would hide.
+    DIVIDES = auto()
     #: It sorts or selects by value, so the least change of an input can give another result.
     RANKS = auto()
 
@@ -46,6 +48,8 @@ class Trait(Flag):
     COUNTS_ROWS = auto()
     #: It is an activation function, and its descriptor could be fused into another layer.
     ACTIVATES = auto()
+    #: The output is the input with its axes in another order, as the descriptor's `view` gives it.
+    TRANSPOSES = auto()
 
     # How it is built, which says what mistakes a kernel can make.
     #: It is a plain sum of its inputs, or of the values along some axes.

@@ -81,12 +81,12 @@ def _symptom(span: Span, layout: DataLayout) -> Symptom:
 def _explain_copy(ref: TensorRef, layout: DataLayout) -> _Explanation:
     """A constant that is not the model's, or a converter that does not convert."""
     slot, actual, expected = ref.slot, read_actual(ref), read_expected(ref)
-    precision = DataType.FLOAT16 if ref.walk.capture.is_float16 else DataType.FLOAT32
+    precision = DataType.FLOAT16 if ref.walk.run.is_float16 else DataType.FLOAT32
     wrong = excess(Estimate(expected), Estimate(actual, printed=True), slot.info, precision) > 1
     where = locate(
         wrong if wrong.any() else actual != expected, expected, actual, slot.info, layout
     )
-    readers = ref.walk.capture.directory.readers[slot]
+    readers = ref.walk.run.index.readers[slot]
     if ref.is_copy or not (slot.layer.is_constant and readers):
         return where, None, None
     reader = readers[0]
@@ -137,7 +137,7 @@ def _names_nodes(network: Network) -> bool:
 
 
 def _network(ref: TensorRef) -> Network:
-    return ref.walk.capture.directory.network
+    return ref.walk.run.index.network
 
 
 def _name(ref: TensorRef, span: Span, blamed: Operation) -> str:
@@ -154,7 +154,7 @@ def _name(ref: TensorRef, span: Span, blamed: Operation) -> str:
 
 
 def _span(ref: TensorRef, span: Span, name: str) -> tuple[str, ...]:
-    absorbed, nodes = ref.walk.alignment.absorbed, {layer.node for layer in span.layers}
+    absorbed, nodes = ref.walk.alignment.fused, {layer.node for layer in span.layers}
     is_one_node = _names_nodes(_network(ref)) and len(nodes) == 1  # a device knows no parts of it
     if len(span.layers) == 1 or is_one_node or all(layer in absorbed for layer in span.layers):
         return ()

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from armdebug.compare.align.absences import is_armnn_folder
-from armdebug.compare.align.capture import Capture
-from armdebug.compare.align.directory import Directory
+from armdebug.compare.align.absences import lost_in_folder
+from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.findings import Advice, InputAssumed, OnlyIn, OtherShapes, Remark, SharedFault
 from armdebug.compare.inferences import Fitter, layer_keys
 from armdebug.compare.ledger import Ledger
@@ -29,6 +28,7 @@ from armdebug.compare.walk.inference import Reading, TensorRef, Walk
 from armdebug.compare.walk.span import Span, is_replayed, read_actual
 from armdebug.dumps.dump import Dump
 from armdebug.graph.evaluation import is_random
+from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Layer, Network, Slot
 
 
@@ -37,12 +37,13 @@ def diff_by_model(
 ) -> Comparison:
     fitters = [Fitter(dump) for dump in (a, b)]
     firsts = [fitter.fit(network, 0) for fitter in fitters]
-    captures = [
-        Capture(Directory(first), x, globs=globs) for first, x in zip(firsts, (a, b), strict=True)
+    runs = [
+        DumpedRun(NetworkIndex(first), x, globs=globs)
+        for first, x in zip(firsts, (a, b), strict=True)
     ]
     networks = [
-        fitter.fit_each(first, capture.inferences)
-        for fitter, first, capture in zip(fitters, firsts, captures, strict=True)
+        fitter.fit_each(first, run.inferences)
+        for fitter, first, run in zip(fitters, firsts, runs, strict=True)
     ]
     ledger = Ledger(firsts[1])
     inferences, ledger.findings = paired_inferences(a, b)
@@ -61,9 +62,9 @@ def diff_by_model(
                 if inference is None:
                     walks[side] = None
                 else:
-                    captures[side] = captures[side].refitted(networks[side][inference])
+                    runs[side] = runs[side].refitted(networks[side][inference])
                     ledger.begin(networks[side][inference])
-                    walks[side] = Walk(captures[side], inference, walks[side])
+                    walks[side] = Walk(runs[side], inference, walks[side])
             _share_inputs([walk for walk in walks if walk])
         for layer in dict.fromkeys(filter(None, layers)):
             ledger.enter(layer)
@@ -74,7 +75,7 @@ def diff_by_model(
                 walk.unexplained = [s for s in walk.unexplained if not _was_dropped(walk, s)]
                 note_omissions(walk)
             ledger.end_inference()
-    found = ledger.conclude("diff", (str(a.path), str(b.path)), captures)
+    found = ledger.conclude("diff", (str(a.path), str(b.path)), runs)
     if found.culprit and _rests_on_unseen_inputs(sides.blamed[found.culprit.row]):
         suspect = replace(
             found.culprit, certain=False, diagnosis=None, remedy=Advice.CHECK_EACH_DUMP
@@ -98,20 +99,20 @@ def _paired_layers(networks: Sequence[Network | None]) -> list[list[Layer | None
 def _share_inputs(walks: list[Walk]) -> None:
     """A dump that lacks an input is taken to have had the other's."""
     for walk, other in zip(walks, walks[::-1], strict=True):
-        inputs = (x.capture.directory.network.inputs.values() for x in (walk, other))
+        inputs = (x.run.index.network.inputs.values() for x in (walk, other))
         for slot, twin in zip(*inputs, strict=True):
             is_lacking = slot not in walk.alignment.records and slot.info == twin.info
             if is_lacking and (lent := other.recall(twin)):
                 walk.supplied[slot] = lent
-                walk.capture.findings.append(InputAssumed(walk.capture.dump.path, slot.layer.name))
-                if not (_was_dropped(walk, slot) or walk.capture.absences.excuse(slot)):
+                walk.run.findings.append(InputAssumed(walk.run.dump.path, slot.layer.name))
+                if not (_was_dropped(walk, slot) or walk.run.absences.excuse(slot)):
                     walk.unexplained.append(slot)
 
 
 def _was_dropped(walk: Walk, slot: Slot) -> bool:
     """Whether this is an input that a dump of its form cannot hold."""
-    dump = walk.capture.dump
-    cannot = dump.outputs_only or (is_armnn_folder(dump) and "/" in slot.layer.name)
+    dump = walk.run.dump
+    cannot = dump.outputs_only or lost_in_folder(dump, slot.layer.name, is_shared=False) is not None
     return cannot and slot.layer.operator is INPUT
 
 
@@ -165,7 +166,7 @@ class _Sides:
         """A fault can lie in a tensor that only one side holds."""
         judged = [(reading.ref, judge_row(row, reading, self._globs)) for reading in readings]
         ref, own = next(((r, j) for r, j in judged if j and j.is_fault), (readings[0].ref, None))
-        holders = (OnlyIn(r.ref.walk.capture.dump.path) for r in readings if r.dumped)
+        holders = (OnlyIn(r.ref.walk.run.dump.path) for r in readings if r.dumped)
         row.findings = (*holders, *dict.fromkeys(r.reason for r in readings if r.reason))
         row.own_error = own.error if own else None
         grade(row, own, None)
@@ -216,7 +217,7 @@ class _Sides:
         grade(row, judgement, total, inherits)
         row.metrics = total
         row.read_expected, row.read_actual = (partial(read_actual, r.ref) for r in (a, b))
-        if slot in a.ref.walk.capture.directory.network.outputs.values() and not ref.is_copy:
+        if slot in a.ref.walk.run.index.network.outputs.values() and not ref.is_copy:
             ledger.outputs.append(output_of(row, a.dumped.values, b.dumped.values))
         return ref, judgement
 

@@ -8,11 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare.align.pairing import Excuses, Pair, pair_up
+from armdebug.compare.align.pairs import Pair, Side, pair_up
 from armdebug.compare.explain.patterns import locate
 from armdebug.compare.explain.where import Where, WrongShape
 from armdebug.compare.findings import (
-    Absence,
     Advice,
     Damaged,
     Finding,
@@ -40,7 +39,8 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DamagedRecordError, DumpError
 from armdebug.dumps.record import Record
 from armdebug.graph.network import CONSTANT
-from armdebug.runtimes.armnn import names
+from armdebug.runtimes.dialect import Absence, Dialect, Role
+from armdebug.runtimes.dialects import dialect_of
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Shape, TensorInfo
 
@@ -62,7 +62,8 @@ def diff_by_names(
     a: Dump, b: Dump, globs: Sequence[str], findings: list[Finding], progress: Progress
 ) -> Comparison:
     findings += map(Damaged, (*a.problems, *b.problems))
-    pairs = _paired_rows(a, b, globs, findings)
+    dialects = {a: dialect_of(a), b: dialect_of(b)}
+    pairs = _paired_rows(a, b, dialects, globs, findings)
     both = [(row, pair) for row, pair in pairs.items() if pair.a and pair.b]
     for row, pair in progress(both, lambda item: math.prod(item[0].shape)):
         try:
@@ -70,7 +71,7 @@ def diff_by_names(
         except DamagedRecordError as error:
             findings.append(Damaged(error.problem))
             row.findings = (Absence.DAMAGED,)
-    rows = [*pairs, *_lost_rows((a, b), list(pairs))]
+    rows = [*pairs, *_lost_rows(dialects, list(pairs))]
     findings += dict.fromkeys(x for row in rows for x in row.findings if isinstance(x, Remark))
     compared = [row for row, _ in both if row.status.is_compared]
     differing = [row for row in compared if row.status is Status.DIFFERENT]
@@ -99,25 +100,23 @@ def diff_by_names(
 
 
 def _paired_rows(
-    a: Dump, b: Dump, globs: Sequence[str], findings: list[Finding]
+    a: Dump, b: Dump, dialects: dict[Dump, Dialect], globs: Sequence[str], findings: list[Finding]
 ) -> dict[LayerReport, Pair]:
     """A row for each tensor of either dump. What one lacks for no good reason is a doubt."""
     inferences, doubts = paired_inferences(a, b)
     pairs: dict[LayerReport, Pair] = {}
     lacking: dict[Dump, list[str]] = {a: [], b: []}
     for number, sides in enumerate(zip(*_by_inference((a, b), inferences), strict=True)):
-        found = pair_up((a, b), *sides)
-        excuses = Excuses(found, globs)
-        for pair in found:
+        for pair in pair_up(Side(a, dialects[a], sides[0]), Side(b, dialects[b], sides[1]), globs):
             pairs[row := _row_of(pair, number)] = pair
             if len(pair.records) == 1:
                 holder, other = (a, b) if pair.a else (b, a)
-                excuse = excuses.of(pair.records[0], other)
+                excuse = pair.excuse
                 row.findings = (OnlyIn(holder.path), excuse) if excuse else (OnlyIn(holder.path),)
                 grade(row, None, None)
                 if excuse is None and all(sides):
                     lacking[other].append(row.name)
-                if names.hoisted(pair.records[0].name):
+                if pair.name.moved:
                     findings.append(Remark.TRANSPOSE_MOVED)
     shared = sum(len(pair.records) == 2 for pair in pairs.values())
     if min(map(len, lacking.values())) > shared > 0:
@@ -140,11 +139,11 @@ def _by_inference(
     return sides
 
 
-def _lost_rows(dumps: Sequence[Dump], rows: list[LayerReport]) -> list[LayerReport]:
+def _lost_rows(dialects: dict[Dump, Dialect], rows: list[LayerReport]) -> list[LayerReport]:
     """A record that is cut counts, even if the other dump has none like it."""
-    cut = [problem for dump in dumps for problem in dump.problems]
+    cut = [(p, dialect) for dump, dialect in dialects.items() for p in dump.problems]
     held = {(row.name, row.slot, row.inference) for row in rows} if cut else set()
-    lost = ((names.unfold(p.name).output, p.slot, p.inference) for p in cut if p.name)
+    lost = ((dialect.parse(p.name).layer, p.slot, p.inference) for p, dialect in cut if p.name)
     return [
         LayerReport(*place, Status.MISSING, (), findings=(Absence.DAMAGED,))
         for place in dict.fromkeys(lost)
@@ -153,7 +152,7 @@ def _lost_rows(dumps: Sequence[Dump], rows: list[LayerReport]) -> list[LayerRepo
 
 
 def _row_of(pair: Pair, inference: int) -> LayerReport:
-    record, name = pair.records[0], pair.parts.output
+    record, name = pair.records[0], pair.name.layer
     origin = next((r.origin for r in pair.records if r.origin), None)
     return LayerReport(
         name=name,
@@ -164,9 +163,9 @@ def _row_of(pair: Pair, inference: int) -> LayerReport:
         info=next((r.info for r in pair.records if r.info), None),
         dumped_as=next((r.name for r in pair.records if r.name != name), None),
         operator=origin.operator if origin else "",
-        base=pair.parts.base if pair.parts.base != name else None,
-        is_constant=origin.operator == CONSTANT.name if origin else names.is_constant(name),
-        inputs=tuple((names.unfold(n).output, slot) for n, slot in origin.inputs) if origin else (),
+        base=pair.name.base if pair.name.base != name else None,
+        is_constant=origin.operator == CONSTANT.name if origin else pair.name.role is Role.CONSTANT,
+        inputs=pair.sources,
     )
 
 
@@ -282,10 +281,9 @@ def _suspect(compared: Sequence[LayerReport], pairs: dict[LayerReport, Pair]) ->
         where = replace(locate(wrong, expected, actual, info, DataLayout.NHWC), is_certain=False)
     else:
         where = WrongShape(pair.records[1].shape, pair.records[0].shape)
-    name = pair.parts.base
-    parsed = names.PARSER.fullmatch(name)
-    if parsed and all(other.name != parsed["base"] for other in compared):
-        name = parsed["base"]  # one side fused it with its activation
+    name, operator = pair.name.base, pair.name.activates
+    if name == pair.name.layer and operator and all(other.name != operator for other in compared):
+        name = operator  # one side fused it with its activation
     return Fault(
         *(name, row.slot, row.inference, None, where, (), row, where.index),
         certain=False,

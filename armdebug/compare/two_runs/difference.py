@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from armdebug.compare.align.absences import is_armnn_folder
 from armdebug.compare.findings import Finding, OtherInferenceCount, Remark
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.estimate import Estimate
@@ -35,8 +34,8 @@ def paired_inferences(
     """Which inference goes with which, and a doubt if some have no partner."""
     counts = [max(dump.inferences, 1) for dump in (a, b)]
     most, short = max(counts), (a, b)[counts[1] < counts[0]]
-    # Arm NN's folder holds only the last inference.
-    start = most - 1 if is_armnn_folder(short) and min(counts) == 1 else 0
+    # A folder with a file for each name holds only the last inference.
+    start = most - 1 if short.one_per_name and min(counts) == 1 else 0
     sides = [
         [n if count == most else n - start if 0 <= n - start < count else None for n in range(most)]
         for count in counts

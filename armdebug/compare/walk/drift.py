@@ -24,7 +24,7 @@ class Drift:
         self._state: dict[Slot, Estimate] = earlier._state if earlier else {}
         self._values: dict[Slot, Estimate] = {}
         self._agreed: set[Slot] = set()
-        self._output_slots = set(walk.capture.directory.network.outputs.values())
+        self._output_slots = set(walk.run.index.network.outputs.values())
         #: The network's outputs in this run, as far as it has come.
         self.outputs: dict[Slot, Array] = {}
 

@@ -9,8 +9,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from armdebug.compare.align.capture import Capture
-from armdebug.compare.findings import Absence, Damaged, Finding, Remark, ReplayFailed, Unjudged
+from armdebug.compare.align.alignment import fits
+from armdebug.compare.align.run import DumpedRun
+from armdebug.compare.findings import Damaged, Finding, Remark, ReplayFailed, Unjudged
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Operation
@@ -22,9 +23,10 @@ from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from armdebug.graph.evaluation import is_random
 from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
+from armdebug.runtimes.dialect import Absence
 from workloads.errors import Error
 from workloads.ops import Trait
-from workloads.tensor import Array, DataType, Shape
+from workloads.tensor import Array, DataType
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,18 @@ class Reading:
     def is_listed(self) -> bool:
         """Whether the tensor counts. A constant does only if the device printed it."""
         ref, layer = self.ref, self.ref.slot.layer
-        was_dumped = ref.record or ref.walk.capture.absences.is_damaged(layer)
+        was_dumped = ref.record or ref.walk.run.absences.is_damaged(layer)
         return layer.operator is not CONSTANT or bool(was_dumped)
 
 
 class Walk:
     """Call `visit` for each layer in turn. `earlier` is the walk of the inference before."""
 
-    def __init__(self, capture: Capture, inference: int, earlier: Walk | None = None):
-        self.capture, self.inference = capture, inference
-        self.alignment = capture.aligned(inference)
-        self.supplied = capture.supplied(inference)
-        self.planner = Planner(capture, self.alignment, earlier.state if earlier else {})
+    def __init__(self, run: DumpedRun, inference: int, earlier: Walk | None = None):
+        self.run, self.inference = run, inference
+        self.alignment = run.aligned(inference)
+        self.supplied = run.supplied(inference)
+        self.planner = Planner(run, self.alignment, earlier.state if earlier else {})
         #: What was run to get each tensor that can be replayed.
         self.operations: dict[Slot, Operation] = {}
         #: The outputs that the next inference starts from.
@@ -72,14 +74,12 @@ class Walk:
         self.unexplained: list[Slot] = []
         #: What the last visit read or made for the last time.
         self.expired: list[Slot] = []
-        #: The tensors that depend on constants alone.
-        self._fixed: set[Slot] = set()
         #: The replayed tensors that stand for rounding which the dump does not show.
         self._in_gap: set[Slot] = set()
         #: Those of them that follow a choice, as of an ArgMax, which that rounding may have turned.
         self._unsure: set[Slot] = set()
-        self._readers = capture.directory.network.readers()
-        self._readers.subtract(capture.directory.network.outputs.values())
+        self._readers = run.index.network.readers()
+        self._readers.subtract(run.index.network.outputs.values())
 
     def visit(self, layer: Layer) -> list[Reading]:
         self.expired = []
@@ -88,8 +88,6 @@ class Walk:
         layers = self.planner.layers_of(layer)
         dumped = [self._read(slot) for slot in layer.outputs]
         sources = [slot for slot in layers[0].inputs if slot]
-        if layer.operator is not INPUT and self._fixed.issuperset(sources):
-            self._fixed.update(layer.outputs)
         if layer.operator is CONSTANT:
             readings = [self._constant(layer.outputs[0], dumped[0])]
         elif layer.operator in (INPUT, STAND_IN):
@@ -122,13 +120,13 @@ class Walk:
         return self.supplied.get(slot) if data is None else Estimate(real(data, slot.info))
 
     def read(self, slot: Slot, record: Record) -> Estimate | None:
-        """A record's real values in the tensor's shape, unless it is damaged or does not fit."""
-        if not _fits(record.shape, slot):
+        """A record's real values in the tensor's shape, unless it is damaged or misshapen."""
+        if not fits(record.shape, slot):
             return None
         try:
             stored = read_stored(record).reshape(slot.info.shape)
         except DamagedRecordError as error:
-            self.capture.findings.append(Damaged(error.problem))
+            self.run.findings.append(Damaged(error.problem))
             return None
         return self.planner.sharpened(
             Estimate(real(stored, slot.info), is_printed(record, slot.info)), slot.info
@@ -190,7 +188,7 @@ class Walk:
             try:
                 return None if inputs is None else Replay(operation, inputs)
             except Error as error:
-                self.capture.findings.append(ReplayFailed(operation.layer.name, str(error)))
+                self.run.findings.append(ReplayFailed(operation.layer.name, str(error)))
                 return None
 
         readings = [self._output(operation, replay, *pair) for pair in enumerate(dumped)]
@@ -239,20 +237,20 @@ class Walk:
     def _was_stored(self, slot: Slot) -> bool:
         """Whether a fuller dump would hold this tensor. No dump shows the inside of a kernel."""
         is_inside_node = slot.layer.node is not None and slot.tensor is None
-        is_inside = is_inside_node or slot.layer in self.alignment.absorbed
-        return not is_inside and slot not in self._fixed
+        is_inside = is_inside_node or slot.layer in self.alignment.fused
+        return not is_inside and slot.layer not in self.run.index.fixed
 
     def _absent(self, slot: Slot) -> Reading:
         ref = self._ref(slot)
         if ref.record and slot.layer.operator is STAND_IN:  # its shape is only the file's guess
             return Reading(ref, judge=lambda: Unjudged.UNSUPPORTED)
-        if ref.record and not _fits(ref.record.shape, slot):
+        if ref.record and not fits(ref.record.shape, slot):
             return Reading(ref, judge=lambda: _MISSHAPEN)
         if ref.record:
             return Reading(ref, reason=Absence.DAMAGED)
-        if slot.layer in self.alignment.absorbed:
+        if slot.layer in self.alignment.fused:
             return Reading(ref, reason=Absence.FUSED)
-        if not (excuse := self.capture.absences.excuse(slot)):
+        if not (excuse := self.run.absences.excuse(slot)):
             self.unexplained.append(slot)
         return Reading(ref, reason=excuse or Absence.UNEXPLAINED)
 
@@ -272,15 +270,6 @@ class Walk:
 
 _NON_FINITE = Judgement(Status.DIFFERENT, None, math.inf, 0.0, is_non_finite=True)
 _MISSHAPEN = Judgement(Status.DIFFERENT, None, math.inf, 0.0)
-
-
-def _fits(shape: Shape, slot: Slot) -> bool:
-    """Runtimes add and drop axes, and flatten tensors. To swap two axes is another layout."""
-    if shape == slot.info.shape:
-        return True
-    given, wanted = ([size for size in sizes if size != 1] for sizes in (shape, slot.info.shape))
-    is_swapped = given != wanted and sorted(given) == sorted(wanted)
-    return math.prod(shape) == slot.info.size and (slot.layer.is_constant or not is_swapped)
 
 
 def _judged(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from armdebug.compare.align.alignment import Alignment
-from armdebug.compare.align.capture import Capture
+from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.findings import RanInFloat16, StateRestarts
 from armdebug.compare.metrics import measure
 from armdebug.compare.replay.estimate import Estimate
@@ -15,29 +15,31 @@ from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import fits_float16, signs_of_float16, to_float16
 from armdebug.compare.replay.replay import Replay
 from armdebug.dumps.record import Record
+from armdebug.graph.fusion import can_fuse
 from armdebug.graph.network import Layer, Slot
-from armdebug.runtimes.armnn import names
 from workloads.errors import Error
-from workloads.ops.activation import ActivationDescriptor, ActivationFunction, Fusable
+from workloads.ops import Trait
 from workloads.tensor import Array, DataType, TensorInfo
 
-_CLAMPS = (ActivationFunction.RELU, ActivationFunction.BOUNDED_RELU)
-#: In a dump that is otherwise float32, this many values show that one layer ran in float16.
-_SIGNS = 4
-_NEAR = 2.0**-16
-_BFLOAT16 = "convert_fp32_to_bf16-"
+#: In a dump that is otherwise float32, this many values that need all of float16's bits and no
+#: more show that one layer ran in float16. Each does so by a chance of about 1 in 100.
+FLOAT16_SIGNS = 4
+#: A result this near to the float one, as a share of it, did not come from inputs of 8 bits.
+NEAR = 2.0**-16
 
 
 class Planner:
     """`state` holds the outputs that the inference before left behind."""
 
-    def __init__(self, capture: Capture, alignment: Alignment, state: dict[Slot, Estimate]):
-        self._capture, self._alignment, self._state = capture, alignment, state
+    def __init__(self, run: DumpedRun, alignment: Alignment, state: dict[Slot, Estimate]):
+        self._run, self._alignment, self._state = run, alignment, state
         self._in_bfloat16 = {
             reader
             for slot, records in alignment.copies.items()
-            if any(record.name.startswith(_BFLOAT16) for record in records)
-            for reader in capture.directory.readers[slot]
+            if any(
+                run.dialect.parse(record.name).precision is DataType.BFLOAT16 for record in records
+            )
+            for reader in run.index.readers[slot]
         }
 
     def is_fused_away(self, layer: Layer) -> bool:
@@ -45,20 +47,12 @@ class Planner:
         slot = layer.outputs[0] if len(layer.outputs) == 1 else None
         if slot is None or slot in self._alignment.records or slot in self._alignment.copies:
             return False
-        reader = self._capture.directory.sole_reader(slot)
-        if self._capture.absences.is_damaged(layer):
+        reader = self._run.index.sole_reader(slot)
+        if reader is None or self._run.absences.is_damaged(layer):
             return False
-        if reader is None or not isinstance(reader.descriptor, ActivationDescriptor):
-            return False
-        is_one_operator = layer.node is not None and layer.node == reader.node
-        is_fusable = isinstance(layer.descriptor, Fusable) and not layer.descriptor.activation
-        return (
-            (is_fusable or (is_one_operator and slot.tensor is None))
-            and layer.operator.name != "Activation"
-            and not (layer.operator.name == "Division" and slot.info.dtype.is_float)  # may hide NaN
-            and reader.output_infos == [slot.info]
-            and (slot.info.quantization is None or reader.descriptor.function in _CLAMPS)
-        )
+        # As a gap, the division is replayed on its own, and the NaN that it makes is seen.
+        may_hide_nan = Trait.DIVIDES in layer.operator.traits and slot.info.dtype.is_float
+        return can_fuse(slot, reader) and not may_hide_nan
 
     def layers_of(self, layer: Layer) -> tuple[Layer, ...]:
         source = layer.inputs[0] if layer.inputs else None
@@ -69,10 +63,10 @@ class Planner:
     ) -> Operation:
         operation, infos = Operation.of(*layers), [*layers[-1].output_infos, *layers[0].input_infos]
         precision = self.precision([info for info in infos if info], dumped)
-        if precision is DataType.FLOAT16 and not self._capture.is_float16:
+        if precision is DataType.FLOAT16 and not self._run.is_float16:
             is_declared = any(info and info.dtype is precision for info in infos)
             if not is_declared:
-                self._capture.findings.append(RanInFloat16(operation.layer.name))
+                self._run.findings.append(RanInFloat16(operation.layer.name))
         is_bfloat16 = operation.layer in self._in_bfloat16
         operation = replace(operation, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
         if operation.operator.stateful:
@@ -91,24 +85,23 @@ class Planner:
                 return narrow
         pairs = zip(dumped, infos, strict=False)
         floats = [given.values for given, info in pairs if given and info.dtype.is_float]
-        if self._capture.is_float16:
+        if self._run.is_float16:
             is_half = DataType.FLOAT32 in types
         else:
-            is_half = any(fits_float16(x) and signs_of_float16(x) >= _SIGNS for x in floats)
+            is_half = any(fits_float16(x) and signs_of_float16(x) >= FLOAT16_SIGNS for x in floats)
             is_half &= len(infos) > 1  # a constant may well be made of such values
         return DataType.FLOAT16 if is_half else DataType.FLOAT32
 
     def copy_precision(self, record: Record, slot: Slot) -> DataType:
         if not slot.info.dtype.is_float:
             return DataType.FLOAT32
-        if record.name.startswith(_BFLOAT16):
+        if self._run.dialect.parse(record.name).precision is DataType.BFLOAT16:
             return DataType.BFLOAT16
-        is_half = self._capture.is_float16 or names.AFTER.fullmatch(record.name)
-        return DataType.FLOAT16 if is_half else DataType.FLOAT32
+        return DataType.FLOAT16 if self._run.is_float16 else DataType.FLOAT32
 
     def sharpened(self, dumped: Estimate, info: TensorInfo) -> Estimate:
         """Six digits lose nothing of a float16 value."""
-        is_half = info.dtype is DataType.FLOAT16 or (self._capture.is_float16 and dumped.printed)
+        is_half = info.dtype is DataType.FLOAT16 or (self._run.is_float16 and dumped.printed)
         if is_half and info.dtype.is_float and fits_float16(dumped.values):
             return Estimate(to_float16(dumped.values))
         return dumped
@@ -116,28 +109,20 @@ class Planner:
     def _with_state(
         self, operation: Operation, result: Estimate | None, values: dict[Slot, Estimate]
     ) -> Operation:
-        """Arm NN's parser starts each inference from zero. All else carries the state over."""
+        """The state lasts, unless the runtime is known to start from zero and this result did."""
         carried = operation.operator.carried(operation.descriptor)
-        state = {
-            i: self._state[operation.outputs[s]]
-            for i, s in carried.items()
-            if self._has(operation, s)
-        }
+        slots = {place: operation.outputs[index] for place, index in carried.items()}
+        state = {place: self._state[slot] for place, slot in slots.items() if slot in self._state}
         fresh = replace(operation, observed=result and result.values)
         continued = replace(fresh, state=state)
-        if not state or result is None or self._capture.dump.provenance:
+        if not state or result is None or self._run.dialect.keeps_state:
             return continued
         replays = (_replayed(candidate, values) for candidate in (continued, fresh))
         errors = [measure(x, result.values).max_abs_error for x in replays if x is not None]
         if len(errors) < 2 or errors[0] <= 2 * errors[1]:
             return continued
-        self._capture.findings.append(
-            StateRestarts(operation.layer.name or operation.operator.name)
-        )
+        self._run.findings.append(StateRestarts(operation.layer.name or operation.operator.name))
         return fresh
-
-    def _has(self, operation: Operation, index: int) -> bool:
-        return operation.outputs[index] in self._state
 
 
 def _replayed(operation: Operation, values: dict[Slot, Estimate]) -> Array | None:
@@ -157,5 +142,5 @@ def _ran_in_floats(
     # Inputs of 0, or at the end of the range, lose nothing either way, and there are few results
     # of those: a bias, or a bound of the activation.
     distinct, places = np.unique(expected, return_index=True)
-    is_near = np.abs(result.values.flat[places] - distinct) < np.abs(distinct) * _NEAR
+    is_near = np.abs(result.values.flat[places] - distinct) < np.abs(distinct) * NEAR
     return bool(len(distinct) > 4 * expected.shape[-1] and is_near.mean() > 0.5)

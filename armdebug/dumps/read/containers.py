@@ -60,7 +60,14 @@ def read_container(container: Container, names: list[str], network: "Network | N
     records = found.records
     if network or not container.is_ordered:
         records = in_execution_order(records, network)
-    return Dump(records, container.path, problems=found.problems, ordered=is_ordered)
+    one_per_name = any(file.endswith(".numpy") for file in files)
+    return Dump(
+        records,
+        container.path,
+        problems=found.problems,
+        ordered=is_ordered,
+        one_per_name=one_per_name,
+    )
 
 
 def _keys(container: Container, files: list[str], names: list[str]) -> list[tuple[str, int]]:

@@ -1,0 +1,29 @@
+"""Which dialect a dump is in."""
+
+from armdebug.dumps.dump import Dump
+from armdebug.graph.index import NetworkIndex
+from armdebug.plugins import load_plugins
+from armdebug.runtimes.armnn.delegates import ClassicDelegate, OpaqueDelegate
+from armdebug.runtimes.armnn.parser import OwnRuntime, Parser
+from armdebug.runtimes.dialect import Dialect
+
+#: The first that recognises a dump has it.
+_DIALECTS: list[Dialect] = [OwnRuntime(), ClassicDelegate(), OpaqueDelegate(), Parser()]
+
+
+def register_dialect(dialect: Dialect) -> None:
+    """Let `check` and `diff` read the dumps of another runtime.
+
+    `dialect` is asked before those that were registered earlier, and before the built-in ones.
+    """
+    _DIALECTS.insert(0, dialect)
+
+
+def dialect_of(dump: Dump, index: NetworkIndex | None = None) -> Dialect:
+    """The dialect that a dump's manifest names, else one that recognises it, else the plain one."""
+    load_plugins()
+    executor = dump.provenance.executor if dump.provenance else None
+    for dialect in _DIALECTS:
+        if dialect.name == executor:
+            return dialect
+    return next((dialect for dialect in _DIALECTS if dialect.recognises(dump, index)), Dialect())
