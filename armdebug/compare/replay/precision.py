@@ -17,7 +17,7 @@ PRINTED = 5.2e-6
 UNIT = {DataType.FLOAT32: 2.0**-24, DataType.FLOAT16: 2.0**-11, DataType.BFLOAT16: 2.0**-8}
 #: The most that one rounding loses of a value near 0. Some devices flush float32's denormals.
 LEAST = {DataType.FLOAT32: 2.0**-126, DataType.FLOAT16: 2.0**-24, DataType.BFLOAT16: 2.0**-126}
-FLOAT16_MAX = 65504.0
+FLOAT16_MAX = float(np.finfo(np.float16).max)
 #: How many values are looked at first, and then at a time.
 _SAMPLE, _PIECE = 256, 1 << 16
 
