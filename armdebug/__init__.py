@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from armdebug.api import accuracy as accuracy
     from armdebug.api import check as check
     from armdebug.api import diff as diff
     from armdebug.api import instrument as instrument
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from armdebug.formats import load_network as load_network
     from armdebug.formats.custom import register_custom_operator as register_custom_operator
     from armdebug.graph.network import Network as Network
+    from armdebug.reports.accuracy.report import AccuracyReport as AccuracyReport
     from armdebug.reports.report import Report as Report
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from workloads.tensor import Quantization as Quantization
 
 _HOMES = {
+    "AccuracyReport": "armdebug.reports.accuracy.report",
     "DamagedRecordError": "armdebug.dumps.problems",
     "Dialect": "armdebug.runtimes.dialect",
     "Dump": "armdebug.dumps.dump",
@@ -49,6 +52,7 @@ _HOMES = {
     "instrument": "armdebug.api",
     "register_runtime": "armdebug.runtimes.runner",
     "run": "armdebug.api",
+    "accuracy": "armdebug.api",
     "check": "armdebug.api",
     "diff": "armdebug.api",
     "load_network": "armdebug.formats",

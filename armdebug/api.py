@@ -15,7 +15,10 @@ from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Shape
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from armdebug.graph.network import Network, Slot
+    from armdebug.reports.accuracy.report import AccuracyReport
     from armdebug.runtimes.executor import DebugTarget
 
 
@@ -173,3 +176,39 @@ def _network(
         return model
     found = shapes or stored_shapes(paths_in(data))
     return load_network(model, shapes=found, subgraph=subgraph, parse_unsupported=parse_unsupported)
+
+
+def accuracy(
+    float_model: ModelSource,
+    quantized_model: ModelSource | None = None,
+    data: "Data" = (),
+    *,
+    mean: "PerChannel" = None,
+    std: "PerChannel" = None,
+    shapes: Sequence[Shape] = (),
+    subgraph: int = 0,
+    trials: int | None = None,
+    executor: "Executor | None" = None,
+    progress: Progress = quietly,
+) -> "AccuracyReport":
+    """Find the layers whose quantization harms the outputs, why, and what mends them.
+
+    :param float_model: A file or a `Network`.
+    :param quantized_model: The same network, quantized. Left out, it is the first in float16.
+    :param data: The float model's inputs: paths as for `-d`, an array with a first axis of
+        samples, a mapping from names to such arrays, or the inputs of each inference in turn.
+    :param mean: With `std`, makes real values of the data, as `(value - mean) / std`.
+    :param shapes: The inputs' shapes, if not the model's or the data's.
+    :param subgraph: The subgraph of both models.
+    :param trials: How many inputs harm and gains are measured on. By default, 8 to 64.
+    :param executor: Shares out the work. Other processes must see the same files.
+    :param progress: Goes through the pieces of work, and may show how far it is.
+    """
+    from armdebug.accuracy.inquiry import inquire
+    from armdebug.accuracy.opening import open_study
+    from armdebug.reports.accuracy.report import AccuracyReport
+
+    study, inputs = open_study(
+        float_model, quantized_model, data, mean=mean, std=std, shapes=shapes, subgraph=subgraph
+    )
+    return AccuracyReport(**vars(inquire(study, inputs, trials, executor, progress)))

@@ -20,6 +20,7 @@ PACKAGES = [
     "armdebug.runtimes",
     "armdebug.run",
     "armdebug.compare",
+    "armdebug.accuracy",
     "armdebug.probe",
     "armdebug.audit",
     "armdebug.reports",
@@ -53,7 +54,7 @@ def loaded_by(*words):
     return set(subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stderr.split())
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["diff"], ["check"], ["ls"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["diff"], ["check"], ["accuracy"], ["ls"]])
 def test_help_loads_no_library(command):
     modules = loaded_by(*command, "--help")
     assert "argparse" in modules

@@ -18,6 +18,7 @@ COMMANDS = {
     "run": "run a model, and dump the output of every layer",
     "check": "find the faulty layer in a dump, or in a run on a device",
     "diff": "compare two dumps layer by layer",
+    "accuracy": "find the layers whose quantization harms the outputs",
     "instrument": "write a model whose outputs are its tensors, for an app of your own",
     "ls": "list the tensors of a dump",
     "show": "show one tensor of a dump",

@@ -1,7 +1,8 @@
-"""The flags and the output that `diff` and `check` share."""
+"""The flags and the output that `diff`, `check` and `accuracy` share."""
 
 import argparse
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,8 +24,14 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("results")
     group.add_argument("--exact", action="store_true", help="exit 0 only if all is identical")
     group.add_argument("--all", action="store_true", help="list every tensor, with all its metrics")
-    for format, summary in _FORMATS.items():
+    add_destinations(group, _FORMATS)
+
+
+def add_destinations(group: argparse._ArgumentGroup, formats: dict[str, str]) -> None:
+    """A flag for each kind of file that results can go to."""
+    for format, summary in formats.items():
         group.add_argument(f"--{format.replace('_', '-')}", type=Path, metavar="FILE", help=summary)
+    group.set_defaults(formats=list(formats))
 
 
 def check_destinations(arguments: argparse.Namespace, *sources: str | Path | None) -> None:
@@ -48,28 +55,39 @@ def check_destinations(arguments: argparse.Namespace, *sources: str | Path | Non
 def deliver(report: "Report", arguments: argparse.Namespace) -> int:
     """Print the report, write the files asked for, and return the exit status."""
     from armdebug.reports.comparison import print_comparison
+
+    if report.network and report.network.model:  # a manifest may have named it
+        check_destinations(arguments, report.network.model.path)
+    write_results(
+        arguments,
+        lambda: print_comparison(report, everything=arguments.all),
+        lambda format: getattr(import_module(f"armdebug.reports.{format}"), f"to_{format}")(report),
+    )
+    return report.exit_status(arguments.exact)
+
+
+def write_results(
+    arguments: argparse.Namespace, show: Callable[[], None], render: Callable[[str], str]
+) -> None:
+    """Call `show`, unless a file goes to standard output, and write what `render` gives."""
     from armdebug.reports.destinations import write_whole
     from armdebug.reports.terminal import reader_may_leave
 
     destinations = _destinations(arguments)
-    if report.network and report.network.model:  # a manifest may have named it
-        check_destinations(arguments, report.network.model.path)
     try:
         with reader_may_leave():
             if _STANDARD not in destinations.values():
-                print_comparison(report, everything=arguments.all)
+                show()
                 sys.stdout.flush()
     finally:  # trouble with standard output must not cost the files
         for format, path in sorted(destinations.items(), key=lambda item: item[1] == _STANDARD):
-            render = getattr(import_module(f"armdebug.reports.{format}"), f"to_{format}")
-            content = (render(report).removesuffix("\n") + "\n").encode()
+            content = (render(format).removesuffix("\n") + "\n").encode()
             with reader_may_leave():
                 if path == _STANDARD:
                     sys.stdout.buffer.write(content)
                 else:
                     write_whole(path, content)
-    return report.exit_status(arguments.exact)
 
 
 def _destinations(arguments: argparse.Namespace) -> dict[str, Path]:
-    return {format: path for format in _FORMATS if (path := getattr(arguments, format))}
+    return {format: path for format in arguments.formats if (path := getattr(arguments, format))}

@@ -26,8 +26,8 @@ class SampleShape(tuple[int, ...]):
         self.is_known, self.one_sample = shape is not None, one_sample
         return self
 
-    def of_input(self, declared: Sequence[int | str] | None) -> Shape | None:
-        """The shape of an input that is `declared` so, with a string for each open size."""
+    def of_input(self, declared: Sequence[int | None] | None) -> Shape | None:
+        """The shape of an input that is `declared` so, with None for each open size."""
         if not declared:
             return tuple(self) if self.is_known else None
         if not self.is_known:

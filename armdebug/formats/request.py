@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from armdebug.formats.refusals import Refusals, Shapes
+from armdebug.formats.refusals import Refusals, SampleShape, Shapes
 from armdebug.graph.evaluation import evaluate, is_known, is_random, known_value
 from armdebug.graph.fitting import Inference, OpenShape
 from armdebug.graph.network import Layer, Slot
@@ -42,7 +42,9 @@ class Request:
             layers = layers or names
             found = shapes(layers) if left_open else {}
             return [
-                found.get(name, found.get(layers[n])) if n in left_open else None
+                _completed(found.get(name, found.get(layers[n])), left_open[n])
+                if n in left_open
+                else None
                 for n, name in enumerate(names)
             ]
         if isinstance(shapes, Mapping):
@@ -85,3 +87,7 @@ class Request:
         """Another run's random numbers cannot be drawn again."""
         assert self.inference
         return not (self.inference.dumped_shape and is_random(layer))
+
+
+def _completed(found: Shape | None, declared: OpenShape) -> Shape | None:
+    return found.of_input(declared.sizes) if isinstance(found, SampleShape) else found

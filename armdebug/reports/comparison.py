@@ -6,12 +6,11 @@ from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.reports.notices import printable
 from armdebug.reports.report import Report
 from armdebug.reports.severity import title
-from armdebug.reports.terminal import WIDTH, fit, style, table, wrap
+from armdebug.reports.terminal import WIDTH, fit, labelled, style, table, wrap
 
 _COLOURS = {0: "green", 1: "red", 2: "yellow"}
 _MOST_ROWS = 12  # so that the verdict stays on the screen
 _LONGEST_NOTE = 320
-_LABEL = 10
 
 
 def print_comparison(report: Report, everything: bool = False) -> None:
@@ -20,18 +19,13 @@ def print_comparison(report: Report, everything: bool = False) -> None:
 
 def comparison_lines(report: Report, everything: bool = False) -> list[str]:
     """With `everything`, each tensor gets a row, and those that differ all their metrics."""
-    labelled = [
+    entries = [
         *report.summary,
         *(("Problem", problem) for problem in report.problems),
         *(("Note", note) for note in report.notes),
     ]
-    lines, last = [style(_headline(report), _COLOURS[report.exit_status()])], ""
-    for label, text in labelled:
-        if len(text) > _LONGEST_NOTE and label in ("Note", "Unjudged") and not everything:
-            text = f"{fit(text, _LONGEST_NOTE)} (--all has the rest)"
-        shown = "" if label == last and label != "Problem" else f"{label}:"
-        lines.append(wrap(f"  {shown:<{_LABEL}}{text}", " " * (_LABEL + 2)))
-        last = label
+    lines = [style(_headline(report), _COLOURS[report.exit_status()])]
+    lines += labelled(entries if everything else map(_abridged, entries))
     rows = report.layers if everything else _most_telling(report)
     if rows:
         lines += ["", *_table(rows, report)]
@@ -43,6 +37,13 @@ def comparison_lines(report: Report, everything: bool = False) -> list[str]:
         tally = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
         lines += ["", wrap(f"{tally}. --all lists them all." if is_abridged else f"{tally}.")]
     return lines
+
+
+def _abridged(entry: tuple[str, str]) -> tuple[str, str]:
+    label, text = entry
+    if len(text) > _LONGEST_NOTE and label in ("Note", "Unjudged"):
+        return label, f"{fit(text, _LONGEST_NOTE)} (--all has the rest)"
+    return entry
 
 
 def _headline(report: Report) -> str:

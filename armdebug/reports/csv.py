@@ -5,6 +5,7 @@ import csv
 import io
 import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from armdebug.compare.report import LayerReport, Metrics
@@ -23,12 +24,17 @@ _COLUMNS = ("name", "slot", "inference", "status", "operator", "dtype", "shape")
 
 def to_csv(report: Report) -> str:
     """One row for each tensor, in order of execution."""
+    totals = [f"total_{name}" for name in _TOTALS]
+    header = [*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note", *totals]
+    return csv_text(header, map(_values, report.layers))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     text.write(codecs.BOM_UTF8.decode())  # without it, Excel takes the file for a legacy encoding
     writer = csv.writer(text)
-    totals = [f"total_{name}" for name in _TOTALS]
-    writer.writerow([*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note", *totals])
-    writer.writerows(map(_cell, _values(row)) for row in report.layers)
+    writer.writerow(header)
+    writer.writerows(map(_cell, row) for row in rows)
     return text.getvalue()
 
 

@@ -15,6 +15,7 @@ from armdebug.reports.notices import printable
 Item = TypeVar("Item")
 
 WIDTH = 80
+_LABEL = 10
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _QUIET_SECONDS = 0.5
 
@@ -62,6 +63,16 @@ def wrap(text: str, indent: str = "") -> str:
         filled, WIDTH - (filled != text), subsequent_indent=indent, break_on_hyphens=False
     )
     return lines.replace("\0", "")
+
+
+def labelled(entries: Iterable[tuple[str, str]]) -> list[str]:
+    """Sentences beside their labels. One like the last is left out, but for a problem's."""
+    lines, last = [], ""
+    for label, text in entries:
+        shown = "" if label == last and label != "Problem" else f"{label}:"
+        lines.append(wrap(f"  {shown:<{_LABEL}}{text}", " " * (_LABEL + 2)))
+        last = label
+    return lines
 
 
 def table(

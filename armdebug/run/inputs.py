@@ -37,7 +37,6 @@ from workloads.tensor import Array, Shape, TensorInfo
 
 log = logging.getLogger(__name__)
 
-Paths = Sequence[str | PathLike[str]]
 #: Paths as for `-d`; arrays, by name or in order; or such arrays for each inference in turn.
 Data = str | PathLike[str] | Array | Mapping[str, Array] | Iterable[Any]
 #: One number, or one for each channel.
@@ -267,7 +266,7 @@ def require_replaceable(paths: Iterable[Path], kept_suffixes: Sequence[str] = ()
 
 
 def stored_shapes(
-    source: Paths | Dump, order: Sequence[str] = (), *, one_sample: bool = False
+    source: Sequence[Any] | Dump, order: Sequence[str] = (), *, one_sample: bool = False
 ) -> ShapeFinder:
     """For a model that leaves shapes open: those in a dump, or in what `read_inputs` will read.
 
@@ -277,6 +276,9 @@ def stored_shapes(
     def find(names: Sequence[str]) -> dict[str, Shape]:
         if isinstance(source, Dump):
             return _input_shapes(source, names)
+        if source and not paths_in(source):
+            arrays = _first_arrays(source, order or names)
+            return {name: SampleShape(np.shape(x), one_sample) for name, x in arrays.items()}
         paths = [Path(path) for path in source if path != "-"]
         if len(paths) == 1 and _holds_records(paths[0], names):
             return _input_shapes(load(paths[0]), names)
@@ -288,6 +290,12 @@ def stored_shapes(
         }
 
     return find
+
+
+def _first_arrays(items: Sequence[Any], names: Sequence[str]) -> Mapping[str, Array]:
+    if isinstance(items[0], Mapping):
+        return items[0]
+    return dict(zip(names, items[0] if isinstance(items[0], list | tuple) else items, strict=False))
 
 
 def _first_files(groups: list[list[Path]], names: Sequence[str]) -> dict[str, DataFile]:

@@ -4,7 +4,7 @@ import onnx
 
 from armdebug.formats.onnx.file import Declared, fixed_shape, tensor_type
 from armdebug.formats.onnx.graph import Graph
-from armdebug.formats.refusals import ModelError, SampleShape
+from armdebug.formats.refusals import ModelError
 from armdebug.graph.fitting import OpenShape
 from workloads.errors import InvalidArgumentError
 from workloads.tensor import DataType, Shape
@@ -37,8 +37,6 @@ def _type(value: onnx.ValueInfoProto) -> tuple[DataType, Declared]:
 
 def _shape(name: str, declared: Declared, given: Shape | None) -> Shape:
     sizes = "..." if declared is None else ", ".join(str(size) or "?" for size in declared)
-    if isinstance(given, SampleShape):
-        given = given.of_input(declared)
     if given is None:
         if (fixed := fixed_shape(declared)) is None:
             raise ModelError(

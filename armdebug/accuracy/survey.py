@@ -1,0 +1,165 @@
+"""The pass over all the data, which adds up each block's errors and the outputs'."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from armdebug.accuracy.blocks import Block
+from armdebug.accuracy.loops import Sum, add_errors, flat_views
+from armdebug.accuracy.study import Study
+from armdebug.graph.network import Slot
+from armdebug.graph.real import RealLayer, Values, is_real, variables
+from armdebug.run.data.dataset import Sample
+from workloads.tensor import Array
+
+WORST_KEPT = 16
+
+
+class Outlier(NamedTuple):
+    """An input that fares badly. These sort from the best to the worst."""
+
+    #: The outputs' noise over their signal.
+    noise: float
+    position: int
+    #: The first output's top class in each network, if it is one vector.
+    classes: tuple[int, int] | None
+
+
+@dataclass
+class Survey:
+    """What is known of some inputs. `merge` gives what is known of more."""
+
+    #: [block, `Sum`]
+    sums: Array
+    #: [block, 2]: the least and the greatest float value.
+    extremes: Array
+    #: [output, 4]: signal, noise, rows whose top class agrees, and rows.
+    outputs: Array
+    largest_errors: Array
+    worst: list[Outlier]
+
+    @classmethod
+    def empty(cls, study: Study) -> "Survey":
+        blocks, outputs = len(study.blocks), len(study.outputs)
+        extremes = np.tile([3e38, -3e38], (blocks, 1))
+        return cls(
+            np.zeros((blocks, len(Sum))), extremes, np.zeros((outputs, 4)), np.zeros(outputs), []
+        )
+
+    def merge(self, other: "Survey") -> "Survey":
+        both = np.stack([self.extremes, other.extremes])
+        return Survey(
+            self.sums + other.sums,
+            np.stack([both[..., 0].min(0), both[..., 1].max(0)], axis=1),
+            self.outputs + other.outputs,
+            np.maximum(self.largest_errors, other.largest_errors),
+            _worst([*self.worst, *other.worst]),
+        )
+
+
+def _worst(outliers: list[Outlier]) -> list[Outlier]:
+    return sorted(outliers, key=lambda each: (-each.noise, each.position))[:WORST_KEPT]
+
+
+@np.errstate(all="ignore")
+def survey(study: Study, samples: Sequence[tuple[int, Sample]]) -> Survey:
+    """`samples` come with their positions in the data."""
+    found, stages = Survey.empty(study), _stages(study)
+    for position, sample in samples:
+        floats = study.float_inputs(sample.read())
+        values = study.quantized_inputs(floats)
+        for stage, sums, extremes in zip(stages, found.sums, found.extremes, strict=False):
+            for layer in stage.float_layers:
+                layer.run(floats)
+            _compare(stage.block, floats, values, sums, extremes)
+            for slot in stage.expiring:
+                (floats if slot in floats else values).pop(slot, None)
+        _compare_outputs(study, floats, values, position, found)
+    found.worst = _worst(found.worst)
+    return found
+
+
+def _compare(block: Block, floats: Values, values: Values, sums: Array, extremes: Array) -> None:
+    right = floats[block.partner]
+    total = values[block.output] = block.store(block.compute(values))
+    unrounded = stored = right
+    if not block.is_lossless:
+        leaves_clamp = block.clamp != block.float_clamp
+        if leaves_clamp or not block.computes_as_twin:
+            unrounded = block.compute_from_floats(floats)
+        stored = block.store(unrounded)
+    limit = block.grid.largest_rounding if block.grid else 0.0
+    _, flats = flat_views(right, unrounded, stored, total)
+    add_errors(*flats, *block.float_clamp, limit, sums, extremes)
+
+
+def _compare_outputs(
+    study: Study, floats: Values, values: Values, position: int, found: Survey
+) -> None:
+    ratios, classes = [], None
+    for index, (float_slot, slot) in enumerate(study.outputs.values()):
+        right, actual = floats[float_slot], values[slot]
+        signal, errors = signal_of(right), errors_of(right, actual)
+        noise, agreeing, rows = float(np.vdot(errors, errors)), 0, 0
+        axis = study.class_axis(float_slot)
+        if is_real(float_slot) and right.ndim and right.shape[axis] > 1 and right.size:
+            tops = right.argmax(axis), actual.argmax(axis)
+            agreeing, rows = int(np.count_nonzero(tops[0] == tops[1])), tops[0].size
+            if rows == 1 and not index:
+                classes = tops[0].item(), tops[1].item()
+        found.outputs[index] += signal, noise, agreeing, rows
+        found.largest_errors[index] = np.abs(errors).max(initial=found.largest_errors[index])
+        ratios.append(noise and noise / np.float64(signal))
+    found.worst.append(Outlier(float(sum(ratios) / len(ratios)), position, classes))
+
+
+def signal_of(right: Array) -> float:
+    """The sum of squares. Integers are classes or indices, and each counts as 1."""
+    if right.dtype.kind != "f":
+        return right.size
+    finite = right[np.isfinite(right)].astype(np.float64)
+    return float(np.vdot(finite, finite))
+
+
+def errors_of(right: Array, actual: Array) -> Array:
+    """Infinite where a number is lost, and zero where there was none. A wrong integer is 1 off."""
+    if right.dtype.kind != "f":
+        return np.asarray(right != actual, np.float64)
+    errors = np.asarray(actual.astype(np.float64) - right)
+    if np.isfinite(errors).all():
+        return errors
+    return np.where(np.isfinite(right), np.where(np.isnan(errors), np.inf, errors), 0)
+
+
+class _Stage(NamedTuple):
+    #: Those that must run before the block can be compared.
+    float_layers: list[RealLayer]
+    block: Block
+    #: The tensors of either network that nothing reads after it.
+    expiring: list[Slot]
+
+
+def _stages(study: Study) -> list[_Stage]:
+    """Both networks advance together, so that their tensors are compared while in the cache."""
+    waiting, stages = dict(study.float_layers), []
+    order = {layer: position for position, layer in enumerate(waiting)}
+    last_use: dict[Slot, _Stage] = {}
+    for block in study.blocks:
+        pending, needed = [block.partner], []
+        if block is study.blocks[-1]:
+            pending += [slot for slot, _ in study.outputs.values()]
+        while pending:
+            if layer := waiting.pop(pending.pop().layer, None):
+                needed.append(layer)
+                pending += variables(layer.layer)
+        stages.append(_Stage(sorted(needed, key=lambda each: order[each.layer]), block, []))
+        read = [slot for layer in needed for slot in variables(layer.layer)]
+        for slot in (*read, *block.inputs, *block.inputs.values(), block.output, block.partner):
+            last_use[slot] = stages[-1]
+    outputs = {slot for pair in study.outputs.values() for slot in pair}
+    for slot, stage in last_use.items():
+        if slot not in outputs:
+            stage.expiring.append(slot)
+    return stages

@@ -1,0 +1,1 @@
+"""The results of `accuracy`, as sentences, a table, files and a page."""
