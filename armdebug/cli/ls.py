@@ -34,9 +34,11 @@ def open_dump(arguments: argparse.Namespace) -> "Dump":
     if not arguments.model_path:
         return dump
     from armdebug.compare.sources import open_model
+    from armdebug.dumps.saved import interpret
 
     network = open_model(arguments.model_path, dump)
-    dump = (dump if dump.ordered else armdebug.load(dump.path, network)).described_by(network)
+    dump = dump if dump.ordered else armdebug.load(dump.path, network)
+    dump = interpret(dump, network)[0].described_by(network)
     if not any(record.info for record in dump):
         logging.getLogger(__name__).warning(
             "%s: no layer has the name and shape of a tensor in %s", arguments.model_path, dump.path

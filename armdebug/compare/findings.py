@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from armdebug.dumps.problems import Problem
+from armdebug.dumps.saved.tensors import Assumption
 from armdebug.runtimes.dialect import Absence
 from workloads.tensor import Shape
 
@@ -94,6 +95,14 @@ class ReplayFailed(Doubt):
 class OtherInferenceCount(Doubt):
     dumps: tuple[Path, Path]
     counts: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Assumed(Note):
+    """How saved tensors were read, where their files do not say."""
+
+    dump: Path
+    assumption: Assumption
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from armdebug.compare import findings as found
 from armdebug.compare.findings import Advice, Finding, Remark, Unjudged
+from armdebug.dumps.saved.tensors import Assumption
 from armdebug.probe.notes import TargetNote
 from armdebug.reports.probe import target_sentence
 from armdebug.reports.words import acceleration, listed, spelled
@@ -89,6 +90,20 @@ _PHRASES: dict[Finding, str] = {
     Remark.LOOKS_QUANTIZED: "one side looks quantized",
 }
 
+_ASSUMPTIONS = {
+    Assumption.CHANGED_NAMES: "its names are the model's, made safe for files",
+    Assumption.TENSOR_INDICES: "its numbers are the indices of the model's tensors",
+    Assumption.OPERATOR_INDICES: "its numbers are the indices of the model's operators",
+    Assumption.OUTPUT_POSITIONS: "its numbers are the positions of the outputs",
+    Assumption.OUTPUT_SIZES: "its tensors are the outputs of the same sizes",
+    Assumption.JOINED_OUTPUTS: "it holds the outputs one after another",
+    Assumption.RAW_BYTES: "its files hold raw little-endian values",
+    Assumption.RAW_FLOAT16: "its files hold raw float16 values",
+    Assumption.REAL_VALUES: "it holds quantized tensors as real values",
+    Assumption.CHANNELS_FIRST: "its images are NCHW where the model's are NHWC",
+    Assumption.CHANNELS_LAST: "its images are NHWC where the model's are NCHW",
+}
+
 _REMARKS = {
     Remark.BEYOND_DIGITS: "Some tensors print alike, but their checksums differ.",
     Remark.REAL_VALUES: (
@@ -137,6 +152,8 @@ def sentence(finding: Finding) -> str:
             return f"{runtime} replayed the layers that we have no workload for: {listed(names)}."
         case found.Drawn(names):
             return f"Random, and so taken from the dump as they are: {listed(names)}."
+        case found.Assumed(dump, assumption):
+            return f"Assumed of {dump}: {_ASSUMPTIONS[assumption]}."
         case found.ExtraRecords(names):
             return f"Not in the model, and so not compared: {listed(names)}."
         case found.RanInFloat16(Path() as dump):

@@ -12,6 +12,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DumpError
 from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
+from armdebug.dumps.saved import interpret
 from armdebug.formats import load_network
 from armdebug.formats.format import FORMATS
 from armdebug.graph.network import Network, Slot
@@ -128,11 +129,9 @@ def _as_run(job: Job, content: bytes) -> Network:
 
 
 def _results(step: Step, network: Network, job: Job) -> list[Array]:
-    files = list(step.outputs.iterdir())
-    if not files:
+    if not any(step.outputs.iterdir()):
         raise DumpError("it left nothing in {outputs}")
-    is_whole = len(files) == 1 and files[0].suffix in (".npz", ".log")
-    dump = load(files[0] if is_whole else step.outputs, network)
+    dump, _ = interpret(load(step.outputs, network), network)
     if dump.problems:
         raise DumpError(str(dump.problems[0]))
     return [
@@ -146,4 +145,6 @@ def _record(dump: Dump, network: Network, name: str, slot: Slot) -> Record:
         return dump.record(slot.layer.name, slot.index)
     if name in dump:
         return dump.record(name)
+    if dump.outputs_only and len(dump) == len(network.outputs):
+        return dump[list(network.outputs).index(name)]
     raise DumpError(f"{dump.path} lacks the output {name!r}")

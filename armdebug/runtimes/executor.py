@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -45,6 +46,7 @@ class Executor(ABC):
         self.network = network
         self._globs = (layers,) if isinstance(layers, str) else tuple(layers)
         self._inference = 0
+        self._one_at_a_time = threading.Lock()
         self._sink: Sink | None = None
         how = with_model(self._prepare(debug is not None), network)
         self.provenance = replace(how, layers=self._globs, inferences=inferences)
@@ -68,8 +70,13 @@ class Executor(ABC):
     def run(self, inputs: Inputs = ()) -> dict[str, Array]:
         """Run one inference. Inputs go by name or in order; outputs come by name.
 
-        An input whose shape the model leaves open may have another one each time.
+        An input whose shape the model leaves open may have another one each time. Threads
+        that share an executor take turns, as its tensors and its state are shared too.
         """
+        with self._one_at_a_time:
+            return self._run_alone(inputs)
+
+    def _run_alone(self, inputs: Inputs) -> dict[str, Array]:
         arrays = bind_inputs(self.network, inputs)
         if self._sink:  # records outlive this call, and the caller may reuse its arrays
             arrays = [array.copy() for array in arrays]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyopencl as cl
@@ -29,8 +29,15 @@ class ClError(Error):
 class _DriverErrors:
     """A class, as `contextlib.contextmanager` would add half the cost of a launch to each one."""
 
+    #: Whether this process was forked from one that had started the driver, whose threads it lacks.
+    is_orphaned = False
+
     def __enter__(self) -> None:
-        pass
+        if self.is_orphaned:
+            raise BackendUnavailableError(
+                "GpuAcc cannot run in a process that was forked after OpenCL started: "
+                "use multiprocessing's start method 'spawn' or 'forkserver'"
+            )
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, cl.Error):
@@ -41,9 +48,15 @@ class _DriverErrors:
 driver_errors = _DriverErrors()
 
 
+@cache
+def _refuse_in_forks() -> None:
+    os.register_at_fork(after_in_child=partial(setattr, driver_errors, "is_orphaned", True))
+
+
 def list_devices() -> dict[str, cl.Device]:
     """Every device that can build kernels, under the `PYOPENCL_CTX` that names it."""
     devices: dict[str, cl.Device] = {}
+    _refuse_in_forks()
     with suppress(cl.Error):  # how the loader says that there is no driver
         for number, platform in enumerate(cl.get_platforms()):
             with suppress(cl.Error):  # one broken driver must not hide the others

@@ -129,7 +129,8 @@ def align_outputs(records: Sequence[Record], replayer: Replayer, may_be_sorted: 
     """Output files go by their names, or if those are not the model's, by their order."""
     outputs = replayer.network.outputs
     names = [record.name for record in records]
-    if all(name in outputs for name in names) or len(records) != len(outputs):
+    ends = replayer.network.inputs | outputs if set(names) >= set(outputs) else outputs
+    if all(name in ends for name in names) or len(records) != len(outputs):
         orders = [names]
     elif may_be_sorted and sorted(outputs) != list(outputs):
         orders = [list(outputs), sorted(outputs)]
@@ -137,9 +138,9 @@ def align_outputs(records: Sequence[Record], replayer: Replayer, may_be_sorted: 
         orders = [list(outputs)]
     choices = [
         {
-            outputs[name]: record
+            ends[name]: record
             for name, record in zip(order, records, strict=True)
-            if name in outputs and math.prod(record.shape) == outputs[name].info.size
+            if name in ends and math.prod(record.shape) == ends[name].info.size
         }
         for order in orders
     ]

@@ -15,16 +15,18 @@ from armdebug.compare.align.by_value import (
 from armdebug.compare.align.likeness import Replayer
 from armdebug.compare.align.transposes import undo_moved_transposes
 from armdebug.compare.align.types import looks_like_float16, slot_of_other_type
-from armdebug.compare.findings import Accelerated, Damaged, Finding, RanInFloat16
+from armdebug.compare.findings import Accelerated, Assumed, Damaged, Finding, RanInFloat16
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.precision import real
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DumpError
 from armdebug.dumps.record import Record
+from armdebug.dumps.saved import interpret
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Network, Slot
 from armdebug.runtimes.dialect import Role
 from armdebug.runtimes.dialects import dialect_of
+from armdebug.runtimes.jobs import tappable
 from workloads.tensor import Array, DataType
 
 #: A dump is of another model if more than one tensor, and more than this share, fit nothing.
@@ -36,6 +38,7 @@ class OtherModelError(DumpError):
 
     def __init__(self, message: str, dump: Dump):
         super().__init__(message)
+        #: As it was given, before the model told how to read it.
         self.dump = dump
 
 
@@ -53,11 +56,15 @@ class DumpedRun:
         inputs: Sequence[Sequence[Array]] = (),
         globs: Sequence[str] = (),
     ):
+        network, self._given = index.network, dump
+        first = dict(zip(network.inputs.values(), inputs[0], strict=True)) if inputs else {}
+        dump, assumptions = interpret(dump, network, first, tappable(network))
         self.index, self.dump, self._inputs = index, dump, inputs
         self._globs = globs
         self.dialect = dialect_of(dump, index)
         self.absences = Absences(index, self.dialect, dump, globs)
         self.findings: list[Finding] = list(map(Damaged, dump.problems))
+        self.findings += (Assumed(dump.path, assumption) for assumption in assumptions)
         self._records = self._by_inference()
         self.inferences = len(self._records)
         self._first = self._align(0)
@@ -95,11 +102,14 @@ class DumpedRun:
     def refusal(self, reason: str, kind: type[OtherModelError] = OtherModelError) -> DumpError:
         model = self.index.network.model
         name = model.path.name if model else "this network"
-        return kind(f"{self.dump.path} is a dump of another model than {name}: {reason}", self.dump)
+        return kind(
+            f"{self.dump.path} is a dump of another model than {name}: {reason}", self._given
+        )
 
     def _by_inference(self) -> list[list[Record]]:
         dump, outputs = self.dump, list(self.index.network.outputs)
-        if dump.outputs_only and any(record.name not in outputs for record in dump):
+        names = {*outputs, *self.index.network.inputs}
+        if dump.outputs_only and any(record.name not in names for record in dump):
             # Files that do not name their outputs hold them in turn.
             if len(dump) % len(outputs):
                 raise DumpError(f"{dump.path}: expected a file for each of the outputs {outputs}")

@@ -31,16 +31,18 @@ def first_suspect(rows: Sequence[LayerReport]) -> LayerReport | None:
 
 
 def _is_broken(row: LayerReport) -> bool:
-    """No rounding changes a shape, or a constant, or makes NaN in one run alone."""
+    """No rounding changes a shape, or makes NaN in one run alone."""
     if row.status is not Status.DIFFERENT:
         return False
     total = row.total
-    return not total or row.is_constant or bool(total.nan_mismatches or total.inf_mismatches)
+    return not total or bool(total.nan_mismatches or total.inf_mismatches)
 
 
 def _is_sudden(row: LayerReport, earlier: Sequence[LayerReport]) -> bool:
     """Whether a large difference comes out of none, or next to none. `earlier` all differ."""
     assert row.total and row.read_expected and row.read_actual
+    if row.is_constant:  # it has no inputs
+        earlier = ()
     if not earlier and row.total.steps is not None:
         return row.total.steps >= _STEPS_FROM_EQUAL or row.total.steps == 1  # all one way: a bias
     if not earlier:
