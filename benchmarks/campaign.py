@@ -1,10 +1,13 @@
-"""Plant seeded faults in random layers of the shared models, and score what `check` says.
+"""Plant seeded faults in random layers of small models, and score what `check` says.
 
-    python -m benchmarks.campaign [--simulated N] [--edited N] [--seed N] [MODEL...]
+    python -m benchmarks.campaign [--scale X] [--seed N] [RUNTIME...]
 
-A simulated fault replaces one layer's kernel. An edited one is a change to the model's file, which
-the real Arm NN then runs. A fault counts if it moves a value by two steps, or by 0.1% of a float
-tensor's range; rounding down counts though it moves values by one.
+A real fault is a change to a model's file, which a real runtime then runs. A simulated one replaces
+a kernel of our own CpuRef, so it cannot show a mistake that the replay shares. The dump is whole,
+or lacks half of its layers, or holds only the outputs; or it is whole, and two layers are faulty.
+
+A fault counts if the first dumped tensor that it changes moves by two steps, by 0.1% of its range
+in float32, or by 3% in float16, against a healthy run of the same runtime on the same input.
 """
 
 import argparse
@@ -12,204 +15,235 @@ import re
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
+import onnx
 
 import armdebug
-from benchmarks.false_alarms import inputs_of
-from tests.compare.device import simulate, write_log
-from tests.compare.faults import CAUSES, PLANTERS, counts
+from benchmarks import edits
+from benchmarks.devices import REAL, cut, inputs_of, record_of
+from tests.compare import faults
+from tests.compare.device import simulate, summing_in_float16, write_log
+from tests.onnx_import import models as onnx_models
 from tests.support import SHARED
-from tests.support.oracles import ArmNNRefusal, armnn_dumps
-from tests.support.tflite import packed
+from tests.support.tflite import small_convnet
 
-#: The models that Arm NN 20.08 dumps in a few seconds, and then the others.
-SMALL = ["pretrainedResnet", "pretrainedResnet_quant", "kws_ref_model", "ad01_int8", "vww_96_float"]
-SMALL += ["mobilenet_v1_0.25_128_quant"]
-OTHERS = ["person_detect", "face_detection_front", "kws_ref_model_float32", "trained_lstm"]
-OTHERS += ["movenet_single_pose_lightning_ptq", "mobilenet_v2_1.0_224_quant"]
-EDIT_CAUSES = {
-    "bias_zeroed": "bias",
-    "dilated": "dilation",
-    "activation_dropped": "activation",
-    "first_scale": "one scale",
-    "weights_zero_point": "zero point",
-    "weights_scaled": "gain",
-    "weights_jittered": None,
-    "filter_zeroed": None,
+CONVNETS = ["convnet_float32", "convnet_uint8", "convnet_int8"]
+TINY = [*CONVNETS, "kws_ref_model", "ad01_int8"]
+SMALL = [*TINY, "pretrainedResnet", "pretrainedResnet_quant", "kws_ref_model_float32"]
+FLOATS = ["convnet_float32", "convnet_float32", "pretrainedResnet"]
+#: For each runtime, how many faults must count, and the models that they are planted in.
+PLAN = {
+    "LiteRT": (300, [*SMALL, "mobilenet_v1_0.25_128_quant"]),
+    "XNNPACK": (200, SMALL),
+    "ONNX Runtime": (200, ["convnet_onnx"]),
+    "Arm NN 20.08": (100, TINY),
+    "Arm NN 20.08, float16": (70, FLOATS[:1]),
+    "CpuAcc": (70, TINY),
+    "CpuAcc, float16": (60, FLOATS),
+    "simulated": (300, [*SMALL, "trained_lstm"]),
+    "simulated, float16": (100, FLOATS),
 }
+FORMS = ["whole", "whole", "gaps", "outputs", "two faults"]
+OUTCOMES = ["right layers", "inconclusive", "wrong layers", "passed"]
+CAUSE_OUTCOMES = ["right cause", "no cause", "wrong cause"]
+INPUTS = 2
 
 
 @dataclass
 class Planted:
-    kind: str
-    cause: str | None
+    """One faulty run. `plan` has each faulty layer, with the name of its fault."""
+
     model: str
-    layer: str
-    report: armdebug.Report
-
-    def __str__(self):
-        said = (self.report.culprit and self.report.culprit.cause) or self.report.headline
-        return f"{self.outcome}: {self.kind} in {self.model}, {self.layer}: {said}"
-
-    @property
-    def outcome(self):
-        culprit = self.report.culprit
-        if culprit is None or culprit.name != self.layer:
-            return "missed"
-        if culprit.cause is None:
-            return "no cause"
-        return (
-            "right cause"
-            if self.cause and re.search(self.cause, culprit.cause.lower())
-            else "wrong cause"
-        )
+    seed: int
+    form: str
+    plan: list
+    dump: armdebug.Dump | None = None
 
 
-def fused(records, network):
-    """The records as GpuAcc would name them: an operator and its activation are one."""
-    bases = {
-        x.name: x.inputs[0].layer.name for x in network.layers if re.search(":RELU6?$", x.name)
-    }
-    return [
-        replace(r, name=f"fused-{r.name}-into-{bases[r.name]}") if r.name in bases else r
-        for r in records
-        if r.name not in bases.values()
-    ], bases
-
-
-def simulated(networks, rng, folder):
-    """One fault, or None if what was drawn does not suit the layer or does not count."""
-    kind, name = rng.choice(list(PLANTERS)), rng.choice(list(networks))
-    network = networks[name]
-    suited = [(x, PLANTERS[kind](x, rng)) for x in network.layers if x.operator.family and x.name]
-    suited = [(layer, kernel) for layer, kernel in suited if kernel]
-    if not suited:
-        return None
-    layer, kernel = suited[rng.integers(len(suited))]
-    inputs = inputs_of(network, int(rng.integers(1 << 30)) * 3 + int(rng.integers(2)))
-    healthy, faulty = (simulate(network, inputs, faults=f) for f in ({}, {layer.name: kernel}))
-    culprit = layer.name
-    if rng.random() < 0.3:
-        (healthy, bases), (faulty, _) = fused(healthy, network), fused(faulty, network)
-        culprit = bases.get(culprit, culprit)
-    pairs = ((a.data, b.data) for a, b in zip(healthy, faulty, strict=True))
-    right, wrong = next((pair for pair in pairs if not np.array_equal(*pair)), (None, None))
-    if right is None or not (kind == "floor" or counts(right, wrong, layer.outputs[0].info)):
-        return None
-    report = armdebug.check(network, write_log(folder / "faulty.log", faulty))
-    return Planted(kind, CAUSES[kind], name, culprit, report)
-
-
-def edit(model, operator, kind, rng):
-    """Change a weighted operator of a model's object tree. Return whether it could be done."""
-    graph, options = model.subgraphs[0], operator.builtinOptions
-    _, weights, bias = (graph.tensors[index] for index in operator.inputs)
-    q, is_float = weights.quantization, weights.type == schema.TensorType.FLOAT32
-    dtype = {schema.TensorType.UINT8: "u1", schema.TensorType.INT8: "i1"}.get(weights.type, "f4")
-    values = model.buffers[weights.buffer].data.copy().view(dtype).reshape(weights.shape)
-    if kind == "bias_zeroed":
-        model.buffers[bias.buffer].data = np.zeros_like(model.buffers[bias.buffer].data)
-    elif kind == "dilated" and getattr(options, "padding", None) == schema.Padding.SAME:
-        options.dilationHFactor = options.dilationWFactor = 2
-    elif kind == "activation_dropped":
-        options.fusedActivationFunction = 0
-    elif kind == "first_scale" and not is_float and len(q.scale) > 1:
-        for each in (q, bias.quantization):
-            each.scale = np.full_like(each.scale, each.scale[0])
-    elif kind == "weights_zero_point" and dtype == "u1":
-        q.zeroPoint = np.clip(q.zeroPoint + rng.integers(1, 6), 0, 255)
-    elif kind == "weights_scaled" and is_float:
-        values *= np.float32(rng.uniform(1.01, 1.5))
-    elif kind == "weights_jittered":
-        values[...] = np.where(rng.random(values.shape) < 0.05, values.flat[0], values)
-    elif kind == "filter_zeroed":
-        values[(..., 1) if len(values) == 1 else 1] = 0 if is_float else q.zeroPoint[0]
+def load_model(name, folder):
+    if name == "convnet_onnx":
+        path = onnx_models.small_convnet(folder / "convnet.onnx")
+        model = onnx.load(path)
+        for tensor in (*model.graph.input, *model.graph.output):
+            tensor.type.tensor_type.shape.dim[0].dim_value = 2
+        onnx.save(model, path)
+    elif name in CONVNETS:
+        path = small_convnet(folder / f"{name}.tflite", name.removeprefix("convnet_"))
     else:
-        return False
-    model.buffers[weights.buffer].data = values.view(np.uint8).ravel()
-    return True
+        path = SHARED / "models" / f"{name}.tflite"
+    return armdebug.load_network(path)
 
 
-def edited(networks, kind, rng, path):
-    """An edited model at `path`, with its kind, model, layer and inputs; or None, as above."""
-    name = rng.choice([n for n in networks if n in SMALL])
-    network = networks[name]
-    weighted = [x for x in network.layers if "weights" in x.operator.input_names(2)]
-    layer = weighted[rng.integers(len(weighted))]
-    model = schema.ModelT.InitFromPackedBuf(bytearray(network.model.path.read_bytes()))
-    if not edit(model, model.subgraphs[0].operators[layer.node.index], kind, rng):
-        return None
-    path.write_bytes(packed(model))
-    inputs = inputs_of(network, int(rng.integers(1 << 30)) * 3)
-    right, wrong = (
-        [
-            r.data
-            for r in simulate(n, inputs)
-            if r.name.startswith(f"{layer.name}:") or r.name == layer.name
-        ]
-        for n in (network, armdebug.load_network(path))
+def draw(networks, names, suits, kinds, rng):
+    """A run to make. `suits(network, layer, kind)` says whether a fault can be planted there."""
+    model, form = rng.choice(names), rng.choice(FORMS)
+    network, plan = networks[model], []
+    layers = [x for x in network.layers if x.operator.family and x.name and x.node]
+    while len(plan) < (2 if form == "two faults" else 1):
+        kind, taken = rng.choice(list(kinds)), {layer.node.index for layer, _ in plan}
+        free = (
+            layers[n] for n in rng.permutation(len(layers)) if layers[n].node.index not in taken
+        )
+        if layer := next((x for x in free if suits(network, x, kind)), None):
+            plan.append((layer, kind))
+    return Planted(model, int(rng.integers(INPUTS)), form, plan)
+
+
+def run_real(runtime, networks, names, rng, folder, number):
+    def suits(network, layer, kind):
+        return edits.edited(network, [(layer, kind)], rng)
+
+    drawn, runs = [], []
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    for _ in range(number):
+        planted = draw(networks, names, suits, edits.CAUSES, rng)
+        network = networks[planted.model]
+        if content := edits.edited(network, planted.plan, rng):
+            path = folder / f"{len(runs)}{network.model.path.suffix}"
+            path.write_bytes(content)
+            drawn.append(planted)
+            runs.append((armdebug.load_network(path), [inputs_of(network, planted.seed)]))
+    for planted, dump in zip(drawn, REAL[runtime](runs, folder), strict=True):
+        planted.dump = dump
+    return drawn
+
+
+def simulated_dump(runtime, network, seed, folder, kernels=None):
+    run = summing_in_float16 if "float16" in runtime else simulate
+    records = run(network, inputs_of(network, seed), faults=kernels)
+    return armdebug.load(write_log(Path(tempfile.mkdtemp(dir=folder), "run.log"), records))
+
+
+def run_simulated(runtime, networks, names, rng, folder, number):
+    def suits(_, layer, kind):
+        return faults.PLANTERS[kind](layer, rng)
+
+    for _ in range(number):
+        planted = draw(networks, names, suits, faults.PLANTERS, rng)
+        kernels = {x.name: faults.PLANTERS[kind](x, rng) for x, kind in planted.plan}
+        network = networks[planted.model]
+        planted.dump = simulated_dump(runtime, network, planted.seed, folder, kernels)
+        yield planted
+
+
+def healthy_runs(runtime, networks, names, folder):
+    """For each model and seed, a dump and its report."""
+    keys = [(name, seed) for name in dict.fromkeys(names) for seed in range(INPUTS)]
+    if runtime in REAL:
+        dumps = REAL[runtime]([(networks[n], [inputs_of(networks[n], s)]) for n, s in keys], folder)
+    else:
+        dumps = [simulated_dump(runtime, networks[name], seed, folder) for name, seed in keys]
+    reports = [armdebug.check(networks[n], dump) for (n, _), dump in zip(keys, dumps, strict=True)]
+    assert all(report.passed for report in reports), f"a false alarm on {runtime}"
+    return dict(zip(keys, zip(dumps, reports, strict=True), strict=True))
+
+
+def first_change(dump, healthy, report, share):
+    """The row of the first tensor that differs from the healthy run's, and whether it counts."""
+    right, wrong = ({(r.name, r.slot): r for r in records} for records in (healthy, dump))
+    for row in report.layers:
+        if row.metrics and (key := record_of(row)) in wrong:
+            before, after = right[key].read(), wrong[key].read()
+            if not np.array_equal(before, after):
+                return row, faults.counts(before, after, row.info, share)
+    return None, False
+
+
+def outcome_of(planted, changed, counts, report):
+    if report.passed:
+        return "passed"
+    if not report.faults:
+        return "inconclusive"
+    # An operator and the activation in it are one place.
+    nodes = {x.name: x.node and x.node.index for x in report.network.layers}
+    wanted = [layer.node.index for layer, _ in planted.plan]
+    places = [{nodes.get(name) for name in (fault.name, *fault.span)} for fault in report.faults]
+    blames_others = any(place.isdisjoint(wanted) for place in places)
+    # After a gap, the first tensor that changed may be in doubt while a later one is blamed.
+    end = [row.tensor for row in report.layers].index(changed.tensor) + 1
+    is_missed = counts and {"different", "inconclusive"}.isdisjoint(
+        row.status for row in report.layers[:end]
     )
-    place = -1 if kind == "activation_dropped" else 0
-    is_large = counts(right[place], wrong[place], layer.outputs[0].info)
-    return (kind, name, layer.name, inputs) if is_large else None
+    return "wrong layers" if blames_others or is_missed else "right layers"
 
 
-def on_armnn(networks, rng, folder, count):
-    drawn, kinds = [], cycle(EDIT_CAUSES)
-    while len(drawn) < count:
-        kind, path = next(kinds), folder / f"{len(drawn)}.tflite"
-        attempts = (edited(networks, kind, rng, path) for _ in range(20))
-        drawn += islice(filter(None, attempts), 1)
-    jobs = [(folder / f"{number}.tflite", job[-1]) for number, job in enumerate(drawn)]
-    for (kind, name, layer, _), log in zip(drawn, armnn_dumps(jobs, folder), strict=True):
-        if isinstance(log, ArmNNRefusal):
-            raise log
-        yield Planted(kind, EDIT_CAUSES[kind], name, layer, armdebug.check(networks[name], log))
+def cause_outcome(expected, report):
+    if report.culprit.cause is None:
+        return "no cause"
+    return "right cause" if re.search(expected, report.culprit.cause.lower()) else "wrong cause"
 
 
-def campaign(networks, rng, folder, simulations, edits):
-    while simulations:
-        if planted := simulated(networks, rng, folder):
-            simulations -= 1
-            yield planted
-    if edits:
-        yield from on_armnn(networks, rng, folder, edits)
+def campaign(runtime, wanted, networks, rng, folder):
+    """Score faults until `wanted` of them count. Gives counts by form, and by other headings."""
+    names, scores = PLAN[runtime][1], defaultdict(Counter)
+    healthy = healthy_runs(runtime, networks, names, folder)
+    run, causes = (run_real, edits.CAUSES) if runtime in REAL else (run_simulated, faults.CAUSES)
+    share = 0.03 if "float16" in runtime else 0.001
+    while wanted > 0:
+        for planted in run(runtime, networks, names, rng, folder, min(wanted + 5, 100)):
+            right, passed = healthy[planted.model, planted.seed]
+            if planted.dump is None or not wanted:
+                continue
+            form = planted.form.replace("two faults", "whole")
+            dump, globs = cut(planted.dump, passed, form, rng)
+            changed, counts = first_change(dump, right, passed, share)
+            if changed is None:
+                continue
+            try:
+                report = armdebug.check(networks[planted.model], dump, layers=globs)
+            except armdebug.Error as error:
+                print(f"{runtime}: refused {planted.model} {planted.plan}: {error}")
+                continue
+            outcome = outcome_of(planted, changed, counts, report)
+            scores[planted.form if counts else "too small"][outcome] += 1
+            wanted -= counts
+            if counts and outcome == "right layers" and planted.form == "two faults":
+                scores["both named"][len(report.faults) > 1] += 1
+            expected = planted.form == "whole" and causes[planted.plan[0][1]]
+            if counts and outcome == "right layers" and expected:
+                outcome = cause_outcome(expected, report)
+                scores["causes"][outcome] += 1
+            if outcome.startswith("wrong") or (counts and outcome == "passed"):
+                plan = ", ".join(f"{kind} in {layer.name}" for layer, kind in planted.plan)
+                said = [(fault.name, fault.cause) for fault in report.faults]
+                print(f"{runtime}: {outcome}: {planted.model}, {planted.form}, {plan}: {said}")
+    return scores
+
+
+def print_scores(title, scores):
+    print(f"\n{title:24}" + "".join(f"{outcome:>14}" for outcome in OUTCOMES))
+    rows = {form: scores[form] for form in FORMS}
+    rows |= {"all that count": sum(rows.values(), Counter()), "too small": scores["too small"]}
+    for name, row in rows.items():
+        print(f"{name:24}" + "".join(f"{row[outcome]:>14}" for outcome in OUTCOMES))
+    both = scores["both named"]
+    print(f"Of two faults, both were named in {both[True]} of {both.total()} runs.")
+    print("Whole, with a hypothesis:", *(f"{x} {scores['causes'][x]};" for x in CAUSE_OUTCOMES))
+    return rows["all that count"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("models", nargs="*", default=SMALL + OTHERS)
-    parser.add_argument("--simulated", type=int, default=240)
-    parser.add_argument("--edited", type=int, default=60)
+    parser.add_argument("runtimes", nargs="*", default=list(PLAN), metavar="RUNTIME")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of faults")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    networks = {
-        n: armdebug.load_network(SHARED / "models" / f"{n}.tflite") for n in arguments.models
-    }
-    rng, scores, explained = np.random.default_rng(arguments.seed), defaultdict(Counter), Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        for fault in campaign(networks, rng, Path(folder), arguments.simulated, arguments.edited):
-            scores[fault.kind][fault.outcome] += 1
-            explained[fault.outcome] += bool(fault.cause)
-            if fault.outcome != ("right cause" if fault.cause else "no cause"):
-                print(fault, flush=True)
-    outcomes = ("right cause", "no cause", "wrong cause", "missed")
-    total = sum(scores.values(), Counter())
-    print(f"{'':22}" + "".join(f"{outcome:>13}" for outcome in outcomes))
-    for kind, score in (*sorted(scores.items()), ("all", total)):
-        print(f"{kind:22}" + "".join(f"{score[outcome]:>13}" for outcome in outcomes))
-    found, named = 1 - total["missed"] / total.total(), explained["right cause"] / explained.total()
-    print(
-        f"{total.total()} faults, {arguments.edited} on Arm NN, "
-        f"{total.total() - explained.total()} with no hypothesis: right layer {found:.1%}, "
-        f"right cause {named:.1%}, wrong causes {total['wrong cause']}"
-    )
-    return found < 0.99 or named < 0.9 or bool(total["wrong cause"])
+    totals = {"Real runtimes": defaultdict(Counter), "Simulated on CpuRef": defaultdict(Counter)}
+    with tempfile.TemporaryDirectory() as scratch:
+        for runtime in arguments.runtimes:
+            folder, (wanted, names) = Path(tempfile.mkdtemp(dir=scratch)), PLAN[runtime]
+            networks = {name: load_model(name, folder) for name in names}
+            rng = np.random.default_rng([arguments.seed, list(PLAN).index(runtime)])
+            scores = campaign(runtime, round(wanted * arguments.scale), networks, rng, folder)
+            total = totals["Real runtimes" if runtime in REAL else "Simulated on CpuRef"]
+            for heading, score in scores.items():
+                total[heading] += score
+            print(f"{runtime}: {dict(sum((scores[x] for x in set(FORMS)), Counter()))}", flush=True)
+    counted = [print_scores(title, scores) for title, scores in totals.items()]
+    return any(row["passed"] or row["wrong layers"] for row in counted)
 
 
 if __name__ == "__main__":

@@ -263,7 +263,9 @@ def never_written(layer, _):
     return _is_plain(layer) and tampered(np.zeros_like)
 
 
-def counts(right, wrong, info):
-    """Whether a fault moves a value by two steps, or by 0.1% of a float tensor's range."""
+def counts(right, wrong, info, share=1e-3):
+    """Whether a fault moves a value by two steps, or by a share of a float tensor's range."""
     largest = np.abs(wrong.astype(float) - right).max()
-    return largest >= 2 if info.quantization else largest > max(1e-3 * np.ptp(right), 0)
+    if info.quantization:
+        return bool(largest >= 2)
+    return not largest <= share * np.ptp(right.astype(float))
