@@ -5,11 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from armdebug.compare.sources import DumpSource, ModelSource, Progress, quietly
+from armdebug.compare.sources import DumpSource, ModelSource, Progress, open_dump, quietly
 from armdebug.formats import load_network
 from armdebug.reports.report import Report, describe
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs, stored_shapes
 from armdebug.runtimes.executor import require_selected
+from armdebug.runtimes.runner import made_on
 from armdebug.runtimes.target import Target, TargetOptions
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Shape
@@ -47,15 +48,15 @@ def check(
     :param layers: The globs that limited the dump. One that starts with `!` leaves layers out.
     :param progress: Goes through the layers, and may show how far it is.
     :param target: In place of a dump, where to run the model on `inputs`: the keywords `runtime`,
-        `backends`, `on`, `via`, `fp16` and `timeout`, as `Target` takes them.
+        `backends`, `on`, `via`, `fp16` and `timeout`, as `Target` takes them. With a dump,
+        `runtime` and `fp16` say what made it.
     """
     from armdebug.compare.check import check as compare
 
-    if any(target.values()):
+    where = Target(**target) if any(target.values()) else None
+    if where and dump is None:
         from armdebug.probe.check import check_target
 
-        where = Target(**target)
-        require(dump is None, "give a dump to judge or a target to run on, and not both")
         data = [] if inputs is None else listed_data(inputs)
         if model is None or not data:
             raise InvalidArgumentError(
@@ -66,6 +67,8 @@ def check(
         return describe(check_target(network, where, sets, layers, progress))
     if dump is None and isinstance(model, str | PathLike) and Path(model).is_dir():
         model, dump = None, model
+    if where:
+        dump = made_on(where, open_dump(dump, "records"))
     return describe(
         compare(
             model,

@@ -6,13 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from armdebug.cli import data_flags, flags, reporting
-from armdebug.cli.target_flags import add_target_arguments, target_options
+from armdebug.cli.target_flags import add_target_arguments, target_of, target_options
 
 log = logging.getLogger(__name__)
 
 EXAMPLE = """\
 armdebug check -m model.tflite -d input.npy -T litert-gpu --on ssh://board
   armdebug check -m model.tflite device.log --repro bug/"""
+
+_CONFIRMATIONS = {
+    True: ", and its model shows the fault on the target",
+    False: ", but its model does not show the fault on the target: send the whole model too",
+    None: "",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,8 +79,8 @@ def main(arguments: argparse.Namespace) -> int:
     )
     status = reporting.deliver(report, arguments)
     if arguments.repro and report.culprit and report.culprit.read_evidence:
-        write_repro(report, arguments.repro)
-        log.warning("the bug report is in %s", arguments.repro)
+        is_confirmed = write_repro(report, arguments.repro, target_of(arguments))
+        log.warning("the bug report is in %s%s", arguments.repro, _CONFIRMATIONS[is_confirmed])
     elif arguments.repro:
         log.warning("no bug report was written, as no layer's kernel is at fault")
     return status

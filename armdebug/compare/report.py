@@ -15,6 +15,7 @@ from armdebug.compare.findings import Advice, Doubt, Finding, Unjudged
 from workloads.tensor import Array, Shape, TensorInfo
 
 if TYPE_CHECKING:
+    from armdebug.dumps.record import Provenance
     from armdebug.graph.network import Layer, Network, Slot
 
 #: Marks a field that leads to the model or the dump's files. A pickled copy has None there.
@@ -163,6 +164,8 @@ class Evidence:
     actual: Array
     #: Whether the device ran these layers in float16.
     fp16: bool
+    #: How the dump was made, if it says.
+    provenance: Provenance | None = None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from armdebug.graph.network import Slot
 from armdebug.runtimes.batches import Batch, merged, tap_in_batches
 from armdebug.runtimes.dialect import Absence
 from armdebug.runtimes.executor import selected
-from armdebug.runtimes.jobs import Finished, Job, Outcome
+from armdebug.runtimes.jobs import Finished, Job, Outcome, dump_of
 from armdebug.runtimes.runner import run_jobs
 from armdebug.runtimes.target import Target
 
@@ -80,6 +80,14 @@ class Look:
     def judge(self, batch: Batch) -> Comparison:
         others = [slot for slot in batch.job.results if slot not in batch.own]
         return self.bench.judge(batch.result, others)
+
+    def judged_apart(self, slots: Collection[Slot]) -> Comparison:
+        """The comparison in which the readers of `slots` are replayed from the layers before."""
+        whole = merged(self.job, self.bench.target, self.batches)
+        values = {slot: arrays for slot, arrays in whole.values.items() if slot not in slots}
+        rest = replace(whole, values=values, dump=dump_of(self.job, self.bench.target, values))
+        parts = [Batch(whole, slots), Batch(rest, values.keys())]
+        return _joined(parts, [self.judge(parts[0]), self.bench.judge(rest)])
 
     @property
     def faulty(self) -> list[Slot]:

@@ -70,10 +70,9 @@ class _Probe:
     def _tap_otherwise(self) -> None:
         """Where taps may have caused a fault, read those tensors through copies, or not at all."""
         first, taps = self._look, self._look.job.taps
-        faulty = [slot for slot in taps if slot in first.faulty]
         around = with_sources(first.faulty, taps)
         # A tap that shows other values than its readers got makes them look faulty too.
-        is_chained = any(with_sources([slot], faulty) not in ([], [slot]) for slot in first.faulty)
+        is_chained = _has_faulty_reader([s for s in taps if s in first.faulty], first.faulty)
         if around and (is_chained or not self._is_faithful(first)):
             look = self._bench.look(taps, around)
             if set(look.faulty) < set(first.faulty):
@@ -109,9 +108,21 @@ class _Probe:
     def _of_faults(self) -> Comparison:
         comparison = self._look.comparison
         if self._is_faithful(self._look) or not self._of_outputs.passed:
-            return comparison
+            return self._without_misread_outputs()
         self._notes.append(notes.OnlyUnderTaps(tuple(fault.name for fault in comparison.faults)))
         return self._of_outputs
+
+    def _without_misread_outputs(self) -> Comparison:
+        """The readers of a wrong output are not to blame if they were given the right values."""
+        look = self._look
+        outputs = [slot for slot in self._bench.job.results if slot in look.faulty]
+        if self._runner.has_debug_layers or not _has_faulty_reader(outputs, look.faulty):
+            return look.comparison
+        apart = look.judged_apart(outputs)
+        if len(apart.faults) >= len(look.comparison.faults):
+            return look.comparison
+        self._notes.append(notes.ReadersGotRightValues(tuple(s.layer.name for s in outputs)))
+        return apart
 
     def _of_no_fault(self) -> Comparison:
         """Every tapped tensor is right. That clears the model as it is if its outputs are alike."""
@@ -152,3 +163,7 @@ class _Probe:
         if self._of_outputs.faults:
             return self._of_outputs
         return replace(self._look.comparison, verdict=Verdict.INCONCLUSIVE)
+
+
+def _has_faulty_reader(slots: Sequence[Slot], faulty: Sequence[Slot]) -> bool:
+    return any(source is not slot for slot in faulty for source in with_sources([slot], slots))

@@ -37,6 +37,13 @@ class OnlyUnderTaps(TargetNote):
 
 
 @dataclass(frozen=True)
+class ReadersGotRightValues(TargetNote):
+    """These outputs of the model are wrong, though the layers that read them are right."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class NeedsFusion(TargetNote):
     """The fault vanishes if a tensor between these layers is tapped."""
 

@@ -19,8 +19,13 @@ def target_sentence(note: notes.TargetNote) -> str:
             )
         case notes.OnlyUnderTaps(names):
             return (
-                f"{listed(names)} went wrong only while tapped, that is, made outputs of the "
-                "model. That is no fault of your run, so they were judged in another way."
+                f"Only under taps, which make a tensor an output, did {listed(names)} look wrong. "
+                "That is no fault of your run, so the verdict rests on other taps."
+            )
+        case notes.ReadersGotRightValues(names):
+            return (
+                f"The output of {listed(names)} is wrong only as an output of the model: the "
+                "layers that read it got the right values."
             )
         case notes.NeedsFusion(names):
             return (

@@ -4,6 +4,7 @@ import io
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from armdebug.dumps.saved import interpret
 from armdebug.formats import load_network
 from armdebug.formats.format import FORMATS
 from armdebug.graph.network import Network, Slot
+from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import (
     Failed,
     Failure,
@@ -55,11 +57,18 @@ _INPUTS: dict[str, tuple[str, Callable[[Array], bytes]]] = {
 _PLACEHOLDER = re.compile("|".join(map(re.escape, ["{model}", "{outputs}", *_INPUTS])))
 
 
+class OnceEach(Dialect):
+    """The dialect of a command, which starts anew for each inference."""
+
+    name = "via"
+    keeps_state = False
+
+
 class CommandRunner(Runner):
     """Runs the command once for each inference. `runtime` is the one that it uses, if known."""
 
     def __init__(self, target: Target, runtime: Runner | None):
-        self.name, self.title = "via", target.command[0]
+        self.name, self.title = "via", Path(target.command[0]).name
         self.formats = runtime.formats if runtime else FORMATS
 
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
@@ -68,7 +77,8 @@ class CommandRunner(Runner):
             model = trip.send(f"{number}/model.{job.model.format}", content)
             for inference, arrays in enumerate(job.inputs):
                 name = f"{number}.{inference}"
-                trip.add_step(name, _command(trip, name, model, arrays))
+                send = partial(_send, trip, name)
+                trip.add_step(name, _command(trip.target, model, arrays, send, trip.outputs(name)))
         trip.go()
         return [
             _read(trip, number, job, content)
@@ -78,13 +88,32 @@ class CommandRunner(Runner):
     def version(self, trip: Trip) -> str:
         return ""
 
+    def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
+        def save(name: str, content: bytes) -> str:
+            job.model.path.with_name(name).write_bytes(content)
+            return name
 
-def _command(trip: Trip, name: str, model: str, arrays: Sequence[Array]) -> list[str]:
-    command, files = trip.target.command, {"{model}": [model], "{outputs}": [trip.outputs(name)]}
+        job.model.path.with_name("outputs").mkdir()
+        return _command(target, job.model.path.name, job.inputs[0], save, "outputs"), "outputs"
+
+
+def _send(trip: Trip, folder: str, name: str, content: bytes) -> str:
+    return trip.send(f"{folder}/{name}", content)
+
+
+def _command(
+    target: Target,
+    model: str,
+    arrays: Sequence[Array],
+    save: Callable[[str, bytes], str],
+    outputs: str,
+) -> list[str]:
+    """The words of `--via`, filled in. `save` takes a file's name and bytes, and gives its path."""
+    command, files = target.command, {"{model}": [model], "{outputs}": [outputs]}
     for placeholder, (suffix, encode) in _INPUTS.items():
         if any(placeholder in word for word in command):
             files[placeholder] = [
-                trip.send(f"{name}/input_{number}.{suffix}", encode(array))
+                save(f"input_{number}.{suffix}", encode(array))
                 for number, array in enumerate(arrays)
             ]
 

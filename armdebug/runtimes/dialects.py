@@ -5,10 +5,12 @@ from armdebug.graph.index import NetworkIndex
 from armdebug.plugins import load_plugins
 from armdebug.runtimes.armnn.delegates import ClassicDelegate, OpaqueDelegate
 from armdebug.runtimes.armnn.parser import OwnRuntime, Parser
+from armdebug.runtimes.command import OnceEach
 from armdebug.runtimes.dialect import Dialect
+from armdebug.runtimes.runner import is_runtime, runner_named
 
 #: The first that recognises a dump has it.
-_DIALECTS: list[Dialect] = [OwnRuntime(), ClassicDelegate(), OpaqueDelegate(), Parser()]
+_DIALECTS: list[Dialect] = [OnceEach(), OwnRuntime(), ClassicDelegate(), OpaqueDelegate(), Parser()]
 
 
 def register_dialect(dialect: Dialect) -> None:
@@ -23,6 +25,8 @@ def dialect_of(dump: Dump, index: NetworkIndex | None = None) -> Dialect:
     """The dialect that a dump's manifest names, else one that recognises it, else the plain one."""
     load_plugins()
     executor = dump.provenance.executor if dump.provenance else None
+    if executor and is_runtime(executor) and (own := runner_named(executor).dialect):
+        return own
     for dialect in _DIALECTS:
         if dialect.name == executor:
             return dialect

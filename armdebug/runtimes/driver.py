@@ -23,7 +23,7 @@ _SIGNALLED = 128
 
 @dataclass
 class Session:
-    """What a runtime's `load` function is given. It may set the last two fields."""
+    """What a runtime's `load` function is given. It may set `fell_back`."""
 
     #: The model file.
     model: bytes
@@ -37,13 +37,6 @@ class Session:
     options: dict[str, Any] = field(default_factory=dict)
     #: Whether some layer runs elsewhere than on the backend asked for.
     fell_back: bool | None = None
-    #: The name of the GPU or other hardware.
-    hardware: str = ""
-
-    def printed(self) -> str:
-        """What the runtime has printed so far in this job."""
-        size = os.fstat(2).st_size
-        return os.pread(2, size, 0).decode(errors="replace")
 
 
 def run_job(load: Any, source: Path, results: Path) -> None:
@@ -59,7 +52,7 @@ def run_job(load: Any, source: Path, results: Path) -> None:
                 entries.append([values.tell(), array.dtype.name, array.shape])
                 values.write(array.tobytes() + bytes(-array.nbytes % 16))
             index.append(entries)
-    found = {"index": index, "fell_back": session.fell_back, "hardware": session.hardware}
+    found = {"index": index, "fell_back": session.fell_back}
     (results / "index.json").write_text(json.dumps(found))
 
 
@@ -69,7 +62,7 @@ def run_apart(load: Any, source: Path, results: Path, seconds: int) -> None:
     child = os.fork()
     if not child:
         try:
-            log = os.open(results / "log", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+            log = os.open(results / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
             os.dup2(log, 1)
             os.dup2(log, 2)
             signal.alarm(seconds)

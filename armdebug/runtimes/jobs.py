@@ -10,6 +10,7 @@ from pathlib import Path
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance, Record, survives_text
 from armdebug.formats.format import format_named
+from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Model, Network, Slot
 from armdebug.runtimes.executor import origin_of, selected, with_model
 from armdebug.runtimes.target import Target
@@ -88,22 +89,19 @@ Outcome = Finished | Failed
 
 def tappable(network: Network, globs: Sequence[str] = ()) -> list[Slot]:
     """The tensors that a model computes and does not output, of the layers that `globs` select."""
-    outputs = {slot.tensor for slot in network.outputs.values()}
-    fixed = {layer for layer in network.layers if layer.is_constant}
-    found: dict[tuple[int, str], Slot] = {}
-    for layer in network.layers:
-        sources = [slot.layer for slot in layer.inputs if slot]
-        if layer.operator is INPUT:
-            outputs.add(layer.outputs[0].tensor)
-        elif layer in fixed or (sources and fixed.issuperset(sources)):
-            fixed.add(layer)  # a runtime works these out ahead, and many insist on doing so
-        elif selected(layer.name, globs):
-            found |= {slot.tensor: slot for slot in layer.outputs if slot.tensor and slot.info.size}
-    return [slot for tensor, slot in found.items() if tensor not in outputs]
+    # A runtime works out the fixed layers ahead, and many insist on doing so.
+    fixed = NetworkIndex(network).fixed
+    ends = {slot.tensor for slot in (*network.inputs.values(), *network.outputs.values())}
+    layers = (x for x in network.layers if x not in fixed and selected(x.name, globs))
+    found = {slot.tensor: slot for layer in layers for slot in layer.outputs if slot.info.size}
+    return [slot for tensor, slot in found.items() if tensor and tensor not in ends]
 
 
 def provenance_of(target: Target, network: Network) -> Provenance:
-    how = Provenance(target.runtime or "via", target.backends, fp16=target.fp16)
+    """A command loses a recurrent layer's state, whichever runtime it uses."""
+    loses_state = target.via and any(layer.operator.stateful for layer in network.layers)
+    executor = "via" if loses_state or not target.runtime else target.runtime
+    how = Provenance(executor, target.backends, fp16=target.fp16)
     return with_model(how, network)
 
 

@@ -1,15 +1,37 @@
 """LiteRT: its reference kernels, XNNPACK and its GPU accelerator."""
 
-from typing import Any
+from typing import Any, ClassVar
 
+from armdebug.dumps.record import Record
 from armdebug.formats.tflite.instrument import without_signatures
 from armdebug.formats.tflite.writing import for_litert
+from armdebug.graph.network import Layer
+from armdebug.runtimes.dialect import Dialect, Leeway
 from armdebug.runtimes.golden import GoldenRunner
 from armdebug.runtimes.jobs import Job
 from armdebug.runtimes.python import Infer, PythonRunner, Session
 from armdebug.runtimes.runner import register_runtime
 from armdebug.runtimes.target import Target
 from workloads.tensor import Array
+
+
+class Xnnpack(Dialect):
+    name = "xnnpack"
+
+
+class Gpu(Dialect):
+    """WebGPU's shading language states how far off each of its functions may be."""
+
+    name = "litert-gpu"
+    _LEEWAY: ClassVar = {
+        "SIN": Leeway(amount=2**-11),
+        "COS": Leeway(amount=2**-11),
+        "LOG": Leeway(amount=2**-21),
+        "TANH": Leeway(amount=1e-5),
+    }
+
+    def leeway(self, layer: Layer, record: Record | None) -> Leeway:
+        return self._LEEWAY.get(layer.node.kind if layer.node else "", Leeway())
 
 
 def prepare(session: Session, job: Job) -> None:
@@ -49,7 +71,6 @@ def load_xnnpack(session: Session) -> Infer:
 def load_gpu(session: Session) -> Infer:
     import ctypes
     import os
-    import re
     from pathlib import Path
 
     from ai_edge_litert.options import HardwareAccelerator, Options
@@ -62,10 +83,7 @@ def load_gpu(session: Session) -> Infer:
         ctypes.CDLL(str(chromium / "libvulkan.so.1"))
     options = Options(HardwareAccelerator.GPU | HardwareAccelerator.CPU)
     options.gpu_options.enforce_f32 = not session.fp16
-    infer = compile_model(session, options)
-    if adapter := re.search(r"Selected adapter: (.*?), arch", session.printed()):
-        session.hardware = adapter[1]
-    return infer
+    return compile_model(session, options)
 
 
 def interpret(session: Session, kernels: str) -> tuple[Any, Infer]:
@@ -134,6 +152,7 @@ XNNPACK = PythonRunner(
     title="LiteRT's XNNPACK",
     modules=["ai_edge_litert.interpreter"],
     load=load_xnnpack,
+    dialect=Xnnpack(),
     has_fp16=True,
     **_SHARED,
 )
@@ -142,6 +161,8 @@ GPU = PythonRunner(
     title="LiteRT's GPU accelerator",
     modules=["ai_edge_litert.compiled_model"],
     load=load_gpu,
+    dialect=Gpu(),
+    hardware=r"Selected adapter: (.*?), arch",
     has_fp16=True,
     **_SHARED,
 )

@@ -3,17 +3,20 @@
 import inspect
 import io
 import json
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 import numpy as np
 
 from armdebug.graph.network import Slot
 from armdebug.runtimes import driver
+from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.driver import Session as Session
 from armdebug.runtimes.jobs import Finished, Job, Outcome, by_slot, dump_of
 from armdebug.runtimes.runner import Runner
@@ -25,6 +28,23 @@ from workloads.tensor import Array
 Infer = Callable[[list[Array]], Sequence[Array]]
 
 _MAPPED_BYTES = 1 << 24  # larger results stay on disk until they are read
+_REPRODUCER = """\
+{source}
+
+if __name__ == "__main__":
+    from pathlib import Path
+    from types import SimpleNamespace
+
+    import numpy as np
+
+    settings = {fields}
+    session = SimpleNamespace(model=Path("{model}").read_bytes(), **settings)
+    inputs = [np.load(f"input_{{number}}.npy") for number in range(len(session.inputs))]
+    expected = np.load("expected.npy")
+    output = np.reshape({load}(session)(inputs)[0], expected.shape)
+    np.save("output.npy", output)
+    print("The largest difference from expected.npy is", abs(np.float64(output) - expected).max())
+"""
 
 
 @dataclass(kw_only=True)
@@ -42,6 +62,10 @@ class PythonRunner(Runner):
     prepare: Callable[[Session, Job], None] | None = None
     #: What `pip install` takes, for a device that lacks the modules.
     requirement: str = ""
+    #: A pattern for the line that it prints about its hardware. The first group is the name.
+    hardware: str = ""
+    #: Where its correct kernels are coarser than ours, and whatever else a comparison must know.
+    dialect: Dialect | None = None
     has_backends: bool = False
     has_fp16: bool = False
 
@@ -66,20 +90,37 @@ class PythonRunner(Runner):
         version = self._drive(trip, len(jobs))
         steps = (trip.step(str(number)) for number in range(len(jobs)))
         return [
-            step.failure() or _read(step, job, trip.target, version)
+            step.failure() or _read(step, job, trip.target, version + self._hardware(step))
             for step, job in zip(steps, jobs, strict=True)
         ]
 
     def version(self, trip: Trip) -> str:
         return self._drive(trip, 0)
 
+    def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
+        fields = vars(self.session(job, target))
+        del fields["model"]
+        script = _REPRODUCER.format(
+            source=self._source(),
+            model=job.model.path.name,
+            fields=pformat(fields, sort_dicts=False),
+            load=self.load.__name__,
+        )
+        job.model.path.with_name("reproduce.py").write_text(script, "utf-8")
+        return ["python3", "reproduce.py"], "output.npy"
+
+    def _source(self) -> str:
+        sources = (textwrap.dedent(inspect.getsource(f)) for f in (self.load, *self.helpers))
+        return "\n\n".join(["from __future__ import annotations\n", *sources])
+
+    def _hardware(self, step: Step) -> str:
+        found = self.hardware and re.search(self.hardware, step.tail())
+        return f" on {found[1]}" if found else ""
+
     def _drive(self, trip: Trip, jobs: int) -> str:
         """Make the trip, and return the runtime's version."""
         target = trip.target
-        sources = (textwrap.dedent(inspect.getsource(f)) for f in (self.load, *self.helpers))
-        trip.send(
-            "runtime.py", "\n".join(["from __future__ import annotations", *sources]).encode()
-        )
+        trip.send("runtime.py", self._source().encode())
         plan = {"modules": self.modules, "load": self.load.__name__, "jobs": jobs}
         trip.send("plan.json", json.dumps(plan | {"timeout": target.timeout}).encode())
         script = trip.send("driver.py", Path(driver.__file__).read_bytes())
@@ -109,7 +150,5 @@ def _read(step: Step, job: Job, target: Target, version: str) -> Finished:
         [np.ndarray(shape, dtype, stored, offset) for offset, dtype, shape in entries]
         for entries in found["index"]
     ]
-    if found["hardware"]:
-        version += f" on {found['hardware']}"
     values = by_slot(job.results, results)
     return Finished(job, values, dump_of(job, target, values), found["fell_back"], version)

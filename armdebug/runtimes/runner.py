@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from importlib import import_module
 
+from armdebug.dumps.dump import Dump
+from armdebug.dumps.record import Provenance
 from armdebug.graph.network import Slot
 from armdebug.plugins import load_plugins
+from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
 from armdebug.runtimes.target import Target, TargetError
 from armdebug.runtimes.trip import Trip, open_trip
@@ -32,6 +36,8 @@ class Runner(ABC):
     title: str
     #: The kinds of model file that it reads.
     formats: Sequence[str]
+    #: What is known of its dumps, where their records do not tell.
+    dialect: Dialect | None = None
     #: Whether `-c` and `--fp16-turbo-mode` mean anything to it.
     has_backends: bool = False
     has_fp16: bool = False
@@ -50,11 +56,23 @@ class Runner(ABC):
     def version(self, trip: Trip) -> str:
         """The runtime's name and version on the trip's device."""
 
+    @abstractmethod
+    def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
+        """A command that runs a bug report's job with no armdebug, and the result that it leaves.
+
+        It runs in the model's folder, which holds `input_0.npy`, `input_0.txt` and so on. What else
+        it needs is written there.
+        """
+
 
 def register_runtime(runner: Runner) -> None:
     """Make `runner.name` a value of `-T`. Call this from a plug-in's module."""
     require(runner.name not in _RUNNERS, f"there is a runtime {runner.name!r} already")
     _RUNNERS[runner.name] = runner
+
+
+def is_runtime(name: str) -> bool:
+    return name in _HOMES or name in _RUNNERS
 
 
 def runner_named(name: str) -> Runner:
@@ -102,6 +120,16 @@ def runtime_version(target: Target) -> str:
     runner = runner_of(target)
     with open_trip(target) as trip:
         return runner.version(trip)
+
+
+def made_on(target: Target, dump: Dump) -> Dump:
+    """A dump that the user says is of this target, and that is then read in its dialect."""
+    runner_of(target)
+    if dump.provenance or not target.runtime or not runner_named(target.runtime).dialect:
+        return dump
+    labelled = copy(dump)
+    labelled.provenance = Provenance(target.runtime, target.backends, fp16=target.fp16)
+    return labelled
 
 
 def finished(outcome: Outcome, job: Job, target: Target) -> Finished:

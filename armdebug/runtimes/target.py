@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypedDict
 
 from workloads.errors import Error, InvalidArgumentError, require
@@ -113,7 +114,7 @@ class Target:
         return [*words, "--fp16-turbo-mode"] if self.fp16 else words
 
     def __str__(self) -> str:
-        name = self.command[0] if self.via else self.runtime or ""
+        name = Path(self.command[0]).name if self.via else self.runtime or ""
         if self.backends:
             name += f" ({','.join(self.backends)})"
         return f"{name} on {self.on}" if self.on else name

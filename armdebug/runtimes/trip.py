@@ -21,9 +21,10 @@ from armdebug.runtimes.target import Target, TargetError
 
 #: Stands for the device's temporary folder in a step's words, which can hold no NUL of their own.
 _FOLDER = "\0"
-#: One line, as the user's login shell may be any shell. Android keeps /tmp in /data/local.
+#: One line, as the user's login shell may be any shell. Android has no /tmp, and on a Linux
+#: board adbd sets TMPDIR to Android's folder, which is not there.
 _UNPACK = (
-    't=${{TMPDIR:-/tmp}}; [ -w "$t" ] || t=/data/local/tmp; '
+    'for t in "$TMPDIR" /data/local/tmp /tmp; do [ -w "$t" ] && break; done; '
     'd=$(mktemp -d "$t/armdebug.XXXXXXXX") || exit; '
     "trap 'rm -rf \"$d\"' EXIT; trap 'exit 1' HUP INT PIPE TERM; "
     'head -c {size} | tar xof - -C "$d" && sh "$d/trip.sh" "$d"'

@@ -51,11 +51,14 @@ class Net:
         return x
 
     def save(self, folder, last):
-        """The model's path, and that of an input."""
-        shape = self.shape(self.x)
-        data = self.rng.normal(0, 1, shape)
-        np.save(folder / "input.npy", np.int8(data * 25) if self.q else np.float32(data))
-        return self.m.save(folder / "model.tflite", [last, *self.outputs]), folder / "input.npy"
+        """The model's path, and those of its inputs."""
+        paths = []
+        for tensor in self.m.graph.inputs:
+            data = self.rng.normal(0, 1, self.shape(tensor))
+            paths.append(folder / f"input{tensor}.npy")
+            is_quantized = self.m.graph.tensors[tensor].quantization
+            np.save(paths[-1], np.int8(data * 25) if is_quantized else np.float32(data))
+        return self.m.save(folder / "model.tflite", [last, *self.outputs]), paths
 
 
 def transposed_with_relu(net, x):
@@ -111,9 +114,8 @@ def grouped(net, x):
 
 
 def dequantized_by_channel(net, x):
-    stored = net.rng.integers(-100, 100, (1, 8, 8, CHANNELS), np.int8)
-    constant = net.m.constant(stored, (np.linspace(0.002, 0.02, CHANNELS), 0, 3))
-    return net.op("ADD", [x, net.op("DEQUANTIZE", [constant])], None, "AddOptions")
+    coded = net.m.input(net.shape(x), "int8", (np.linspace(0.002, 0.02, CHANNELS), 0, 3))
+    return net.op("ADD", [x, net.op("DEQUANTIZE", [coded])], None, "AddOptions")
 
 
 def mean_of_three_axes(net, x):
@@ -128,7 +130,7 @@ def waves(net, x):
 
 
 def buried(folder, middle=None, dtype="float32", blocks=9):
-    """A model with `middle` after its first blocks, from operator 3 x `blocks` on, and an input."""
+    """A model with `middle` after its first blocks, from operator 3 x `blocks` on, and inputs."""
     net = Net(dtype)
     x = net.blocks(net.x, blocks)
     return net.save(folder, net.blocks(middle(net, x) if middle else x, blocks))

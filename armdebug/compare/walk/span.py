@@ -68,7 +68,8 @@ class Span:
         }
         actual = encode(dumped.values if dumped else expected, info)
         is_half = self.last.precision is DataType.FLOAT16
-        return Evidence(self.layers, inputs, self.slot, encode(expected, info), actual, is_half)
+        values, how = (encode(expected, info), actual), self.ref.walk.run.dump.provenance
+        return Evidence(self.layers, inputs, self.slot, *values, is_half, how)
 
 
 def is_replayed(ref: TensorRef) -> bool:

@@ -22,6 +22,7 @@ from armdebug.runtimes.jobs import (
     shaped,
 )
 from armdebug.runtimes.runner import Runner, register_runtime
+from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Step, Trip
 from workloads.errors import Error
 
@@ -43,7 +44,7 @@ class ArmNNRunner(Runner):
 
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
         for number, job in enumerate(jobs):
-            trip.add_step(str(number), _command(trip, job, str(number)))
+            trip.add_step(str(number), _step(trip, job, str(number)))
         trip.go()
         return [_read(trip, trip.step(str(number)), job) for number, job in enumerate(jobs)]
 
@@ -54,23 +55,30 @@ class ArmNNRunner(Runner):
         trip.go()
         return _version(trip.step("version"))
 
+    def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
+        inputs = [f"input_{number}.txt" for number in range(len(job.network.inputs))]
+        return _command(target, job.model.path.name, inputs, ["output.txt"]), "output.txt"
 
-def _command(trip: Trip, job: Job, name: str) -> list[str]:
-    target, network, model = trip.target, job.network, job.model
-    words = ["ExecuteNetwork", "-c", ",".join(target.backends or BACKENDS)]
-    words += ["-m", trip.send(f"{name}/model.{model.format}", Job(network, ()).content())]
-    arrays = [array for arrays in job.inputs for array in arrays]
-    if arrays:  # as text, since releases before 2024 read nothing else
-        files = (trip.send(f"{name}/{n}.txt", as_text(array)) for n, array in enumerate(arrays))
-        words += ["-d", ",".join(files)]
-    count = len(network.outputs) * len(job.inputs)
-    words += ["-w", ",".join(f"{trip.outputs(name)}/{number}.txt" for number in range(count))]
-    words += ["-I", str(len(job.inputs))]
-    if model.subgraph:
-        words += ["-x", str(model.subgraph)]
-    if target.fp16:
-        words.append("--fp16-turbo-mode")
+
+def _step(trip: Trip, job: Job, name: str) -> list[str]:
+    """Inputs go as text, since releases before 2024 read nothing else."""
+    model = trip.send(f"{name}/model.{job.model.format}", Job(job.network, ()).content())
+    arrays = (array for arrays in job.inputs for array in arrays)
+    inputs = [trip.send(f"{name}/{n}.txt", as_text(array)) for n, array in enumerate(arrays)]
+    count = len(job.network.outputs) * len(job.inputs)
+    outputs = [f"{trip.outputs(name)}/{number}.txt" for number in range(count)]
+    words = [*_command(trip.target, model, inputs, outputs), "-I", str(len(job.inputs))]
+    if job.model.subgraph:
+        words += ["-x", str(job.model.subgraph)]
     return [*words, "-p"] if job.taps else words
+
+
+def _command(target: Target, model: str, inputs: list[str], outputs: list[str]) -> list[str]:
+    words = ["ExecuteNetwork", "-m", model, "-c", ",".join(target.backends or BACKENDS)]
+    if inputs:
+        words += ["-d", ",".join(inputs)]
+    words += ["-w", ",".join(outputs)]
+    return [*words, "--fp16-turbo-mode"] if target.fp16 else words
 
 
 def _read(trip: Trip, step: Step, job: Job) -> Outcome:

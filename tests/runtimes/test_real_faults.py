@@ -1,0 +1,101 @@
+"""One `check` names the layer for each fault that LiteRT's GPU accelerator and Arm NN have."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import armdebug
+from tests.runtimes import buried as models
+from tests.runtimes.buried import buried
+from tests.support import need
+
+
+@pytest.fixture
+def gpu():
+    need(Path("/usr/lib/chromium/vk_swiftshader_icd.json").exists(), "Chromium's Vulkan driver")
+
+
+def faults(files, runtime, backends=()):
+    report = armdebug.check(files[0], inputs=files[1], runtime=runtime, backends=backends)
+    assert report.passed or report.faults
+    return [fault.name for fault in report.faults]
+
+
+@pytest.mark.parametrize(
+    ("middle", "blamed"),
+    [
+        (models.transposed_with_relu, ["TransposeConv:0:27"]),
+        (models.padded_at_rank_3, ["Pad:0:28"]),
+        (models.output_that_is_read, ["Add:0:28"]),
+    ],
+)
+def test_faults_of_the_gpu_accelerator(gpu, tmp_path, middle, blamed):
+    files = buried(tmp_path, middle)
+    assert faults(files, "litert-gpu") == blamed
+
+
+@pytest.mark.parametrize("middle", [models.summed_add, models.conv_with_separate_bias])
+def test_what_taps_alone_do_to_the_gpu_accelerator_is_no_fault(gpu, tmp_path, middle):
+    model, data = buried(tmp_path, middle, blocks=1)
+    report = armdebug.check(model, inputs=data, runtime="litert-gpu")
+    assert report.passed
+    assert "Only under taps" in report.warnings[0]
+
+
+def test_webgpu_may_be_coarse_in_sin_and_cos(gpu, tmp_path):
+    assert not faults(buried(tmp_path, models.waves, blocks=1), "litert-gpu")
+
+
+@pytest.mark.parametrize(
+    ("middle", "dtype", "backends", "blamed"),
+    [
+        (models.transposed_with_relu, "float32", "CpuAcc", "TransposeConv:0:27"),
+        (models.half_pixel_resize, "float32", "CpuAcc", "Resize:BILINEAR:0:27"),
+        (models.aligned_nearest_resize, "float32", "CpuAcc", "Resize:NEARESTNEIGHBOR:0:27"),
+        (models.padded_with_a_value, "int8", "CpuAcc", "PadV2:0:27"),
+        (models.grouped, "float32", "CpuRef", "Conv2D:0:27"),
+        (models.dequantized_by_channel, "float32", "CpuAcc", "Dequantize:0:27"),
+        (models.mean_of_three_axes, "int8", "CpuAcc", "Mean:0:27"),
+    ],
+)
+def test_faults_of_arm_nn(board, tmp_path, middle, dtype, backends, blamed):
+    assert faults(buried(tmp_path, middle, dtype), "armnn", backends)[0] == blamed
+
+
+def test_a_bug_report_runs_on_the_runtime_that_showed_the_fault(gpu, cli, tmp_path):
+    model, data = buried(tmp_path, models.transposed_with_relu, blocks=1)
+    bug = tmp_path / "bug"
+    result = cli("check", "-m", model, "-d", *data, "-T", "litert-gpu", "--repro", bug)
+    assert result.status == 1
+    assert "shows the fault on the target" in result.err
+    assert "    python3 reproduce.py\n" in (bug / "README.md").read_text()
+    assert "armdebug" not in (bug / "reproduce.py").read_text()
+    subprocess.run([sys.executable, "-I", "reproduce.py"], cwd=bug, check=True, capture_output=True)
+    output, expected = np.load(bug / "output.npy"), np.load(bug / "expected.npy")
+    assert output.min() < 0 == expected.min()
+
+
+def test_a_bug_report_says_when_its_model_alone_is_right(app, cli, small, tmp_path, monkeypatch):
+    model, data = small
+    assert cli("run", "-m", model, "-d", *data, "-N", "-F", "--via", app("--no-bias 4")).status == 0
+    result = cli(
+        "check",
+        "-m",
+        model,
+        tmp_path / "temp/ArmNNIntermediateLayerOutputs",
+        "--via",
+        app(),
+        "--repro",
+        tmp_path / "bug",
+    )
+    assert result.status == 1
+    assert "does not show the fault" in result.err
+    monkeypatch.chdir(tmp_path / "bug")
+    readme = Path("README.md").read_text()
+    subprocess.run(shlex.split(re.search(r"    (.*app\.py.*)", readme)[1]), check=True)
+    assert cli(*re.search(r"armdebug (check .*)", readme)[1].split()).status == 0
