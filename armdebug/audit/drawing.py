@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from armdebug.formats.sketch import Operand, Operation
-from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
+from armdebug.formats.sketch import Operand, Sketch
+from workloads.tensor import Array, DataType, Quantization, Shape, TensorInfo
 
 if TYPE_CHECKING:
     from armdebug.audit.samples import Case
@@ -24,11 +24,6 @@ NUMBERS = f"{REALS} {INTEGERS}"
 
 #: About a million elements at each rank, for the benchmark.
 LARGE = [(), (2**20,), (1024, 1024), (64, 128, 128), (1, 128, 128, 64), (1, 16, 32, 32, 64)]
-
-
-def kind_of(domain: Domain, dtype: DataType) -> str:
-    """A kind is the name of a data type, after a "q" if it is quantized."""
-    return f"q{dtype}" if domain is Domain.QUANTIZED else dtype.value
 
 
 def is_real(kind: str) -> bool:
@@ -61,8 +56,8 @@ class Draw:
         self.rng = np.random.default_rng([zlib.crc32(f"{case.name} {kind}".encode()), seed])
         self.is_quantized = kind.startswith("q")
         self.is_real = is_real(kind)
-        #: The model so far, and the unrounded values of its outputs.
-        self.operations: list[Operation] = []
+        #: The model so far: a sketch of each operator, and the outputs. Both have unrounded values.
+        self.links: list[tuple[Sketch, list[Array]]] = []
         self.outputs: dict[Operand, Array] = {}
 
     def integer(self, low: int, high: int) -> int:

@@ -33,22 +33,30 @@ def litert_outputs(
     ]
 
 
-def onnxruntime_outputs(sketch: Sketch) -> list[Array]:
+def onnxruntime_outputs(model: bytes, inputs: Sequence[Array] = ()) -> list[Array]:
     """What ONNX Runtime gives when it runs every node as it stands."""
-    content = format_named("onnx").write(sketch)  # first, as it says what to install
-
     import onnx
     import onnxruntime
 
-    model = onnx.load_from_string(content)
-    for output in model.graph.output:  # which the sketch does not know yet
+    parsed = onnx.load_from_string(model)
+    for output in parsed.graph.output:  # a sketch may not know them yet
         output.ClearField("type")
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    session = onnxruntime.InferenceSession(parsed.SerializeToString(), options)
     names = [value.name for value in session.get_inputs()]
-    return list(session.run(None, {n: x.stored for n, x in zip(names, sketch.inputs, strict=True)}))
+    return list(session.run(None, dict(zip(names, inputs, strict=True))))
+
+
+@np.errstate(all="ignore")
+def evaluated_outputs(model: bytes, inputs: Sequence[Array]) -> list[Array]:
+    """What the evaluator in the `onnx` package gives. It is written in NumPy."""
+    from onnx.reference import ReferenceEvaluator
+
+    evaluator = ReferenceEvaluator(model)
+    outputs = evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))
+    return [np.asarray(output) for output in outputs]
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,8 @@ class OnnxNode:
 
     def __call__(self, *arrays: Array | None) -> list[Array]:
         results = [Operand(np.empty(0, np.float32), TensorInfo(())) for _ in range(self.outputs)]
-        return onnxruntime_outputs(Sketch([self.operation(_constants(arrays), results)], results))
+        sketch = Sketch([self.operation(_constants(arrays), results)], results)
+        return onnxruntime_outputs(format_named("onnx").write(sketch))
 
 
 def _constants(arrays: Sequence[Any]) -> list[Operand | None]:

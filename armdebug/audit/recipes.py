@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from armdebug.audit.drawing import Draw, kind_of, stored_values
+from armdebug.audit.drawing import Draw, stored_values
 from armdebug.audit.oracles import OnnxNode, litert_outputs, random_inputs
 from armdebug.audit.samples import Sample
 from armdebug.formats import load_network
 from armdebug.formats.format import format_named
 from armdebug.formats.sketch import Operand, Operation, Sketch, real_values
 from armdebug.formats.tflite.builder import ModelBuilder, write
+from armdebug.graph.facts import kind_of
 from armdebug.graph.network import Network, Slot
 from workloads.ops import OPERATORS, Kind
 from workloads.tensor import Array, Domain, TensorInfo
@@ -72,24 +73,27 @@ class Written(ABC):
     format: str
 
     @abstractmethod
-    def _add(self, draw: Draw) -> tuple[list[Operand], list[Array]]:
-        """Add the operations to the draw's. Returns the outputs, and their unrounded values."""
+    def _link(self, draw: Draw) -> tuple[Sketch, list[Array]]:
+        """The operator as a model of its own, and the unrounded values of its outputs."""
 
-    def results(self, draw: Draw) -> list[Operand]:
-        """Its outputs, for other operators to read."""
-        return self._add(draw)[0]
+    def results(self, draw: Draw, are_outputs: bool = False) -> Sequence[Operand]:
+        """Its outputs, for other operators to read. They may be the model's outputs too."""
+        sketch, expected = self._link(draw)
+        draw.links.append((sketch, expected))
+        if are_outputs:
+            draw.outputs.update(zip(sketch.outputs, expected, strict=True))
+        return sketch.outputs
 
     def result(self, draw: Draw, is_output: bool = False) -> Operand:
-        """Its only output, for another operator to read. It may be the model's output too."""
-        (output,), (expected,) = self._add(draw)
-        if is_output:
-            draw.outputs[output] = expected
-        return output
+        return self.results(draw, is_output)[0]
 
     def sample(self, draw: Draw, stem: Path) -> Sample:
-        draw.outputs.update(zip(*self._add(draw), strict=True))
-        sketch = Sketch(draw.operations, list(draw.outputs))
-        return sketched(sketch, list(draw.outputs.values()), Path(f"{stem}.{self.format}"))
+        self.results(draw, are_outputs=True)
+        operations = [step for link, _ in draw.links for step in link.operations]
+        sketch, expected = Sketch(operations, list(draw.outputs)), list(draw.outputs.values())
+        sample = sketched(sketch, expected, Path(f"{stem}.{self.format}"))
+        sample.links = draw.links if len(draw.links) > 1 else ()
+        return sample
 
 
 def sketched(sketch: Sketch, expected: list[Array], path: Path) -> Sample:
@@ -132,7 +136,7 @@ class Lite(Written):
             sample.twin.write_bytes(self._twin_model)
         return sample
 
-    def _add(self, draw: Draw) -> tuple[list[Operand], list[Array]]:
+    def _link(self, draw: Draw) -> tuple[Sketch, list[Array]]:
         whole = draw.case.whole
         widened = [_widened(x, whole) if x else None for x in self.inputs]
         wide = "float32" if draw.is_real else "bool" if draw.kind == "bool" else whole
@@ -142,8 +146,7 @@ class Lite(Written):
         self._twin_inputs = _fed(widened)
         expected = litert_outputs(self._twin_model, self._twin_inputs, kernels=self.kernels)
         outputs = _results(draw, self.inputs, expected, self.gives)
-        draw.operations.append(self._operation(self.inputs, outputs))
-        return outputs, expected
+        return Sketch([self._operation(self.inputs, outputs)], outputs), expected
 
     def _operation(self, inputs: list[Operand | None], outputs: list[Operand]) -> Operation:
         return Operation(self.builtin, inputs, outputs, self.fields, self.options, self.version)
@@ -160,33 +163,34 @@ class Onnx(Written):
 
     def __init__(self, node: OnnxNode, *inputs: Operand | None, like: Operand | None = None):
         self.node, self.inputs, self.like = node, inputs, like
+        self._operations: list[Operation] = []
 
-    def _add(self, draw: Draw) -> tuple[list[Operand], list[Array]]:
-        inputs = [self._dequantized(draw, x) if x else None for x in self.inputs]
+    def _link(self, draw: Draw) -> tuple[Sketch, list[Array]]:
+        inputs = [self._dequantized(x) if x else None for x in self.inputs]
         expected = self.node(*(x.stored if x else None for x in inputs))
         results = [Operand(x, TensorInfo(x.shape, x.dtype)) for x in expected]
-        draw.operations.append(self.node.operation(inputs, tuple(results)))
+        self._operations.append(self.node.operation(inputs, tuple(results)))
         if draw.is_quantized and results[0].info.dtype.is_float:
             gives = [self.like.info if self.like else None]
             (stored,) = _results(draw, (), expected[:1], gives)
-            self._convert(draw, "QuantizeLinear", results[0], stored, stored.info)
+            self._convert("QuantizeLinear", results[0], stored, stored.info)
             results[0] = stored
-        return results, expected
+        return Sketch(self._operations, results), expected
 
-    def _dequantized(self, draw: Draw, x: Operand) -> Operand:
+    def _dequantized(self, x: Operand) -> Operand:
         if not x.info.quantization:
             return x
         real = Operand(x.real, TensorInfo(x.shape))
-        self._convert(draw, "DequantizeLinear", x, real, x.info)
+        self._convert("DequantizeLinear", x, real, x.info)
         return real
 
-    def _convert(self, draw: Draw, kind: str, x: Operand, y: Operand, info: TensorInfo) -> None:
+    def _convert(self, kind: str, x: Operand, y: Operand, info: TensorInfo) -> None:
         q = info.quantization
         assert q
         scales, offsets = np.array(q.scales, np.float32), np.array(q.offsets, info.dtype.numpy)
         inputs = [x, Operand.of(scales.squeeze()), Operand.of(offsets.squeeze())]
         options = {} if q.axis is None else {"axis": q.axis}
-        draw.operations.append(Operation(kind, inputs, [y], options, version=self.node.opset))
+        self._operations.append(Operation(kind, inputs, [y], options, version=self.node.opset))
 
 
 @dataclass

@@ -5,14 +5,15 @@ outputs that an oracle expects.
 """
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from armdebug.audit.drawing import Draw, kind_of
+from armdebug.audit.drawing import Draw
 from armdebug.formats.sketch import Sketch
+from armdebug.graph.facts import kind_of
 from armdebug.graph.network import Network
 from workloads.ops import OPERATORS
 from workloads.tensor import Array
@@ -30,6 +31,8 @@ class Sample:
     twin_inputs: list[Array] = field(default_factory=list)
     #: What the file was written from.
     sketch: Sketch | None = None
+    #: For a chain, each of its operators alone, with what is expected of that.
+    links: Sequence[tuple[Sketch, list[Array]]] = ()
 
 
 class Recipe(Protocol):
