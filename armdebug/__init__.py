@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from armdebug.api import accuracy as accuracy
+    from armdebug.api import audit as audit
     from armdebug.api import check as check
     from armdebug.api import diff as diff
     from armdebug.api import instrument as instrument
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from armdebug.formats.custom import register_custom_operator as register_custom_operator
     from armdebug.graph.network import Network as Network
     from armdebug.reports.accuracy.report import AccuracyReport as AccuracyReport
+    from armdebug.reports.audit.report import AuditReport as AuditReport
     from armdebug.reports.report import Report as Report
     from armdebug.reports.repro import write_repro as write_repro
     from armdebug.run.runtime import Runtime as Runtime
@@ -53,6 +55,8 @@ _HOMES = {
     "register_runtime": "armdebug.runtimes.runner",
     "run": "armdebug.api",
     "accuracy": "armdebug.api",
+    "audit": "armdebug.api",
+    "AuditReport": "armdebug.reports.audit.report",
     "check": "armdebug.api",
     "diff": "armdebug.api",
     "load_network": "armdebug.formats",

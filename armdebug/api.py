@@ -1,6 +1,7 @@
 """The functions behind the commands of the same names."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -11,15 +12,17 @@ from armdebug.reports.report import Report, describe
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs, stored_shapes
 from armdebug.runtimes.executor import require_selected
 from armdebug.runtimes.runner import made_on
-from armdebug.runtimes.target import Target, TargetOptions
+from armdebug.runtimes.target import TIMEOUT, Target, TargetOptions
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Shape
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from armdebug.audit.search import Findings
     from armdebug.graph.network import Network, Slot
     from armdebug.reports.accuracy.report import AccuracyReport
+    from armdebug.reports.audit.report import AuditReport
     from armdebug.runtimes.executor import DebugTarget
 
 
@@ -134,6 +137,59 @@ def run(
     sets = read_inputs(network, data, mean=mean, std=std, batches=bool(shapes))
     with open_executor(network, where, sets, debug, dump_format=dump_format, layers=layers) as main:
         return [main.run(arrays) for arrays in sets]
+
+
+def audit(
+    target: Target | str | None = None,
+    *,
+    model: ModelSource | None = None,
+    ops: str | Sequence[str] = (),
+    minutes: float | None = None,
+    seed: int = 0,
+    output: str | PathLike[str] | None = None,
+    shapes: Sequence[Shape] = (),
+    subgraph: int | str = 0,
+    progress: "Callable[[Findings], None]" = lambda _: None,
+    **options: Unpack[TargetOptions],
+) -> "AuditReport":
+    """Run many small models on a target, and report its defects.
+
+    :param target: A `Target`, or a runtime as `-T` names it.
+    :param model: A file whose own layers are the cases. Left out, every operator has cases.
+    :param ops: Globs for the operators to try, as `armdebug ops` names them.
+    :param minutes: How long to take: by default 5, or 1 with `ops`.
+    :param seed: The same seed gives the same cases.
+    :param output: A new or empty folder for the reproducers. The default is a temporary one.
+    :param shapes: The model's input shapes, where it leaves them open.
+    :param subgraph: The model's subgraph, or the name of its signature.
+    :param progress: Is given the findings so far, after each trip to the device.
+    :param options: The target's keywords, as for `check`. With `backends` alone, it is ours.
+    """
+    from armdebug.audit.plan import plan_search
+    from armdebug.reports.audit.report import describe_audit
+    from armdebug.reports.audit.reproducers import write_reproducers
+    from armdebug.reports.repro import require_free
+    from armdebug.run.executors import OURS
+
+    timeout = options.get("timeout")
+    if isinstance(target, Target):
+        require(not options, "give a `Target` or its keywords, and not both")
+        timeout = None if target.timeout == TIMEOUT else target.timeout
+    else:
+        is_named = any(options.get(key) for key in ("runtime", "via", "on"))
+        if target or not is_named:
+            options["runtime"] = target or OURS[0]
+        target = Target(**options)
+    folder = Path(output) if output else None
+    if folder:
+        require_free(folder)
+    network = _network(model, [], shapes, subgraph) if model else None
+    globs = [ops] if isinstance(ops, str) else ops
+    with tempfile.TemporaryDirectory(prefix="armdebug.") as models:
+        search = plan_search(target, Path(models), network, globs, minutes, seed, timeout)
+        findings = search.run(progress)
+        report = describe_audit(findings, target, seed)
+        return write_reproducers(report, findings.defects, target, folder)
 
 
 def instrument(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from armdebug.audit.inference import infer_condition
-from armdebug.audit.probes import Result, Trial
+from armdebug.audit.specimens import Result, Trial
 from armdebug.graph.conditions import Condition, is_met
 from armdebug.graph.facts import Fact, Facts
 
@@ -20,12 +20,12 @@ class Defect:
     failures: list[Trial] = field(repr=False)
     #: It shows where any of these is met.
     conditions: list[Condition]
-    #: How many probes met them and passed.
+    #: How many specimens met them and passed.
     passes: int = 0
 
     @property
     def operator(self) -> str:
-        return self.failures[0].probe.operator
+        return self.failures[0].specimen.operator
 
     @property
     def result(self) -> Result:
@@ -37,7 +37,7 @@ class Defect:
     @property
     def typical(self) -> list[Trial]:
         """The failures that meet the conditions."""
-        return [trial for trial in self.failures if self.is_met(trial.probe.facts)]
+        return [trial for trial in self.failures if self.is_met(trial.specimen.facts)]
 
     @property
     def cause(self) -> Hashable:
@@ -52,11 +52,11 @@ class Defect:
         cause = self.cause
 
         def size(trial: Trial) -> tuple[object, ...]:
-            probe = trial.probe
-            outputs = sum(slot.info.size for slot in probe.sample.network.outputs.values())
+            specimen = trial.specimen
+            outputs = sum(slot.info.size for slot in specimen.sample.network.outputs.values())
             is_faint = trial.result is Result.WRONG and outputs < _FEWEST_OUTPUTS
-            choices = sum(probe.origin.choices) if probe.origin else 0
-            return trial.cause != cause, is_faint, probe.elements, choices
+            choices = sum(specimen.origin.choices) if specimen.origin else 0
+            return trial.cause != cause, is_faint, specimen.elements, choices
 
         return min(self.typical, key=size)
 
@@ -67,7 +67,7 @@ class Defect:
 
 
 def find_defects(failures: Sequence[Trial], passed: Sequence[Facts]) -> list[Defect]:
-    """`failures` are of one operator, and `passed` has the facts of its probes that passed."""
+    """`failures` are of one operator, and `passed` has the facts of its specimens that passed."""
     defects: list[Defect] = []
     for result in dict.fromkeys(trial.result for trial in failures):
         groups = _split([trial for trial in failures if trial.result is result], passed)
@@ -79,10 +79,10 @@ def _split(failures: list[Trial], passed: Sequence[Facts]) -> list[Defect]:
     """Take out the failures that one condition covers, until none is left."""
     groups = []
     while failures:
-        condition = infer_condition([x.probe.facts for x in failures], passed, whole=False)
-        met = [trial for trial in failures if is_met(condition, trial.probe.facts)]
+        condition = infer_condition([x.specimen.facts for x in failures], passed, whole=False)
+        met = [trial for trial in failures if is_met(condition, trial.specimen.facts)]
         groups.append(_defect(met, [condition], passed))
-        failures = [trial for trial in failures if not is_met(condition, trial.probe.facts)]
+        failures = [trial for trial in failures if not is_met(condition, trial.specimen.facts)]
     return groups
 
 
@@ -111,7 +111,7 @@ def _are_distinct(a: Defect, b: Defect) -> bool:
 def _merged(groups: list[Defect], passed: Sequence[Facts]) -> Defect:
     """One condition for them all, unless those of the solid groups are much sharper."""
     failures = [trial for group in groups for trial in group.failures]
-    condition = infer_condition([trial.probe.facts for trial in failures], passed, whole=True)
+    condition = infer_condition([trial.specimen.facts for trial in failures], passed, whole=True)
     whole = _defect(failures, [condition], passed)
     apart = _defect(failures, [group.conditions[0] for group in groups if group.is_solid], passed)
     is_sharper = whole.passes - apart.passes > len(failures) / 4

@@ -1,4 +1,4 @@
-"""Finding the condition that tells the probes that failed from those that passed."""
+"""Finding the condition that tells the specimens that failed from those that passed."""
 
 import math
 from collections.abc import Iterator, Sequence

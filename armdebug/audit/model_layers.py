@@ -1,4 +1,4 @@
-"""Probes that are a model's own layers, each fed many inputs."""
+"""Specimens that are a model's own layers, each fed many inputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ import numpy as np
 
 from armdebug.audit.drawing import stored_values
 from armdebug.audit.oracles import random_inputs
-from armdebug.audit.probes import Probe, Workshop, main_layer
 from armdebug.audit.samples import Sample
+from armdebug.audit.specimens import Specimen, Workshop, main_layer
 from armdebug.audit.streams import Stream
 from armdebug.dumps.record import Record
 from armdebug.formats import load_network
@@ -40,7 +40,7 @@ class WholeModel:
             records.clear()
         values = {(record.name, record.slot): record for record in records}
         return {
-            slot: values[layer.name, slot.index].array.reshape(slot.info.shape)
+            slot: values[layer.name, slot.index].data.reshape(slot.info.shape)
             for layer in self.network.layers
             for slot in layer.outputs
             if (layer.name, slot.index) in values and not layer.is_constant
@@ -57,7 +57,7 @@ class WholeModel:
 
 
 class LayerStream(Stream):
-    """The first probe has the inputs that the model gave the layer. Later ones range wider."""
+    """The first specimen has the inputs that the model gave the layer. Later ones range wider."""
 
     def __init__(self, model: WholeModel, layer: Layer, output: Slot, workshop: Workshop):
         super().__init__(layer.operator.name, facts_of(model.network, layer)[Fact.TYPE])
@@ -74,7 +74,7 @@ class LayerStream(Stream):
         path.write_bytes(content)
         return load_network(path), slots
 
-    def _make(self) -> Probe | None:
+    def _make(self) -> Specimen | None:
         try:
             network, slots = self._excerpt
         except Error:
@@ -85,7 +85,7 @@ class LayerStream(Stream):
         if not (layer and network.model and inputs):
             return None
         sample = Sample(network, inputs, [], network.model.path)
-        return Probe(sample, layer, self.kind, layer_name=self._layer.name)
+        return Specimen(sample, layer, self.kind, layer_name=self._layer.name)
 
     def _input(self, slot: Slot, rng: np.random.Generator) -> Array:
         info, usual = slot.info, self._model.activations.get(slot)

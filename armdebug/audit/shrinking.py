@@ -1,27 +1,27 @@
-"""Probes near one that failed: smaller ones for its reproducer, and others to find its bounds."""
+"""Specimens near one that failed: smaller ones for its reproducer, and others to find its bounds."""
 
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from armdebug.audit.probes import Origin, Probe, Workshop
+from armdebug.audit.specimens import Origin, Specimen, Workshop
 
-#: How many scripts are drawn for each probe that is wanted, at most. Many give the same model.
+#: How many scripts are drawn for each specimen that is wanted, at most. Many give the same model.
 _ATTEMPTS = 4
 
 
-def probes_near(
-    probe: Probe, count: int, kinds: Sequence[str], workshop: Workshop, rng: random.Random
-) -> list[Probe]:
+def specimens_near(
+    specimen: Specimen, count: int, kinds: Sequence[str], workshop: Workshop, rng: random.Random
+) -> list[Specimen]:
     """Up to `count`, of which two thirds are simpler. `kinds` are those that the target runs."""
-    origin = probe.origin
+    origin = specimen.origin
     if origin is None:
         return []
     seen = {(origin.kind, *origin.choices)}
 
-    def drawn(origins: Iterator[Origin], wanted: int, most: float) -> list[Probe]:
-        found: list[Probe] = []
+    def drawn(origins: Iterator[Origin], wanted: int, most: float) -> list[Specimen]:
+        found: list[Specimen] = []
         for near in filter(None, map(workshop.draw, islice(origins, wanted * _ATTEMPTS))):
             assert near.origin
             key = (near.kind, *near.origin.choices)
@@ -34,7 +34,7 @@ def probes_near(
                 break
         return found
 
-    simpler = drawn(_simpler(origin, rng), count - count // 3, probe.elements)
+    simpler = drawn(_simpler(origin, rng), count - count // 3, specimen.elements)
     return simpler + drawn(_changed(origin, kinds, rng), count // 3, float("inf"))
 
 

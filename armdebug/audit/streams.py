@@ -1,4 +1,4 @@
-"""Where probes come from, and whose turn it is."""
+"""Where specimens come from, and whose turn it is."""
 
 import heapq
 from abc import ABC, abstractmethod
@@ -6,23 +6,23 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
 
-from armdebug.audit.probes import Origin, Probe, Result, Workshop
 from armdebug.audit.samples import Case
+from armdebug.audit.specimens import Origin, Result, Specimen, Workshop
 from armdebug.graph.facts import Fact
 
 #: How often each kind of data has a turn. Those that devices mostly run have more.
 _SHARES = {"float32": 6, "qint8": 6, "quint8": 3, "float16": 1.5, "int32": 1.5, "qint16": 1.5}
 _OTHER_SHARE = 0.5
-#: A probe is the most novel of this many.
+#: A specimen is the most novel of this many.
 _CANDIDATES = 3
 #: Facts with so many values that a new one is no news.
 _COUNTS = (Fact.ELEMENTS, Fact.CHANNELS, Fact.OUTPUT_CHANNELS)
-#: A stream ends after so many probes that were invalid or unsupported with no others, that hung, and in all.
-_MOST_INVALID, _MOST_UNSUPPORTED, _MOST_HUNG, _MOST_PROBES = 4, 12, 2, 2000
+#: A stream ends after so many specimens that were invalid or unsupported with no others, that hung, and in all.
+_MOST_INVALID, _MOST_UNSUPPORTED, _MOST_HUNG, _MOST_SPECIMENS = 4, 12, 2, 2000
 
 
 class Stream(ABC):
-    """Probes of one operator on one kind of data. The nth is the same in each audit with a seed."""
+    """Specimens of one operator on one kind of data. The nth is the same in each audit with a seed."""
 
     def __init__(self, operator: str, kind: str):
         self.operator, self.kind = operator, kind
@@ -30,22 +30,22 @@ class Stream(ABC):
         self.results: Counter[Result] = Counter()
         #: Whether the reference has run one of its models, which shows the type to be allowed.
         self.is_valid = False
-        #: How many of its probes were undefined, or refused by the reference.
+        #: How many of its specimens were undefined, or refused by the reference.
         self.invalid = 0
 
     @abstractmethod
-    def _make(self) -> Probe | None:
-        """The probe numbered `drawn`, unless that one is undefined."""
+    def _make(self) -> Specimen | None:
+        """The specimen numbered `drawn`, unless that one is undefined."""
 
     @property
     def share(self) -> float:
         return 1
 
-    def next(self) -> Probe | None:
+    def next(self) -> Specimen | None:
         self.drawn += 1
-        probe = self._make()
-        self.invalid += probe is None
-        return probe
+        specimen = self._make()
+        self.invalid += specimen is None
+        return specimen
 
     @property
     def due(self) -> float:
@@ -66,7 +66,7 @@ class Stream(ABC):
             (not self.is_valid and self.invalid >= _MOST_INVALID)
             or idle == results.total() >= _MOST_UNSUPPORTED
             or results[Result.HUNG] >= _MOST_HUNG
-            or self.drawn >= _MOST_PROBES
+            or self.drawn >= _MOST_SPECIMENS
         )
 
 
@@ -79,44 +79,44 @@ class CaseStream(Stream):
 
     @property
     def share(self) -> float:
-        """A case with many choices takes more probes to cover."""
+        """A case with many choices takes more specimens to cover."""
         return _SHARES.get(self.kind, _OTHER_SHARE) * min(max(self._choices / 10, 1), 3)
 
-    def _make(self) -> Probe | None:
-        first = (self._seed * _MOST_PROBES + self.drawn) * _CANDIDATES
+    def _make(self) -> Specimen | None:
+        first = (self._seed * _MOST_SPECIMENS + self.drawn) * _CANDIDATES
         seeds = range(first, first + (_CANDIDATES if self._seen else 1))
         drawn = (self._workshop.draw(Origin(self._case, self.kind, seed)) for seed in seeds)
         candidates = sorted(filter(None, drawn), key=self._novelty)
         if not candidates:
             return None
         *others, best = candidates
-        for probe in others:
-            probe.discard()
+        for specimen in others:
+            specimen.discard()
         assert best.origin
         self._seen.update(_features(best))
         self._choices = max(self._choices, len(best.origin.choices))
         return best
 
-    def _novelty(self, probe: Probe) -> float:
-        return sum(1 / (1 + self._seen[feature]) ** 2 for feature in _features(probe))
+    def _novelty(self, specimen: Specimen) -> float:
+        return sum(1 / (1 + self._seen[feature]) ** 2 for feature in _features(specimen))
 
 
-def _features(probe: Probe) -> list[Hashable]:
+def _features(specimen: Specimen) -> list[Hashable]:
     """Each fact with the rank, as kernels are mostly chosen by that."""
-    facts = probe.facts
+    facts = specimen.facts
     plain = [(fact, value) for fact, value in facts.items() if fact not in _COUNTS]
     return list(product(plain, [None, facts[Fact.RANK]]))
 
 
-def take_turns(streams: Iterable[Stream], count: int) -> Sequence[tuple[Stream, Probe]]:
-    """Up to `count` probes, from the streams that are most due."""
+def take_turns(streams: Iterable[Stream], count: int) -> Sequence[tuple[Stream, Specimen]]:
+    """Up to `count` specimens, from the streams that are most due."""
     queue = [(stream.due, n, stream) for n, stream in enumerate(streams) if not stream.is_spent]
     heapq.heapify(queue)
-    turns: list[tuple[Stream, Probe]] = []
+    turns: list[tuple[Stream, Specimen]] = []
     while queue and len(turns) < count:
         _, number, stream = heapq.heappop(queue)
-        if probe := stream.next():
-            turns.append((stream, probe))
+        if specimen := stream.next():
+            turns.append((stream, specimen))
         if not stream.is_spent:
             heapq.heappush(queue, (stream.due, number, stream))
     return turns

@@ -1,5 +1,6 @@
 """What is audited: another runtime, or our own backends."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,15 +9,13 @@ from functools import cached_property
 from importlib.metadata import version
 
 from armdebug.dumps.record import Provenance
+from armdebug.run.executors import is_ours
 from armdebug.run.runtime import Runtime
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome, by_slot, dump_of
 from armdebug.runtimes.runner import run_jobs, runner_of
 from armdebug.runtimes.target import Target
 from workloads.errors import InvalidArgumentError, require
 from workloads.workload import BACKENDS
-
-#: The name of our own runtime, as `-T` and a manifest have it.
-OWN = Provenance().executor
 
 
 class Subject(ABC):
@@ -37,13 +36,13 @@ class OtherRuntime(Subject):
         self.formats = runner_of(target).formats
 
     def run(self, jobs: Sequence[Job], timeout: int, seconds: float) -> list[Outcome]:
-        return run_jobs(replace(self.target, timeout=timeout), jobs, seconds)
+        outcomes = run_jobs(replace(self.target, timeout=timeout), jobs, math.ceil(seconds))
+        return [x for x in outcomes if not (isinstance(x, Failed) and x.kind is Failure.SKIPPED)]
 
 
 class OwnBackends(Subject):
     def __init__(self, target: Target):
         super().__init__(target)
-        require(not target.on, "our own backends run only on this machine: --on needs -T or --via")
         known = ", ".join(BACKENDS)
         require(target.backends, f"name a runtime with -T, or one of our backends with -c: {known}")
         for backend in target.backends:
@@ -71,7 +70,9 @@ class OwnBackends(Subject):
             return Failed(Failure.CRASHED, f"{type(error).__name__}: {error}")
         fell_back = any(layer.backend != target.backends[0] for layer in runtime.optimized.layers)
         values = by_slot(job.results, results)
-        return Finished(job, values, dump_of(job, target, values), fell_back, self._version)
+        return Finished(
+            job, values, dump_of(job, _as_dumped(target), values), fell_back, self._version
+        )
 
     @cached_property
     def _version(self) -> str:
@@ -79,5 +80,9 @@ class OwnBackends(Subject):
 
 
 def subject_of(target: Target) -> Subject:
-    is_own = target.runtime == OWN and not target.via
-    return OwnBackends(target) if is_own else OtherRuntime(target)
+    return OwnBackends(target) if is_ours(target) else OtherRuntime(target)
+
+
+def _as_dumped(target: Target) -> Target:
+    """The target under the name that our own dumps have in their manifests."""
+    return replace(target, runtime=Provenance().executor)

@@ -20,6 +20,7 @@ COMMANDS = {
     "diff": "compare two dumps layer by layer",
     "accuracy": "find the layers whose quantization harms the outputs",
     "instrument": "write a model whose outputs are its tensors, for an app of your own",
+    "audit": "find a runtime's defects, by running many small models on it",
     "ls": "list the tensors of a dump",
     "show": "show one tensor of a dump",
     "convert": "write a dump as .npz, a folder or a log",

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 RUNTIMES = "armnn, tflite, xnnpack, litert-gpu, tflite-micro or onnxruntime"
 
 
-def add_target_arguments(parser: argparse.ArgumentParser, *, runtimes: str = RUNTIMES) -> None:
+def add_target_arguments(
+    parser: argparse.ArgumentParser, *, runtimes: str = RUNTIMES, timeout: str = "600"
+) -> None:
     group = parser.add_argument_group("the target: a runtime, and the device that it is on")
     group.add_argument("-T", "--runtime", "--tflite-executor", metavar="RUNTIME", help=runtimes)
     add_list(group, "-c", "--compute", "BACKENDS", "its backends or providers, by preference")
@@ -27,7 +29,10 @@ def add_target_arguments(parser: argparse.ArgumentParser, *, runtimes: str = RUN
     )
     add_switch(group, "--fp16-turbo-mode", "--fp16", help="run float32 layers in float16")
     group.add_argument(
-        "--timeout", type=positive, metavar="SECONDS", help="for one run of a model (default: 600)"
+        "--timeout",
+        type=positive,
+        metavar="SECONDS",
+        help=f"for one run of a model (default: {timeout})",
     )
 
 

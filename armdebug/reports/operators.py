@@ -63,7 +63,11 @@ def _types(operator: Operator, domain: Domain) -> str:
 
 
 def _names(types: list[tuple[Domain, DataType]], domain: Domain) -> str:
-    names = " ".join(dtype for its_domain, dtype in types if its_domain is domain)
+    return short_names(" ".join(dtype for its_domain, dtype in types if its_domain is domain))
+
+
+def short_names(names: str) -> str:
+    """Such as "f32" for "float32", and "s8" for "int8"."""
     for long, short in _SHORTER.items():
         names = names.replace(long, short)
     return names

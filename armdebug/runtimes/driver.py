@@ -10,6 +10,7 @@ import json
 import os
 import signal
 import sys
+import time
 import traceback
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -58,7 +59,6 @@ def run_job(load: Any, source: Path, results: Path) -> None:
 
 def run_apart(load: Any, source: Path, results: Path, seconds: int) -> None:
     """Run a job in a child, which has the runtime imported already and may crash or hang."""
-    results.mkdir()
     child = os.fork()
     if not child:
         try:
@@ -87,8 +87,15 @@ def main() -> None:
     (folder / "out/driver/version").write_text(getattr(package, "__version__", ""))
     functions: dict[str, Any] = {}
     exec((folder / "runtime.py").read_text("utf-8"), functions)
+    began = time.monotonic()
     for job in map(str, range(plan["jobs"])):
-        run_apart(functions[plan["load"]], folder / job, folder / "out" / job, plan["timeout"])
+        results = folder / "out" / job
+        results.mkdir()
+        if 0 < plan["seconds"] < time.monotonic() - began:
+            (results / "log").touch()
+            (results / "status").write_text("skipped")
+        else:
+            run_apart(functions[plan["load"]], folder / job, results, plan["timeout"])
 
 
 if __name__ == "__main__":

@@ -73,6 +73,8 @@ class Failure(StrEnum):
     REFUSED = "refused"
     CRASHED = "crashed"
     HUNG = "hung"
+    #: It was not started, as the trip's time was up.
+    SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,10 @@ class PythonRunner(Runner):
         target = trip.target
         trip.send("runtime.py", self._source().encode())
         plan = {"modules": self.modules, "load": self.load.__name__, "jobs": jobs}
-        trip.send("plan.json", json.dumps(plan | {"timeout": target.timeout}).encode())
+        trip.send(
+            "plan.json",
+            json.dumps(plan | {"timeout": target.timeout, "seconds": trip.seconds}).encode(),
+        )
         script = trip.send("driver.py", Path(driver.__file__).read_bytes())
         python = "python3" if target.on else sys.executable
         trip.add_step("driver", [python, script], target.timeout * (jobs + 1) + 60)

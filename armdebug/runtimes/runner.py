@@ -98,10 +98,11 @@ def runner_of(target: Target) -> Runner:
     return runner
 
 
-def run_jobs(target: Target, jobs: Sequence[Job]) -> list[Outcome]:
+def run_jobs(target: Target, jobs: Sequence[Job], seconds: int = 0) -> list[Outcome]:
     """Run every job in one trip to the device, each in a process of its own.
 
     A job that fails costs no other. A lost connection or a missing runtime is a `TargetError`.
+    With `seconds`, the jobs that have not started by then are skipped.
     """
     runner = runner_of(target)
     for job in jobs:
@@ -112,6 +113,7 @@ def run_jobs(target: Target, jobs: Sequence[Job]) -> list[Outcome]:
     if not jobs:
         return []
     with open_trip(target) as trip:
+        trip.seconds = seconds
         return runner.run(trip, jobs)
 
 

@@ -72,6 +72,8 @@ class Step:
         words = last_words(self.tail()) if words is None else words
         if status == "hung":
             return Failed(Failure.HUNG, words)
+        if status == "skipped":
+            return Failed(Failure.SKIPPED, "")
         if not status.isdecimal():
             return Failed(Failure.CRASHED, words)
         if int(status) - _SIGNALLED in list(signal.Signals):
@@ -85,6 +87,8 @@ class Trip:
     def __init__(self, target: Target, folder: Path, parcel: IO[bytes]):
         self.target, self.folder, self._parcel = target, folder, parcel
         self._archive = tarfile.TarFile(fileobj=parcel, mode="w", format=tarfile.USTAR_FORMAT)
+        #: No job is started after so many seconds. With 0, all are.
+        self.seconds = 0
         self._lines: list[str] = []
         self._programs: dict[str, str] = {}
 
@@ -109,7 +113,10 @@ class Trip:
         return Step(self.folder / name)
 
     def go(self) -> None:
-        self.send("steps.sh", "".join(self._lines).encode(errors="surrogateescape"))
+        self.send(
+            "steps.sh",
+            "".join([f"limit={self.seconds}\n", *self._lines]).encode(errors="surrogateescape"),
+        )
         self.send("trip.sh", Path(__file__).with_suffix(".sh").read_bytes())
         self._archive.close()
         command = self.target.shell(_UNPACK.format(size=self._parcel.tell()))

@@ -5,6 +5,7 @@ d=$1
 alone=$(command -v setsid)  # with it, a step can be killed together with all that it started
 step=
 watchdog=
+began=
 
 kill_step() {
     [ -z "$step" ] || kill -s KILL -- "-$step" 2>/dev/null || kill -s KILL "$step" 2>/dev/null
@@ -15,6 +16,14 @@ step() {
     folder=$d/out/$1 seconds=$2
     shift 2
     mkdir -p "$folder/outputs" || exit
+    if [ "$limit" -gt 0 ]; then
+        now=$(date +%s)
+        if [ $((now - ${began:=$now})) -gt "$limit" ]; then
+            : >"$folder/log"
+            echo skipped >"$folder/status"
+            return
+        fi
+    fi
     if ! command -v "$1" >/dev/null; then
         echo missing >"$folder/status"
         return

@@ -151,4 +151,5 @@ def split_before_a_layer(draw: Draw) -> Recipe:
     shape[axis] *= 2
     x = draw.tensor(shape)
     split = Lite("SPLIT", [int32(axis), x], "SplitOptions", [x.info] * 2, numSplits=2)
-    return _binary("SUB", *split.results(draw))
+    first, second = split.results(draw)
+    return _binary("SUB", first, second)

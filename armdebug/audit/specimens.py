@@ -1,4 +1,4 @@
-"""A probe is one small model with its inputs. A trial is what came of running it."""
+"""A specimen is one small model with its inputs. A trial is what came of running it."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
@@ -36,7 +36,7 @@ class Origin:
 
 
 @dataclass(eq=False)
-class Probe:
+class Specimen:
     sample: Sample
     #: The layer under test, and the kind of its data.
     layer: Layer
@@ -93,7 +93,7 @@ class Result(StrEnum):
 
 @dataclass(eq=False)
 class Trial:
-    probe: Probe = field(repr=False)
+    specimen: Specimen = field(repr=False)
     result: Result
     outcome: Finished | Failed | None = field(default=None, repr=False)
     #: What `check` found, for a wrong result.
@@ -108,7 +108,7 @@ class Trial:
 
 
 class Workshop:
-    """Makes probes, whose files it keeps in `folder`. `format` is that of the files, if needed."""
+    """Makes specimens, whose files it keeps in `folder`. `format` is that of the files, if needed."""
 
     def __init__(self, folder: Path, format: str | None):
         self.format = format
@@ -124,7 +124,7 @@ class Workshop:
             or case.function(VariedDraw(case, case.kinds[0], 0)).format == self.format
         )
 
-    def draw(self, origin: Origin) -> Probe | None:
+    def draw(self, origin: Origin) -> Specimen | None:
         """None for a sample that is undefined, too large, or refused by its oracle or by us."""
         case, kind = origin.case, origin.kind
         draw = VariedDraw(case, kind, origin.seed, origin.choices)
@@ -140,20 +140,20 @@ class Workshop:
         layer = next(layers, None) or main_layer(sample.network)
         if layer is None:
             return None
-        probe = Probe(sample, layer, kind, Origin(case, kind, origin.seed, draw.choices))
-        if probe.elements <= _MOST_ELEMENTS and is_defined(sample):
-            return probe
-        probe.discard()
+        specimen = Specimen(sample, layer, kind, Origin(case, kind, origin.seed, draw.choices))
+        if specimen.elements <= _MOST_ELEMENTS and is_defined(sample):
+            return specimen
+        specimen.discard()
         return None
 
-    def links(self, probe: Probe) -> Iterator[Probe]:
+    def links(self, specimen: Specimen) -> Iterator[Specimen]:
         """Each operator of a chain on its own, with the inputs that it had there."""
-        model = probe.sample.network.model
-        for sketch, expected in probe.sample.links:
+        model = specimen.sample.network.model
+        for sketch, expected in specimen.sample.links:
             assert model
             sample = sketched(sketch, expected, self.path(model.format))
             if sample.inputs and (layer := main_layer(sample.network)):
-                yield Probe(sample, layer, probe.kind)
+                yield Specimen(sample, layer, specimen.kind)
 
 
 def is_defined(sample: Sample) -> bool:
