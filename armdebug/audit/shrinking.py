@@ -1,4 +1,4 @@
-"""Specimens near one that failed: smaller ones for its reproducer, and others to find its bounds."""
+"""Specimens near one that failed: smaller ones to reproduce it, and others to bound it."""
 
 import random
 from collections.abc import Iterator, Sequence

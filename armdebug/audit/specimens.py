@@ -108,7 +108,7 @@ class Trial:
 
 
 class Workshop:
-    """Makes specimens, whose files it keeps in `folder`. `format` is that of the files, if needed."""
+    """Makes specimens, with their files in `folder`. With a `format`, each is a file of it."""
 
     def __init__(self, folder: Path, format: str | None):
         self.format = format

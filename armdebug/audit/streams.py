@@ -17,12 +17,12 @@ _OTHER_SHARE = 0.5
 _CANDIDATES = 3
 #: Facts with so many values that a new one is no news.
 _COUNTS = (Fact.ELEMENTS, Fact.CHANNELS, Fact.OUTPUT_CHANNELS)
-#: A stream ends after so many specimens that were invalid or unsupported with no others, that hung, and in all.
+#: A stream ends if so many specimens were all invalid, were all unsupported, hung, or were drawn.
 _MOST_INVALID, _MOST_UNSUPPORTED, _MOST_HUNG, _MOST_SPECIMENS = 4, 12, 2, 2000
 
 
 class Stream(ABC):
-    """Specimens of one operator on one kind of data. The nth is the same in each audit with a seed."""
+    """Specimens of one operator on one kind of data. The seed fixes each one."""
 
     def __init__(self, operator: str, kind: str):
         self.operator, self.kind = operator, kind

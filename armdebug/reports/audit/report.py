@@ -174,7 +174,7 @@ def _warnings(findings: Findings, report: AuditReport) -> list[str]:
     warnings = []
     if untried := sorted({name for name, _ in findings.results}.difference(report.operators)):
         warnings.append(
-            f"No case of {listed(untried)} was run: the time was too short, or none is valid."
+            f"No case of {listed(untried)} was run, for lack of time or of valid models."
         )
     if findings.unconfirmed:
         warnings.append(

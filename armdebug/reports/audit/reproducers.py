@@ -6,14 +6,16 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from armdebug.audit.defects import Defect
 from armdebug.audit.specimens import Trial
 from armdebug.dumps.write.conversion import Conversion
 from armdebug.reports.audit.report import AuditReport, DefectReport
 from armdebug.reports.notices import printable
-from armdebug.reports.repro import write_tensors
 from armdebug.run.executors import is_ours
 from armdebug.run.runtime import Runtime
+from armdebug.runtimes.command import as_text
 from armdebug.runtimes.jobs import Finished
 from armdebug.runtimes.target import Target
 
@@ -70,7 +72,9 @@ def write_reproducer(
         for number, slot in enumerate(network.outputs.values()):
             tensors[f"{stem}_{number}" if number else stem] = arrays[number]
             holds.append(f"{what}, {slot.info}")
-    write_tensors(folder, tensors)
+    for name, values in tensors.items():
+        np.save(folder / f"{name}.npy", values)
+        (folder / f"{name}.txt").write_bytes(as_text(values))
     rows[:0] = [
         f"| `{x}.npy`, `{x}.txt` | {what} |" for x, what in zip(tensors, holds, strict=True)
     ]
