@@ -7,6 +7,7 @@ from armdebug.audit.drawing import stored_values
 from armdebug.audit.oracles import evaluated_outputs, onnxruntime_outputs
 from armdebug.audit.specimens import Result, Specimen, Trial
 from armdebug.compare.check import check
+from armdebug.compare.findings import LacksLayers
 from armdebug.compare.report import Comparison
 from armdebug.dumps.dump import Dump
 from armdebug.run.executors import is_ours
@@ -33,9 +34,15 @@ def judge(specimen: Specimen, outcome: Outcome) -> Trial:
     comparison = _checked(specimen, outcome.dump)
     if comparison and comparison.culprit:
         return Trial(specimen, Result.WRONG, outcome, comparison.culprit)
-    return Trial(
-        specimen, Result.PASSED if comparison and comparison.passed else Result.INCONCLUSIVE
-    )
+    return Trial(specimen, Result.PASSED if _passes(comparison) else Result.INCONCLUSIVE)
+
+
+def _passes(comparison: Comparison | None) -> bool:
+    """A chain runs as it is, so its dump lacks what lies inside. Its outputs must be judged."""
+    if comparison is None or comparison.faults or not comparison.outputs:
+        return False
+    is_judged = all(output.row.status.is_compared for output in comparison.outputs)
+    return is_judged and all(type(doubt) is LacksLayers for doubt in comparison.doubts)
 
 
 def _checked(specimen: Specimen, dump: Dump) -> Comparison | None:
@@ -75,7 +82,7 @@ class References:
         self.allowed([trial.specimen for trial in failures])
         for trial in failures:
             for name, dump in self._opinions(trial.specimen):
-                if (comparison := _checked(trial.specimen, dump)) and comparison.passed:
+                if _passes(_checked(trial.specimen, dump)):
                     trial.confirmed_by = name
                     break
             else:

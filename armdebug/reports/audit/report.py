@@ -177,8 +177,9 @@ def _warnings(findings: Findings, report: AuditReport) -> list[str]:
             f"No case of {listed(untried)} was run, for lack of time or of valid models."
         )
     if findings.unconfirmed:
+        failures = counted(report.totals[Result.UNCONFIRMED], "failure")
         warnings.append(
-            f"{counted(report.totals[Result.UNCONFIRMED], 'failure')} in {listed(findings.unconfirmed)} "
+            f"{failures} in {listed(findings.unconfirmed)} "
             "went uncounted, as the second reference does not agree with ours."
         )
     if report.exit_status() == 2 and findings.refusal:
