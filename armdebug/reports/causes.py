@@ -1,5 +1,6 @@
 """The cause of a fault in words, and the advice that it carries."""
 
+from collections.abc import Callable
 from string import Formatter
 from typing import Any
 
@@ -10,21 +11,25 @@ from armdebug.compare.explain.causes import (
     Cause,
     Gain,
     Input,
+    Lanes,
     Layout,
+    Memory,
     Mistake,
     Offset,
     Operand,
     Option,
     Overflow,
+    Places,
     Rounding,
     Saturation,
     Scale,
+    Type,
     ZeroPoint,
 )
-from armdebug.compare.explain.where import InputRange
+from armdebug.compare.explain.where import Axis, InputRange
 from armdebug.compare.findings import Advice
-from armdebug.reports.where import pattern_phrase, range_phrase
-from armdebug.reports.words import spelled
+from armdebug.reports.where import pattern_phrase, positions_phrase, range_phrase
+from armdebug.reports.words import counted, spelled
 from workloads.ops.activation import USUALLY_FUSED, ActivationDescriptor
 from workloads.tensor import DataType
 
@@ -32,6 +37,7 @@ _RUNS = "the layer runs with {used}, not {right}"
 _NEAREST = "where it should round to nearest"
 _UNSATURATED = "it fails to saturate to {used}: results"
 _LAYOUT = "in the wrong layout: as {used}, not {right}"
+_TOO_MANY = "it reads {used:lanes} too many along axis {right} of its input"
 _EXPONENTIALS = "its exponentials overflow or vanish in {used}"
 
 #: The fields in braces are those of the `Cause`.
@@ -41,6 +47,15 @@ PHRASES: dict[Mistake, str] = {
     Option.OTHER_OPERATOR: "it computes {used} in place of {right}",
     Option.PADDING_IN_MAXIMUM: "the padding takes part in the maximum, as 0",
     Option.PADDING_STORED_ZERO: "the padding holds a stored 0 where it should hold the zero point",
+    Option.PADDING_MODE: "the padding repeats the image's own values ({used} mode)",
+    Option.VALUE_UNQUANTIZED: (
+        "the padding `value` is not quantized: the real value, {right}, is stored as {used}"
+    ),
+    Option.VALUE_QUANTIZED_TWICE: "the padding `value`, {right}, is quantized twice",
+    Option.FIRST_GROUP: "`groups` is ignored: every group reads the input channels of the first",
+    Option.GROUPS_INTERLEAVED: (
+        "the depth multiplier is misread: neighbouring outputs read different input channels"
+    ),
     Activation.IGNORED: "the activation is ignored: its input passes through unchanged",
     Activation.WRONG: "the activation is wrong: the layer applies {used}",
     Activation.FUSED_IGNORED: "the fused activation is ignored: the layer applies no activation",
@@ -55,11 +70,26 @@ PHRASES: dict[Mistake, str] = {
     Bias.CONSTANT_ZEROED: "the bias of {right} is missing: the device holds zeros",
     Operand.IGNORED: "its {subject} is ignored",
     Operand.SWAPPED: "its two inputs are swapped",
+    Operand.TAKEN_AS: "the values of its {subject} are ignored, and taken as {used}",
+    Operand.REORDERED: "it takes its inputs in the wrong order: {used}",
+    Operand.REPEATED: "its {subject} is ignored: it reads its {used} in that one's place too",
+    Operand.ONE_ELEMENT: "one of its weights is wrong: {used[0]} is {used[1]}, not {right}",
+    Operand.STATE_LOST: "its state is lost: each inference starts from zero again",
+    Broadcast.ONE_LANE: (
+        "its {subject} is not broadcast across channels: it fills one of every four, and the "
+        "other three read {used}"
+    ),
+    Broadcast.WRONG_AXIS: "its {subject} is broadcast along the wrong axis",
+    Broadcast.NONE: "its {subject} is not broadcast: the layer reads on past its end",
     Broadcast.FIRST_VALUE: "one value of its {subject}, the first, is used for every channel",
     Scale.FIRST: "one scale, the first channel's, is used for every channel",
     Scale.LAST: "one scale, the last channel's, is used for every channel",
     Scale.LARGEST: "one scale, the largest, is used for every channel",
     Scale.SMALLEST: "one scale, the smallest, is used for every channel",
+    Scale.WRONG_AXIS: "the scales of its {subject} are applied along the wrong axis, {used}",
+    ZeroPoint.HYBRID_IGNORED: (
+        "it quantizes its {subject} on the fly, and drops the term for that input's zero point"
+    ),
     ZeroPoint.IGNORED: "the zero point of its {subject} is ignored",
     ZeroPoint.WRONG: "the zero point of its {subject} is wrong by {used:+g}",
     ZeroPoint.OPERAND_IGNORED: "the zero point in its input {subject} is ignored",
@@ -92,6 +122,45 @@ PHRASES: dict[Mistake, str] = {
     Layout.RUNS: f"it runs {_LAYOUT}",
     Layout.WEIGHTS: "it reads its weights in the wrong layout",
     Layout.WEIGHTS_FLIPPED: "it reads its weights flipped in space",
+    Places.SHIFTED: "its {subject} is shifted: values land {used:shift}",
+    Places.ROTATED: "its {subject} is shifted: values land {used:shift}, and wrap around",
+    Places.REVERSED: "its {subject} has its {used:axes} reversed",
+    Places.TRANSPOSED: "its {subject} is transposed: the axes {right} lie in the order {used}",
+    Places.IN_BLOCKS: "its {subject} has the wrong layout, with {right:axes} in blocks of {used}",
+    Places.STRIDE: (
+        "its {subject} has a wrong stride: {used[0]:axis} lie {used[1]} elements apart, not {right}"
+    ),
+    Places.STEP: (
+        "its {subject} has a wrong stride: it steps through {used:axes} by {right}, not 1"
+    ),
+    Places.REPEATED: "its {subject} repeats the first {right} of its {used:axes} in all the others",
+    Places.PERMUTED: "its {subject} has its {used:axes} permuted: they hold {right}",
+    Lanes.EXTRA_ZEROS: f"{_TOO_MANY}, which hold zeros",
+    Lanes.EXTRA_REPEATS: f"{_TOO_MANY}, which repeat the last value",
+    Lanes.EXTRA_NEXT: f"{_TOO_MANY}, from what follows in memory",
+    Lanes.TAIL_DROPPED: "it leaves out a tail of {used:lanes} along axis {right} of its input",
+    Type.READ_AS: "it reads the bytes of its {subject} as {used}, not {right}",
+    Type.WRITTEN_AS: "it writes its output as {used}, not {right}",
+    Type.RUN_AS: "it runs on {used}, not {right}: bytes are taken as the other signedness",
+    Type.NARROWED: "it passes {right} values through {used}, which cannot hold them",
+    Memory.UNWRITTEN: "it holds only {used:exact}, as if it were never written",
+    Memory.LAST_INFERENCE: "its output is stale: it holds the values of the inference before",
+    Memory.OPERAND: "its output holds one operand, {subject}, as if the two shared memory",
+    Memory.OTHER_TENSOR: "its output is stale: it holds what {used} left in memory",
+    Memory.STRAY: (
+        "it reads or holds stray memory: values of up to {used} cannot come from these inputs"
+    ),
+    Overflow.WRAPPED_SUM: "its accumulator overflows {used}, and wraps around",
+    Overflow.SATURATED_SUM: "its accumulator overflows {used}, and saturates",
+    Overflow.PARTIAL_RESULTS: (
+        "it reduces one axis at a time, and the partial results overflow the output's {used}"
+    ),
+    Input.CONSTANT_IN_RANGE: "it gives {used:exact} for every {within}, and is right for others",
+    Input.WRONG_IN_RANGE: "it is wrong for every {within}, and right for the others",
+    Input.FUNCTION: (
+        "its error is a function of the input alone, as from a coarse table or formula: it is off "
+        "by up to {used} for an {within}"
+    ),
     Overflow.RESULT: "it overflows float16 ({right:exact} > 65,504): keep this layer in float32",
     Overflow.RESULT_CLAMPED: "it overflows float16, and stops at 65,504",
     Overflow.STALLED_SUM: (
@@ -112,6 +181,7 @@ PHRASES: dict[Mistake, str] = {
 }
 #: The overflows whose phrase is whole as it stands.
 _PLAIN_OVERFLOWS = (Overflow.RESULT, Overflow.RESULT_CLAMPED, Overflow.STALLED_SUM)
+_MOST_SHOWN = 16
 _ACTIVATIONS = dict(zip(USUALLY_FUSED, ("ReLU", "ReLU6", "a clamp to -1..1", "TanH"), strict=True))
 
 
@@ -146,18 +216,26 @@ def _phrase(cause: Cause) -> str:
         text = f"for every {range_phrase(cause.within)}, {text}"
     elif cause.within:
         text = f"in {pattern_phrase(cause.within)}, {text}"
-    return f"{text}, and {_phrase(cause.also)}" if cause.also else text
+    joint = "; " if cause.also and cause.also.within else ", and "
+    return f"{text}{joint}{_phrase(cause.also)}" if cause.also else text
 
 
 class _Fields(Formatter):
-    """Adds two formats: `exact` for all of a value's digits, and `inputs` for a function's."""
+    """Adds the formats in `_FORMATS`. With none, a value is shown in few digits."""
 
     def format_field(self, value: Any, format_spec: str) -> str:
-        if format_spec == "exact":
-            return spelled(value)
-        if format_spec == "inputs":
-            return _inputs(value)
-        return format(value, format_spec) if format_spec else _shown(value)
+        if format_spec in _FORMATS:
+            return _FORMATS[format_spec](value)
+        return format(value, format_spec)
+
+
+def _shift(amounts: tuple[tuple[Axis, int], ...]) -> str:
+    """Such as "1 row too early and 2 columns too late"."""
+    parts = []
+    for axis, by in amounts:
+        places = positions_phrase(axis, is_plural=abs(by) > 1)
+        parts.append(f"{abs(by)} {places} too {'late' if by > 0 else 'early'}")
+    return " and ".join(parts)
 
 
 def _inputs(values: tuple[float, ...]) -> str:
@@ -169,9 +247,21 @@ def _inputs(values: tuple[float, ...]) -> str:
 
 def _shown(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_shown, value))}]"
+        shown = [*map(_shown, value[:_MOST_SHOWN]), "..."][: len(value)]
+        return f"[{', '.join(shown)}]"
     if isinstance(value, InputRange):
         return range_phrase(value)
     if isinstance(value, ActivationDescriptor):
         return _ACTIVATIONS.get(value, value.function)
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    "": _shown,
+    "exact": spelled,
+    "inputs": _inputs,
+    "shift": _shift,
+    "axis": positions_phrase,
+    "axes": lambda axes: " and ".join(map(positions_phrase, axes)),
+    "lanes": lambda count: counted(count, "lane"),
+}

@@ -253,12 +253,12 @@ def last_columns(layer, rng):
     return _is_image(layer) and _spoiled(layer, rng, lambda *_: np.s_[:, :, -2:])
 
 
-@fault()
+@fault("shifted")
 def shifted(layer, _):
     return _is_plain(layer) and tampered(lambda y: np.roll(y, 3))
 
 
-@fault()
+@fault("never written")
 def never_written(layer, _):
     return _is_plain(layer) and tampered(np.zeros_like)
 

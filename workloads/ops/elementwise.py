@@ -38,7 +38,7 @@ _arithmetic = partial(pointwise, descriptor=ElementwiseDescriptor, takes=Domain.
 
 
 @_arithmetic("Addition", traits=_GENTLE | Trait.PASSES_NAN | Trait.ADDS)
-@_arithmetic("Subtraction", traits=_GENTLE | Trait.PASSES_NAN)
+@_arithmetic("Subtraction", traits=_GENTLE | Trait.PASSES_NAN | Trait.SUBTRACTS)
 @_arithmetic("Multiplication", traits=Trait.PLAIN | Trait.MULTIPLIES | Trait.PASSES_NAN)
 @_arithmetic("Division", traits=Trait.PASSES_NAN | Trait.DIVIDES)
 @_arithmetic("Maximum", "Minimum", descriptor=ExtremumDescriptor, traits=_GENTLE)

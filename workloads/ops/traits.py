@@ -54,6 +54,8 @@ class Trait(Flag):
     # How it is built, which says what mistakes a kernel can make.
     #: It is a plain sum of its inputs, or of the values along some axes.
     ADDS = auto()
+    #: It takes its second input from its first.
+    SUBTRACTS = auto()
     #: It divides a sum by the number of its terms.
     AVERAGES = auto()
     #: Each output is the largest value in a window.

@@ -22,6 +22,11 @@ class Option(Mistake):
     OTHER_OPERATOR = auto()
     PADDING_IN_MAXIMUM = auto()
     PADDING_STORED_ZERO = auto()
+    PADDING_MODE = auto()
+    VALUE_UNQUANTIZED = auto()
+    VALUE_QUANTIZED_TWICE = auto()
+    FIRST_GROUP = auto()
+    GROUPS_INTERLEAVED = auto()
 
 
 class Activation(Mistake):
@@ -44,11 +49,19 @@ class Bias(Mistake):
 
 class Operand(Mistake):
     IGNORED = auto()
+    TAKEN_AS = auto()
     SWAPPED = auto()
+    REORDERED = auto()
+    REPEATED = auto()
+    ONE_ELEMENT = auto()
+    STATE_LOST = auto()
 
 
 class Broadcast(Mistake):
     FIRST_VALUE = auto()
+    ONE_LANE = auto()
+    WRONG_AXIS = auto()
+    NONE = auto()
 
 
 class Scale(Mistake):
@@ -56,6 +69,7 @@ class Scale(Mistake):
     LAST = auto()
     LARGEST = auto()
     SMALLEST = auto()
+    WRONG_AXIS = auto()
 
 
 class ZeroPoint(Mistake):
@@ -65,6 +79,7 @@ class ZeroPoint(Mistake):
     WRONG = auto()
     OPERAND_IGNORED = auto()
     NOT_REQUANTIZED = auto()
+    HYBRID_IGNORED = auto()
 
 
 class Rounding(Mistake):
@@ -102,6 +117,44 @@ class Layout(Mistake):
     WEIGHTS_FLIPPED = auto()
 
 
+class Places(Mistake):
+    """Right values lie in wrong places. The subject is "output", or the name of an input."""
+
+    SHIFTED = auto()
+    ROTATED = auto()
+    REVERSED = auto()
+    TRANSPOSED = auto()
+    IN_BLOCKS = auto()
+    STRIDE = auto()
+    STEP = auto()
+    REPEATED = auto()
+    PERMUTED = auto()
+
+
+class Lanes(Mistake):
+    """`used` counts values, and `right` is the axis along which they lie."""
+
+    EXTRA_ZEROS = auto()
+    EXTRA_REPEATS = auto()
+    EXTRA_NEXT = auto()
+    TAIL_DROPPED = auto()
+
+
+class Type(Mistake):
+    READ_AS = auto()
+    WRITTEN_AS = auto()
+    RUN_AS = auto()
+    NARROWED = auto()
+
+
+class Memory(Mistake):
+    UNWRITTEN = auto()
+    LAST_INFERENCE = auto()
+    OPERAND = auto()
+    OTHER_TENSOR = auto()
+    STRAY = auto()
+
+
 class Overflow(Mistake):
     """A number does not fit the type that holds it, which is `Cause.used`."""
 
@@ -109,6 +162,9 @@ class Overflow(Mistake):
     RESULT_CLAMPED = auto()
     STALLED_SUM = auto()
     SUM = auto()
+    WRAPPED_SUM = auto()
+    SATURATED_SUM = auto()
+    PARTIAL_RESULTS = auto()
     SQUARES = auto()
     PRODUCT = auto()
     EXPONENTIALS = auto()
@@ -121,6 +177,9 @@ class Input(Mistake):
     #: The kernel is right: the replay makes the same NaN or Inf.
     OUTSIDE_DOMAIN = auto()
     NON_FINITE_IN_RANGE = auto()
+    CONSTANT_IN_RANGE = auto()
+    WRONG_IN_RANGE = auto()
+    FUNCTION = auto()
 
 
 @dataclass(frozen=True)

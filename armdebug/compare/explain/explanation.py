@@ -23,6 +23,8 @@ from workloads.ops import Trait
 from workloads.ops.window import DataLayout
 from workloads.tensor import DataType
 
+#: NaN and Inf seldom fall at random, so a range of inputs that gives them needs less proof.
+NON_FINITE_CHANCE = 0.1
 #: Where a tensor is wrong, why, and in which layer of its span if that is known.
 _Explanation = tuple[Where, Cause | None, Operation | None]
 
@@ -115,7 +117,7 @@ def _explain_non_finite(
     cause, blamed = Inquiry(span, symptom).cause(hints)
     if cause and not isinstance(cause.mistake, Overflow):
         return where, cause, blamed
-    if bad_inputs := symptom.bad_inputs(~np.isfinite(actual)):
+    if bad_inputs := symptom.bad_inputs(~np.isfinite(actual), NON_FINITE_CHANCE):
         ranged = Cause(Input.NON_FINITE_IN_RANGE, "", where.actual, float(right), bad_inputs, cause)
         return where, ranged, blamed
     if cause:

@@ -46,9 +46,7 @@ def fitted(fit: Fit, symptom: Symptom, run: Callable[[Operation], Array]) -> Hyp
     value = round(value) if fit.is_integer else value
     if value == fit.start:
         return None
-    # Any one error is some gain or offset, so the largest is no evidence. The others test it.
-    largest = symptom.sample[[np.abs(symptom.errors[symptom.sample]).argmax()]]
-    return replace(fit.make(value), cost=symptom.bits(symptom.actual, largest))
+    return replace(fit.make(value), cost=symptom.bits_of_largest)
 
 
 def _least_squares(fit: Fit, residual: Callable[[float], Array]) -> float:

@@ -1,5 +1,6 @@
 """Finding the cause of a fault: the hypothesis whose replay gives the dumped values."""
 
+import logging
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 from armdebug.compare.explain.causes import (
     Bias,
     Cause,
+    Memory,
     Option,
     Overflow,
     Rounding,
@@ -18,9 +20,11 @@ from armdebug.compare.explain.causes import (
 )
 from armdebug.compare.explain.fitting import Fit, fitted
 from armdebug.compare.explain.hypotheses import FITTED, STAGES, Source
+from armdebug.compare.explain.hypotheses.memory import filled
+from armdebug.compare.explain.signs import cause_by_signs
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
-from armdebug.compare.explain.symptom import Symptom, blanks, thinned
-from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.explain.symptom import Symptom, blanks, is_blank, thinned
+from armdebug.compare.explain.where import InputRange, Region
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.patterns import NEARLY
 from armdebug.compare.replay.replay import Replay
@@ -42,7 +46,9 @@ GAP_BITS, GAP_SHARE = 32, 1 / 100
 #: If more causes than this give the same values, a list of them helps nobody.
 MOST_CAUSES = 3
 #: What a nonsensical descriptor can make a kernel raise.
-_NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError)
+_NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,12 @@ class Inquiry:
         matches = self._search(kinds) if kinds else []
         if not any(match.is_whole for match in matches):
             matches = self._search(None)
-        matches = self._closest(matches)
+        if not matches:
+            return self._by_signs()
+        # That an option is ignored is likelier than that it has some other value.
+        matches = sorted(self._closest(matches), key=lambda x: x.cause.mistake is Option.WRONG)
+        if len({match.cause.family for match in matches}) > MOST_CAUSES:
+            matches = [match for match in matches if match.cause.mistake is Option.IGNORED]
         causes: dict[Hashable, Cause] = {}
         for match in matches:
             causes.setdefault(match.cause.family, match.cause)
@@ -82,6 +93,12 @@ class Inquiry:
         operations = {match.suspect.operation for match in matches}
         blamed = operations.pop() if len(operations) == 1 else None
         return replace(first, rivals=tuple(rivals)), blamed
+
+    def _by_signs(self) -> tuple[Cause | None, Operation | None]:
+        """In a gap, the signs could as well come from an earlier layer."""
+        if not all(map(_is_exact, self._span.operations[:-1])):
+            return None, None
+        return cause_by_signs(self._symptom), None
 
     def _search(self, kinds: set[Hashable] | None) -> list[_Match]:
         """The first stage's matches that predict every element, or else that predict a part."""
@@ -109,9 +126,9 @@ class Inquiry:
         return {x: self._span.replay(x) for x in reversed(self._span.operations)}
 
     def _matches(self, stage: Iterable[Source], kinds: set[Hashable] | None) -> Iterator[_Match]:
-        for operation, replay in self._replays.items():
-            suspect = Suspect(replay, self._symptom if operation is self._span.last else None)
-            for candidate in (x for source in stage for x in source(suspect)):
+        for replay in self._replays.values():
+            suspect = Suspect(replay, self._symptom, self._span.last)
+            for candidate in _candidates(stage, suspect):
                 if kinds is None or candidate.cause.kind in kinds:
                     with suppress(*_NONSENSE):
                         if match := self._match(suspect, candidate):
@@ -124,6 +141,8 @@ class Inquiry:
         if hypothesis is None or (self._is_blank and not _can_blank(hypothesis.cause, suspect)):
             return None
         values = run(hypothesis.operation)
+        if hypothesis.twin:
+            hypothesis = replace(hypothesis, covers=self._unmoved(suspect, hypothesis))
         places, covers = self._telling_places(hypothesis), hypothesis.covers
         sample = thinned(places)
         before, after = symptom.errors[sample], symptom.residual(values, sample)
@@ -140,7 +159,9 @@ class Inquiry:
         if not agrees.all():
             regions = (x for x in symptom.regions if agrees[x[1]].all())
             within, inside = next(regions, (None, None))
-            if inside is None or covers is not None or _is_uniform(symptom.actual[inside]):
+            if within is None or inside is None or covers is not None:
+                return None
+            if not _suits_region(cause, within, symptom.actual[inside]):
                 return None
             cause, cost, covers = replace(cause, within=within), cost + CONFINED_BITS, inside
         elif isinstance(cause.mistake, Rounding):  # each element gives it less than one bit
@@ -148,7 +169,7 @@ class Inquiry:
         if covers is not None:
             values = np.where(covers, values, symptom.unrounded)
         left, bits = symptom.left(values), symptom.bits(values, places)
-        if bits < LEAST_BITS + cost or left > symptom.squared_error:
+        if min(bits, hypothesis.most_bits) < LEAST_BITS + cost or left > symptom.squared_error:
             return None
         is_whole = covers is None or bool(covers.all())
         return _Match(suspect, cause, left, is_whole) if self._holds_in_gap(left, bits) else None
@@ -160,6 +181,15 @@ class Inquiry:
         else:
             replay = self._span.replay(swap=(operation, changed))
         return replay.results[self._index].values
+
+    def _unmoved(self, suspect: Suspect, hypothesis: Hypothesis) -> Array:
+        """The elements that do not depend on what stray memory holds."""
+        assert hypothesis.twin
+        one, other = (
+            self._run(suspect.operation, replace(operation, activation=None))
+            for operation in (hypothesis.operation, hypothesis.twin)
+        )
+        return np.asarray(one == other)
 
     def _telling_places(self, hypothesis: Hypothesis) -> Array:
         """The wrong elements on which a hypothesis is judged."""
@@ -179,7 +209,7 @@ class Inquiry:
 
     @cached_property
     def _is_blank(self) -> bool:
-        return self._symptom.is_blank()
+        return is_blank(self._symptom.actual, self._symptom.info)
 
     def _holds_in_gap(self, left: float, bits: float) -> bool:
         """A gap's wide tolerance proves little, and an unseen layer may just have given nothing."""
@@ -194,10 +224,18 @@ class Inquiry:
         lefts = [np.inf]
         for operation in self._span.operations[:-1]:
             for blank in blanks(operation.outputs[0].info):
-                filled = replace(operation, last=partial(_filled, blank))
+                blanked = replace(operation, last=partial(filled, blank))
                 with suppress(*_NONSENSE):
-                    lefts.append(self._symptom.left(self._run(operation, filled)))
+                    lefts.append(self._symptom.left(self._run(operation, blanked)))
         return min(lefts)
+
+
+def _candidates(stage: Iterable[Source], suspect: Suspect) -> Iterator[Hypothesis | Fit]:
+    for source in stage:
+        try:
+            yield from source(suspect)
+        except _NONSENSE as error:
+            log.debug("%r does not suit %s: %r", source, suspect.operation.layer.name, error)
 
 
 def _has_same_kernel(operation: Operation, changed: Operation) -> bool:
@@ -216,11 +254,14 @@ def _can_blank(cause: Cause, suspect: Suspect) -> bool:
     is_idle = any(x is not None and not x.any() for x in suspect.inputs[:1])
     if isinstance(cause.mistake, Bias):
         return is_idle  # the bias is then all that the layer should give
-    return isinstance(cause.mistake, Saturation | Overflow)
+    return isinstance(cause.mistake, Saturation | Overflow) or cause.mistake is Memory.UNWRITTEN
 
 
-def _is_uniform(values: Array) -> bool:
-    return bool(values.min() == values.max())
+def _suits_region(cause: Cause, region: Region, values: Array) -> bool:
+    """Memory knows nothing of an input's value. Too many other faults leave a region uniform."""
+    if isinstance(cause.mistake, Memory):
+        return not isinstance(region, InputRange)
+    return bool(values.min() != values.max())
 
 
 def _is_exact(operation: Operation) -> bool:
@@ -228,7 +269,3 @@ def _is_exact(operation: Operation) -> bool:
     is_integer = all(slot.info.domain is Domain.INTEGER for slot in operation.outputs)
     is_plain = is_integer and operation.has(Trait.PLAIN)
     return is_plain or operation.has(Trait.PICKS | Trait.KEEPS_BYTES)
-
-
-def _filled(blank: Array, estimate: Estimate) -> Estimate:
-    return estimate.map(lambda y: np.full_like(y, blank))

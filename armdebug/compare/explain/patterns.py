@@ -26,10 +26,10 @@ from workloads.tensor import Array, Shape, TensorInfo
 CHANCE = 1e-3
 #: A reader takes in this many separate positions at a glance.
 MOST_LISTED = 4
-#: The widest vectors on Arm devices, SME's, hold this many bytes.
-WIDEST_VECTOR = 64
-#: This share of a band's positions must hold a wrong element. The others can be right by
-#: accident, as where a ReLU gives 0 either way.
+#: How many values a kernel takes at once: from a GPU's four floats to two registers of bytes.
+VECTOR_WIDTHS = (4, 8, 16, 32)
+#: A band is filled if this share of it is wrong. The rest can be right by accident, as where a
+#: ReLU gives 0 either way.
 FILLED = 3 / 4
 
 
@@ -42,8 +42,8 @@ def locate(
         count=int(np.count_nonzero(wrong)),
         size=wrong.size,
         index=index,
-        actual=_as_dumped(actual, index, info),
-        expected=_as_dumped(expected, index, info),
+        actual=as_dumped(actual, index, info),
+        expected=as_dumped(expected, index, info),
         pattern=next(patterns(wrong, layout), ()),
         is_uniform=bool(actual.min() == actual.max()),
     )
@@ -103,21 +103,26 @@ def mask(pattern: Pattern, shape: Shape) -> Array:
     return inside
 
 
-def input_range(wrong: Array, x: Array, operand: str) -> InputRange | None:
-    """The range of an input `x` in which every element is wrong, if none outside it is."""
-    count, size = int(np.count_nonzero(wrong)), wrong.size
-    if count in (0, size):
+def input_range(wrong: Array, x: Array, operand: str, chance: float) -> InputRange | None:
+    """The range of an input `x` in which every element is wrong, if none outside it is.
+
+    Wrong elements that are picked at random must fill such a range less often than `chance`.
+    """
+    if wrong.all() or not wrong.any():
         return None
-    # Of all the ways to choose `count` elements, one is the largest and one is the smallest.
-    ways = math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
     for is_size, values in ((False, x), (True, np.abs(x))):
-        low, high, others = values[wrong].min(), values[wrong].max(), values[~wrong]
-        below, above = bool((others < low).any()), bool((others > high).any())
-        is_whole = ((others < low) | (others > high)).all()
-        ranges = size if below and above else 2
-        if is_whole and min(count, size - count) > 1 and math.log(ranges) - ways < math.log(0.1):
-            ends = float(low) if below else None, float(high) if above else None
-            return InputRange(operand, *ends, is_size)
+        inside, outside = values[wrong], values[~wrong]
+        low, high = inside.min(), inside.max()
+        below, above = outside < low, outside > high
+        if (below | above).all():
+            count, others = len(np.unique(inside)), len(np.unique(outside))
+            ways = (
+                math.lgamma(count + others + 1) - math.lgamma(count + 1) - math.lgamma(others + 1)
+            )
+            ranges = others if below.any() and above.any() else 2
+            if count > 1 and math.log(ranges) - ways < math.log(chance):
+                ends = float(low) if below.any() else None, float(high) if above.any() else None
+                return InputRange(operand, *ends, is_size)
     return None
 
 
@@ -126,7 +131,8 @@ def _errors(wrong: Array, expected: Array, actual: Array) -> Array:
     return np.where(wrong, errors, -1).astype(np.float32)
 
 
-def _as_dumped(values: Array, index: Shape, info: TensorInfo | None) -> Number:
+def as_dumped(values: Array, index: Shape, info: TensorInfo | None) -> Number:
+    """One of these real values, as the dump would print it."""
     if info is None or info.quantization is None:
         return number(values[index]) if values.dtype.kind == "f" else int(values[index])
     scale, offset = (
@@ -140,8 +146,10 @@ def _band(is_hit: Array, axis: Axis, count: int) -> Band | None:
     hit = np.flatnonzero(is_hit)
     best, least = None, axis.size
     for band, width, choices in _bands(hit, axis):
-        is_telling = count * math.log(width / axis.size) + math.log(choices) < math.log(CHANCE)
-        if is_telling and width < least and len(hit) >= FILLED * width:
+        # Where few of its positions are hit, the elements of one position may share one accident.
+        tries = count if len(hit) >= FILLED * width else len(hit)
+        is_telling = tries * math.log(width / axis.size) + math.log(choices) < math.log(CHANCE)
+        if is_telling and width < least:
             best, least = band, width
     return best
 
@@ -154,12 +162,12 @@ def _bands(hit: Array, axis: Axis) -> Iterator[tuple[Band, int, int]]:
         yield Band(axis, tuple(hit.tolist())), len(hit), math.comb(axis.size, len(hit))
     elif len(hit) > MOST_LISTED:
         stride = int(np.gcd.reduce(np.diff(hit)))
-        vectors = [2**power for power in range(1, WIDEST_VECTOR.bit_length())]
-        for period in sorted({3, stride, *vectors}):
+        periods = sorted({2, 3, stride, *VECTOR_WIDTHS})
+        for period in periods:
             if 1 < period <= axis.size // 2:
                 lanes = np.flatnonzero(np.bincount(hit % period))
                 width = int(((axis.size - 1 - lanes) // period + 1).sum())
-                choices = math.comb(period, len(lanes)) * len(vectors)
+                choices = math.comb(period, len(lanes)) * len(periods)
                 yield Band(axis, tuple(lanes.tolist()), period), width, choices
 
 

@@ -5,8 +5,8 @@ from typing import final
 
 import numpy as np
 
-from armdebug.compare.explain.patterns import input_range, mask, patterns
-from armdebug.compare.explain.where import InputRange, Region
+from armdebug.compare.explain.patterns import CHANCE, as_dumped, input_range, mask, patterns
+from armdebug.compare.explain.where import InputRange, Number, Region
 from armdebug.compare.replay.estimate import Estimate, excess, rounded, saturated
 from armdebug.compare.replay.judgement import forgiven
 from armdebug.compare.replay.patterns import NEARLY
@@ -59,14 +59,50 @@ class Symptom:
             found.append((bad_inputs, self.wrong))
         return found
 
-    def bad_inputs(self, wrong: Array) -> InputRange | None:
-        """The range of an input that marks out just these elements."""
-        ranges = (input_range(wrong, x, name) for name, x in self.pointwise_inputs.items())
+    def bad_inputs(self, wrong: Array, chance: float = CHANCE / 100) -> InputRange | None:
+        """The range of an input that marks out just these elements.
+
+        A range is named as a cause with no other proof, so it must be rarer than a pattern.
+        """
+        ranges = (input_range(wrong, x, name, chance) for name, x in self.pointwise_inputs.items())
         return next(filter(None, ranges), None)
 
-    def is_blank(self) -> bool:
-        """Whether the whole tensor holds what memory does before anything is written to it."""
-        return any(np.allclose(self.actual, x, rtol=PRINTED, atol=0) for x in blanks(self.info))
+    @cached_property
+    def tamed(self) -> Array:
+        """The dump, with NaN and wild values brought near enough to compute with."""
+        reach = 2 * self._large_error
+        return np.asarray(
+            np.nan_to_num(self.actual.astype(np.float32), nan=reach).clip(-reach, reach)
+        )
+
+    @cached_property
+    def nearness(self) -> float:
+        """A quick and loose tolerance, as wide as any that a replay is likely to be given."""
+        if self.step is not None:
+            return 1.5 * float(self.step.max())
+        return peak(self.expected) * 2.0**-9 if self.info.dtype.is_float else 0.5
+
+    @cached_property
+    def bits_of_largest(self) -> float:
+        """Any one error fixes a number to be fitted, so the largest is no evidence for it."""
+        return self.bits(self.actual, self.sample[[np.abs(self.errors[self.sample]).argmax()]])
+
+    @cached_property
+    def entropy(self) -> float:
+        """How many bits it takes to pick one of the tensor's right values."""
+        _, counts = np.unique(thinned(self.expected.ravel()), return_counts=True)
+        return float(-(counts / counts.sum()) @ np.log2(counts / counts.sum()))
+
+    def is_near(self, places: Array, sources: Array) -> bool:
+        """Whether the dump holds at `places` what belongs at `sources`, where those are not -1."""
+        errors = np.subtract(self.tamed.take(places), self.expected.take(sources), dtype=float)
+        is_near = np.abs(errors[sources >= 0]) <= self.nearness
+        return bool(is_near.all()) and 4 * len(is_near) >= len(places)
+
+    def as_dumped(self, value: float) -> Number:
+        """A real value as the dump would print it in its first place."""
+        values = np.broadcast_to(value, self.info.shape)
+        return as_dumped(values, (0,) * self.info.rank, self.info)
 
     def residual(self, values: Array, places: Array | None = None) -> Array:
         """The dump less these unrounded values, flat: everywhere, or at some flat indices."""
@@ -134,6 +170,10 @@ def blanks(info: TensorInfo) -> list[Array]:
     if info.quantization is None:
         return [zero]
     return [zero, stored_zero(info), saturated(zero - np.inf, info)]
+
+
+def is_blank(values: Array, info: TensorInfo) -> bool:
+    return any(np.allclose(values, x.flat[0], rtol=PRINTED, atol=0) for x in blanks(info))
 
 
 def thinned(places: Array, count: int = SAMPLE) -> Array:

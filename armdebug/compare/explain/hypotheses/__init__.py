@@ -5,12 +5,17 @@ from typing import TypeVar
 
 from armdebug.compare.explain.fitting import Fit
 from armdebug.compare.explain.hypotheses import (
+    lanes,
     layouts,
+    memory,
     numbers,
     operands,
     options,
     overflows,
+    places,
     quantization,
+    types,
+    weights,
 )
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 
@@ -21,17 +26,33 @@ COMMON: list[Source] = [
     options.activations,
     options.wrong_options,
     operands.misused,
+    memory.holding_an_operand,
     options.other_operators,
     quantization.scales,
     quantization.zero_points,
+    quantization.padding_values,
     quantization.unconverted,
     quantization.storing,
     layouts.wrong_layouts,
     overflows.in_floats,
 ]
+MISPLACED: list[Source] = [memory.unwritten, places.misplaced_output, memory.stale]
+RARE: list[Source] = [
+    options.wrong_padding,
+    weights.groups,
+    operands.ignored,
+    operands.not_broadcast,
+    quantization.scales_along_another_axis,
+    types.signedness,
+    types.other_types,
+    types.narrowed,
+    overflows.in_integers,
+    lanes.too_many,
+    lanes.too_few,
+]
 FITTED: list[Source] = [numbers.parameters, numbers.gains_and_offsets]
 #: A stage is tried only if none before it explains the whole tensor.
-STAGES = (COMMON, FITTED)
+STAGES = (COMMON, RARE, MISPLACED, FITTED, [places.misread_input, weights.one_weight])
 
 
 def register_hypothesis(source: S) -> S:

@@ -1,14 +1,24 @@
 """Faults in how a layer takes its operands."""
 
+import math
 from collections.abc import Iterator
+from functools import partial
+from itertools import permutations
 
 import numpy as np
 
 from armdebug.compare.explain.causes import Bias, Broadcast, Cause, Operand, ZeroPoint
+from armdebug.compare.explain.hypotheses.variations import MOST_PERMUTED
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
+from armdebug.compare.replay.operation import Inputs
 from armdebug.graph.network import Slot
 from workloads.ops import Kind, Trait
-from workloads.tensor import Domain
+from workloads.tensor import Array, Domain, Shape
+
+#: The pairs of more operands than this are too many to try.
+MOST_OPERANDS = 10
+#: What a GPU reads in the other lanes of a one-channel texture, and of a padded buffer.
+_OTHER_LANES = ((0, 0, 1), (0, 0, 0))
 
 
 def misused(suspect: Suspect) -> Iterator[Hypothesis]:
@@ -17,6 +27,82 @@ def misused(suspect: Suspect) -> Iterator[Hypothesis]:
             yield from _misused(suspect, index, slot)
     if len(suspect.inputs) == 2 and "weights" not in suspect.names:
         yield suspect.if_run_with(Cause(Operand.SWAPPED), before=lambda inputs: inputs[::-1])
+    if suspect.operation.state:
+        yield suspect.if_run_with(Cause(Operand.STATE_LOST), state={})
+
+
+def ignored(suspect: Suspect) -> Iterator[Hypothesis]:
+    """An operand's values go unread, or another operand is read in its place."""
+    given = [index for index, x in enumerate(suspect.inputs) if x is not None]
+    if not 1 < len(given) <= MOST_OPERANDS:
+        return
+    for index in given:
+        for value in (0, 1):
+            cause = Cause(Operand.TAKEN_AS, suspect.names[index], value)
+            yield suspect.if_inputs(cause, {index: partial(np.full_like, fill_value=value)})
+    for index, other in permutations(given, 2):
+        if suspect.infos[index] == suspect.infos[other]:
+            order = [other if i == index else i for i in range(len(suspect.inputs))]
+            cause = Cause(Operand.REPEATED, suspect.names[index], suspect.names[other])
+            yield suspect.if_run_with(cause, before=partial(_in_order, order))
+    if suspect.operator.kind is Kind.MOVE and len(given) == len(suspect.inputs):
+        orders = list(permutations(given))[1:] if len(given) <= MOST_PERMUTED else [given[::-1]]
+        for order in map(list, orders):
+            cause = Cause(Operand.REORDERED, used=tuple(index + 1 for index in order))
+            yield suspect.if_run_with(cause, before=partial(_in_order, order))
+
+
+def not_broadcast(suspect: Suspect) -> Iterator[Hypothesis]:
+    shape = suspect.output.shape
+    for index, x in enumerate(suspect.inputs):
+        if (
+            suspect.operator.kind is not Kind.POINTWISE
+            or x is None
+            or x.size == suspect.output.size
+        ):
+            continue
+        name = suspect.names[index]
+        if x.shape[-1:] in ((), (1,)) and shape[-1] > 1:
+            for others in _OTHER_LANES:
+                cause = Cause(Broadcast.ONE_LANE, name, others)
+                yield suspect.if_inputs(cause, {index: partial(_in_one_lane, shape, others)})
+        first = Cause(Broadcast.FIRST_VALUE, name)
+        yield suspect.if_inputs(first, {index: lambda x: np.full_like(x, x.flat[0])})
+        for change in (partial(np.resize, new_shape=shape), partial(_stretched, shape)):
+            yield suspect.if_inputs(Cause(Broadcast.WRONG_AXIS, name), {index: change})
+        for axis in (axis for axis, size in enumerate(shape) if size == x.size):
+            sizes = [size if i == axis else 1 for i, size in enumerate(shape)]
+            change = partial(_along, sizes, shape)
+            yield suspect.if_inputs(Cause(Broadcast.WRONG_AXIS, name), {index: change})
+        yield suspect.if_overrun(Cause(Broadcast.NONE, name), {index: partial(_unbroadcast, shape)})
+
+
+def _takes_off_zero_point(suspect: Suspect) -> bool:
+    """Whether the layer is the part of an integer product's node that subtracts a zero point."""
+    node, last = suspect.operation.layer.node, suspect.last
+    is_part = node is not None and node == last.layer.node and last.has(Trait.MULTIPLIES)
+    return is_part and suspect.has(Trait.SUBTRACTS) and suspect.output.domain is Domain.INTEGER
+
+
+def _in_order(order: list[int], inputs: Inputs) -> Inputs:
+    return [inputs[index] for index in order]
+
+
+def _in_one_lane(shape: Shape, others: tuple[int, ...], x: Array) -> Array:
+    lanes = np.arange(shape[-1]) % (len(others) + 1)
+    return np.where(lanes == 0, x, np.array([0, *others], x.dtype)[lanes])
+
+
+def _stretched(shape: Shape, x: Array) -> Array:
+    return x.ravel().repeat(math.prod(shape) // x.size).reshape(shape)
+
+
+def _along(sizes: list[int], shape: Shape, x: Array) -> Array:
+    return np.broadcast_to(x.reshape(sizes), shape).copy()
+
+
+def _unbroadcast(shape: Shape, x: Array, beyond: float) -> Array:
+    return np.pad(x.ravel(), (0, math.prod(shape) - x.size), constant_values=beyond).reshape(shape)
 
 
 def _misused(suspect: Suspect, index: int, slot: Slot) -> Iterator[Hypothesis]:
@@ -29,6 +115,9 @@ def _misused(suspect: Suspect, index: int, slot: Slot) -> Iterator[Hypothesis]:
         yield suspect.if_inputs(Cause(Bias.DOUBLED, name), {index: lambda x: 2 * x})
     elif name.startswith("offset"):  # a zero point that comes as a tensor
         yield suspect.if_inputs(Cause(ZeroPoint.OPERAND_IGNORED, name), {index: np.zeros_like})
+    elif index == 1 and _takes_off_zero_point(suspect):
+        cause = Cause(ZeroPoint.IGNORED, "input or weights")
+        yield suspect.if_inputs(cause, {index: np.zeros_like})
     elif is_term:
         yield suspect.if_inputs(Cause(Operand.IGNORED, name), {index: np.zeros_like})
     is_per_channel = 1 < slot.info.size == max(slot.info.shape, default=1)

@@ -13,6 +13,7 @@ from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from workloads.errors import Error
 from workloads.ops import OPERATORS, Kind, Trait
 from workloads.ops.activation import IDENTITY, USUALLY_FUSED
+from workloads.ops.movement import PaddingMode
 from workloads.ops.window import DataLayout
 from workloads.tensor import Shape
 
@@ -53,6 +54,13 @@ def other_operators(suspect: Suspect) -> Iterator[Hypothesis]:
         if other is not right and (other.rule, other.descriptor) == (right.rule, right.descriptor):
             cause = Cause(Option.OTHER_OPERATOR, used=other.name, right=right.name)
             yield suspect.if_run_with(cause, operator=other)
+
+
+def wrong_padding(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A window finds the image's own values in its padding."""
+    for mode in (PaddingMode.EDGE, PaddingMode.REFLECT, PaddingMode.SYMMETRIC, PaddingMode.WRAP):
+        cause = Cause(Option.PADDING_MODE, "padding", mode)
+        yield from padded(suspect, cause, mode=mode.lower())
 
 
 def padded(suspect: Suspect, cause: Cause, **how: Any) -> Iterator[Hypothesis]:

@@ -1,17 +1,28 @@
 """Numbers that overflow or stall on the way to a result that fits."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from armdebug.compare.explain.causes import Cause, Overflow
-from armdebug.compare.explain.suspect import Hypothesis, Suspect
-from armdebug.compare.replay.estimate import Estimate, widened
-from armdebug.compare.replay.precision import FLOAT16_MAX, fits_float16, is_finite, to_float16
-from workloads.ops import Trait
+from armdebug.compare.explain.hypotheses.quantization import wrapped
+from armdebug.compare.explain.hypotheses.weights import channel_axis
+from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
+from armdebug.compare.replay.estimate import Estimate, saturated, widened
+from armdebug.compare.replay.precision import (
+    FLOAT16_MAX,
+    fits_float16,
+    is_finite,
+    step_of,
+    stored_zero,
+    to_float16,
+)
+from workloads.ops import Kind, Trait
 from workloads.ops.formulas import formulas
 from workloads.tensor import Array, DataType
 
@@ -32,6 +43,62 @@ def in_floats(suspect: Suspect) -> Iterator[Hypothesis]:
     ):
         hypotheses += [*_of_formulas(suspect, DataType.FLOAT16), *_of_sums(suspect, x)]
     yield from hypotheses
+
+
+def in_integers(suspect: Suspect) -> Iterator[Hypothesis]:
+    steps = [step_of(info) for info in suspect.infos[:2]]
+    if not steps or steps[0] is None or suspect.output.quantization is None:
+        return
+    if suspect.has(Trait.REDUCES) and suspect.has(Trait.ADDS):
+        cause = Cause(Overflow.PARTIAL_RESULTS, used=suspect.output.dtype)
+        axes = suspect.descriptor.axes_of(suspect.infos[0])
+        for order in dict.fromkeys((axes, axes[::-1])) if len(axes) > 1 else ():
+            yield _giving(suspect, cause, _by_axes(suspect, order))
+    if suspect.has(Trait.MULTIPLIES) and steps[1] is not None:
+        unit = steps[0].item() * _per_channel(suspect, steps[1])
+        bias = next(iter(suspect.inputs[2:]), None)
+        starts = [np.zeros(())] if bias is None else [np.zeros(()), _per_channel(suspect, bias)]
+    elif suspect.operator.kind is Kind.SUM and (source := suspect.infos[0]):
+        unit, terms = steps[0].ravel()[0] / term_count(suspect), source.size / suspect.output.size
+        zero = stored_zero(source).ravel()[0]  # a sum of stored numbers starts from this
+        starts = [np.zeros(()), zero if suspect.has(Trait.AVERAGES) else zero * terms]
+    else:
+        return
+    for dtype, start in product(("int16", "uint16", "int32"), starts):
+        limits = np.iinfo(dtype)
+        for mistake, hold in ((Overflow.WRAPPED_SUM, wrapped), (Overflow.SATURATED_SUM, np.clip)):
+            change = partial(_accumulated, partial(_within, hold, limits), unit, start)
+            yield suspect.if_result(Cause(mistake, used=dtype), change)
+
+
+def _within(hold: Callable[..., Array], limits: np.iinfo[Any], sums: Array) -> Array:
+    return hold(np.rint(sums), limits.min, limits.max)
+
+
+def _accumulated(hold: Change, unit: Array, start: Array, y: Array) -> Array:
+    """The result if `hold` changes the integer sum, which counts `unit`s from `start`."""
+    return np.asarray(hold((y - start) / unit) * unit + start, np.float32)
+
+
+def _per_channel(suspect: Suspect, values: Array) -> Array:
+    """A value for each output channel, shaped to broadcast over the output."""
+    after = suspect.output.rank - 2 if channel_axis(suspect) == 1 else 0
+    return values.reshape(-1, *[1] * after)
+
+
+def _by_axes(suspect: Suspect, axes: tuple[int, ...]) -> Array:
+    """A reduction of one axis after another, whose partial results are held as the output is."""
+    x, fold = suspect.inputs[0], np.mean if suspect.has(Trait.AVERAGES) else np.sum
+    assert x is not None
+    for axis in axes:
+        x = saturated(fold(x, axis, keepdims=True), suspect.output.with_shape(()))
+    return x.reshape(suspect.output.shape)
+
+
+def _giving(suspect: Suspect, cause: Cause, values: Array) -> Hypothesis:
+    """The layer gives these values, with the tolerance that the right ones have."""
+    right = suspect.result_of(suspect.inputs)
+    return suspect.if_result(cause, lambda y: y - right + values)
 
 
 def _of_formulas(suspect: Suspect, dtype: DataType) -> Iterator[Hypothesis]:

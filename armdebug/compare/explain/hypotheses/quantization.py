@@ -1,5 +1,6 @@
 """Faults in how quantized numbers are held: scales, zero points, rounding and saturation."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -46,7 +47,35 @@ def scales(suspect: Suspect) -> Iterator[Hypothesis]:
             yield suspect.if_inputs(Cause(mistake), dict(changes[:count]))
 
 
+def scales_along_another_axis(suspect: Suspect) -> Iterator[Hypothesis]:
+    for index, info in enumerate(suspect.infos):
+        if info and (step := step_of(info)) is not None and step.size > 1:
+            for axis, size in enumerate(info.shape):
+                shape = [size if other == axis else 1 for other in range(info.rank)]
+                gains = np.resize(step, size).reshape(shape) / np.where(step, step, 1)
+                cause = Cause(Scale.WRONG_AXIS, suspect.names[index], axis)
+                yield suspect.if_inputs(cause, {index: partial(np.multiply, gains)})
+
+
+def padding_values(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A value to pad or fill with is real, but is taken as stored, or the other way round."""
+    value, step = getattr(suspect.descriptor, "value", None), step_of(suspect.output)
+    if value is None or step is None or step.size > 1:
+        return
+    step, zero = step.item(), stored_zero(suspect.output).item()
+    yield suspect.if_options(Cause(Option.PADDING_STORED_ZERO, "value"), value=zero)
+    for stored in dict.fromkeys((round(value), int(value))) if math.isfinite(value) else ():
+        cause = Cause(Option.VALUE_UNQUANTIZED, "value", stored, float(value))
+        yield suspect.if_options(cause, value=stored * step + zero)
+    cause = Cause(Option.VALUE_QUANTIZED_TWICE, "value", right=float(value))
+    yield suspect.if_options(cause, value=(value - zero) / step)
+
+
 def zero_points(suspect: Suspect) -> Iterator[Hypothesis]:
+    if suspect.operation.is_hybrid and (weights := suspect.inputs[1]) is not None:
+        cause, depth = Cause(ZeroPoint.HYBRID_IGNORED, suspect.names[0]), weights.shape[-1]
+        for length in (depth, -1):  # each row is quantized on its own, or each batch item
+            yield suspect.if_inputs(cause, {0: partial(_without_zero_point, length)})
     for index, info in enumerate(suspect.infos):
         if info and info.quantization and (zero := stored_zero(info)).any():
             cause = Cause(ZeroPoint.IGNORED, suspect.names[index])
@@ -54,8 +83,6 @@ def zero_points(suspect: Suspect) -> Iterator[Hypothesis]:
             if index == 0:
                 cause, value = Cause(Option.PADDING_STORED_ZERO, "padding"), float(zero.flat[0])
                 yield from padded(suspect, cause, constant_values=value)
-                if hasattr(suspect.descriptor, "padding") and hasattr(suspect.descriptor, "value"):
-                    yield suspect.if_options(replace(cause, subject="value"), value=value)
 
 
 def unconverted(suspect: Suspect) -> Iterator[Hypothesis]:
@@ -125,6 +152,14 @@ def in_steps(info: TensorInfo, change: Change, slack: float = 0) -> Callable[[Es
 def wrapped(numbers: Array, low: int, high: int) -> Array:
     """The numbers as a type with these limits holds them, if it drops their upper bits."""
     return np.asarray(numbers - np.floor((numbers - low) / (high - low + 1.0)) * (high - low + 1.0))
+
+
+def _without_zero_point(length: int, x: Array) -> Array:
+    """A float input that is quantized to int8 on the fly, and then read with no zero point."""
+    rows = x.reshape(len(x), -1) if length < 0 else x.reshape(-1, length)
+    low, high = rows.min(1, keepdims=True, initial=0), rows.max(1, keepdims=True, initial=0)
+    step = np.fmax(high - low, 1e-30) / 255
+    return np.asarray((rows + np.rint(-128 - low / step) * step).reshape(x.shape))
 
 
 def _from_whole(rule: Change, steps: Array) -> Array:

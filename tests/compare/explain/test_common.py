@@ -18,20 +18,6 @@ IMAGE = (1, 8, 8, 4)
 BYTES = np.random.default_rng(0).integers(-128, 128, IMAGE, np.int8)
 
 
-@pytest.fixture
-def cause(as_log):
-    """What `check` says of a log in which the layer has this fault."""
-
-    def find(network, x, fault):
-        with np.errstate(all="ignore"):
-            log = as_log(simulate(network, [x], faults={"layer": fault}))
-        culprit = armdebug.check(network, log).culprit
-        assert culprit.name == "layer"
-        return culprit.cause
-
-    return find
-
-
 def converting(operator, source, target, **options):
     network = Network()
     x = network.input("x", IMAGE, "int8" if source else "float32", source)

@@ -1,0 +1,85 @@
+"""Causes that show in the wrong values themselves, where no replay gives those values."""
+
+import numpy as np
+
+from armdebug.compare.explain.causes import Cause, Input, Memory
+from armdebug.compare.explain.symptom import Symptom, thinned
+from armdebug.compare.explain.where import InputRange
+from armdebug.compare.replay.precision import peak
+from workloads.tensor import Array, DataType
+
+#: Random bits, read as float32, are this many times beyond a result of usual size two times in
+#: five. No slip in arithmetic gets that far, but for a division by almost nothing.
+WILD = 2.0**24
+#: At least this share of the wrong values must be wild or NaN: half of what random bits give.
+WILD_SHARE = 1 / 5
+#: An error follows the input if neighbouring inputs leave this share of its variance. For noise
+#: the share is 1, give or take 1/sqrt(n), so with this many inputs it is five deviations off.
+ROUGHNESS, LEAST_INPUTS = 1 / 8, 32
+
+
+def cause_by_signs(symptom: Symptom) -> Cause | None:
+    if not symptom.should_be_finite or symptom.is_uniform:
+        return None
+    if bad_inputs := symptom.bad_inputs(symptom.wrong):
+        return _wrong_in_range(symptom, bad_inputs)
+    return _function_of_input(symptom) or _stray_memory(symptom)
+
+
+def _wrong_in_range(symptom: Symptom, bad_inputs: InputRange) -> Cause | None:
+    values = symptom.actual[symptom.wrong]
+    if not np.isfinite(values).all():
+        return None
+    if values.min() == values.max():
+        return Cause(Input.CONSTANT_IN_RANGE, used=symptom.as_dumped(values[0]), within=bad_inputs)
+    # Noise that grows with a value is too large from some size up, so it has a range too.
+    is_noise = len(symptom.pointwise_inputs) == 1 and _is_rough(symptom, symptom.wrong)
+    return None if is_noise else Cause(Input.WRONG_IN_RANGE, within=bad_inputs)
+
+
+def _function_of_input(symptom: Symptom) -> Cause | None:
+    """A table or a series that is too coarse is wrong in the same way for the same input."""
+    if len(symptom.pointwise_inputs) != 1 or not np.isfinite(symptom.actual).all():
+        return None
+    ((name, x),) = symptom.pointwise_inputs.items()
+    inputs = x[symptom.wrong]
+    low, high = float(inputs.min()), float(inputs.max())
+    if len(inputs) < LEAST_INPUTS / 2 or _is_rough(symptom, (x >= low) & (x <= high), LEAST_INPUTS):
+        return None
+    largest = float(np.abs(symptom.errors[symptom.places]).max())
+    return Cause(Input.FUNCTION, used=largest, within=InputRange(name, low, high))
+
+
+def _is_rough(symptom: Symptom, inside: Array, least: int = 0) -> bool:
+    """Whether the output or its error jumps about as the input rises, as noise does."""
+    (x,) = symptom.pointwise_inputs.values()
+    places = thinned(np.flatnonzero(inside), 1 << 16)
+    places = places[np.argsort(x.flat[places], kind="stable")]
+    if len(places) < least:
+        return True
+    inputs, actual = x.flat[places], symptom.actual.take(places).astype(float)
+    repeats = inputs[1:] == inputs[:-1]
+    if (np.abs(np.diff(actual))[repeats] > symptom.nearness / 2).any():
+        return True
+    if np.count_nonzero(repeats & symptom.wrong.take(places[1:])) >= LEAST_INPUTS / 2:
+        return False
+    # A few large jumps are no noise: a function may have steps.
+    return any(
+        np.quantile(np.square(np.diff(y)), 0.9)
+        > 2 * ROUGHNESS * np.quantile(np.square(y - np.median(y)), 0.9)
+        for y in (actual, symptom.errors[places])
+    )
+
+
+def _stray_memory(symptom: Symptom) -> Cause | None:
+    """Huge values of both signs, or beside NaN, are bits that were never these numbers."""
+    if symptom.info.dtype is not DataType.FLOAT32:
+        return None
+    values = symptom.actual[symptom.wrong]
+    wild = values[np.isfinite(values) & (np.abs(values) > WILD * max(peak(symptom.expected), 1))]
+    count = len(wild) + np.count_nonzero(np.isnan(values))
+    if not len(wild) or count < WILD_SHARE * len(values):
+        return None
+    sizes = np.abs(wild).astype(float)
+    is_varied = sizes.max() > WILD * sizes.min() and wild.min() < 0 < wild.max()
+    return Cause(Memory.STRAY, used=float(sizes.max())) if is_varied or count > len(wild) else None
