@@ -212,14 +212,6 @@ class Unrepeatable(Note):
 
 
 @dataclass(frozen=True)
-class Stale(Note):
-    """A wrong tensor that is what it was in the inference before."""
-
-    name: str
-    inference: int
-
-
-@dataclass(frozen=True)
 class SharedFault(Note):
     """Two runs depart from the model alike, which is no difference between them."""
 

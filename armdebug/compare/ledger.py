@@ -6,14 +6,14 @@ from statistics import median
 
 from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.explain.explanation import explain
-from armdebug.compare.findings import Finding, NonFiniteLater, Stale
+from armdebug.compare.findings import Finding, NonFiniteLater
 from armdebug.compare.inferences import LayerKey, layer_keys
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Comparison, Fault, LayerReport, Output, Status, Verdict
 from armdebug.compare.rows import verdict_without_fault
 from armdebug.compare.walk.inference import TensorRef
 from armdebug.compare.walk.span import read_actual
-from armdebug.compare.watches import Growth, is_stale, not_our_own, unrepeatable
+from armdebug.compare.watches import Growth, not_our_own, unrepeatable
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
 from workloads.ops import Kind
 
@@ -93,7 +93,6 @@ class Ledger:
             verdict = Verdict.NON_FINITE if first.judgement.is_non_finite else Verdict.DIFFERENT
             culprit, faults = self._explained(first)
             network = first.ref.walk.run.index.network
-            findings += self._stale()
         else:
             verdict = verdict_without_fault(self.rows, findings)
             findings += self.growth.findings
@@ -130,15 +129,6 @@ class Ledger:
     def _layer_of(self, wrong: _Wrong) -> tuple[LayerKey, str]:
         """The name tells a layer from the converter after it, which the model lacks."""
         return self._keys[wrong.ref.slot.layer], wrong.row.name
-
-    def _stale(self) -> list[Stale]:
-        rows = {(row.tensor, row.name, row.inference): row for row in self.rows}
-        stale: dict[str, Stale] = {}
-        for row in (wrong.row for wrong in self._wrong):
-            earlier = rows.get((row.tensor, row.name, row.inference - 1))
-            if row.name not in stale and earlier and is_stale(row, earlier):
-                stale[row.name] = Stale(row.name, row.inference)
-        return list(stale.values())
 
     def _require_same_weights(self, first: _Wrong) -> None:
         """A model of the same shape with other weights is wrong everywhere, not in one place."""

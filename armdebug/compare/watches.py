@@ -100,17 +100,6 @@ class Extremes:
         return self._non_finite
 
 
-def is_stale(row: LayerReport, earlier: LayerReport) -> bool:
-    """Whether a wrong tensor is that of the inference before, though its replay is another."""
-    if not (row.read_actual and row.read_expected and earlier.read_actual):
-        return False
-    values = row.read_actual()
-    if not np.array_equal(values, earlier.read_actual()) or values.min() == values.max():
-        return False
-    assert earlier.read_expected
-    return not np.array_equal(row.read_expected(), earlier.read_expected())
-
-
 def not_our_own(rows: Sequence[LayerReport]) -> list[Finding]:
     """Notes on the compared layers that no workload of ours replayed."""
     layers = [row.layer for row in rows if row.layer and row.status.is_compared]

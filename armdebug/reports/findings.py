@@ -193,11 +193,6 @@ def sentence(finding: Finding) -> str:
                 f"Inferences {first} and {second} had equal inputs but unequal results, from "
                 f"{name} on: the device is not deterministic."
             )
-        case found.Stale(name, inference):
-            return (
-                f"In inference {inference}, {name} is stale: it still holds the values of the "
-                "previous inference."
-            )
         case found.SharedFault(name):
             return f"Both runs depart from the model alike in {name}: try `armdebug check`."
     raise TypeError(f"no sentence for {finding!r}")

@@ -254,7 +254,9 @@ def _can_blank(cause: Cause, suspect: Suspect) -> bool:
     is_idle = any(x is not None and not x.any() for x in suspect.inputs[:1])
     if isinstance(cause.mistake, Bias):
         return is_idle  # the bias is then all that the layer should give
-    return isinstance(cause.mistake, Saturation | Overflow) or cause.mistake is Memory.UNWRITTEN
+    if isinstance(cause.mistake, Overflow):
+        return suspect.output.dtype.is_float
+    return isinstance(cause.mistake, Saturation) or cause.mistake is Memory.UNWRITTEN
 
 
 def _suits_region(cause: Cause, region: Region, values: Array) -> bool:

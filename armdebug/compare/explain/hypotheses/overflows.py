@@ -28,6 +28,13 @@ from workloads.tensor import Array, DataType
 
 #: Adding terms one by one needs them all in memory: this many take 256 MB.
 _MOST_TERMS = 1 << 26
+_ACCUMULATORS: tuple[tuple[Overflow, str, Callable[..., Array]], ...] = (
+    (Overflow.WRAPPED_SUM, "int16", wrapped),
+    (Overflow.WRAPPED_SUM, "uint16", wrapped),
+    (Overflow.WRAPPED_SUM, "int32", wrapped),
+    (Overflow.SATURATED_SUM, "int16", np.clip),
+    (Overflow.SATURATED_SUM, "int32", np.clip),
+)
 
 
 def in_floats(suspect: Suspect) -> Iterator[Hypothesis]:
@@ -64,11 +71,9 @@ def in_integers(suspect: Suspect) -> Iterator[Hypothesis]:
         starts = [np.zeros(()), zero if suspect.has(Trait.AVERAGES) else zero * terms]
     else:
         return
-    for dtype, start in product(("int16", "uint16", "int32"), starts):
-        limits = np.iinfo(dtype)
-        for mistake, hold in ((Overflow.WRAPPED_SUM, wrapped), (Overflow.SATURATED_SUM, np.clip)):
-            change = partial(_accumulated, partial(_within, hold, limits), unit, start)
-            yield suspect.if_result(Cause(mistake, used=dtype), change)
+    for (mistake, dtype, hold), start in product(_ACCUMULATORS, starts):
+        change = partial(_accumulated, partial(_within, hold, np.iinfo(dtype)), unit, start)
+        yield suspect.if_result(Cause(mistake, used=dtype), change)
 
 
 def _within(hold: Callable[..., Array], limits: np.iinfo[Any], sums: Array) -> Array:
