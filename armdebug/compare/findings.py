@@ -39,6 +39,8 @@ class Unjudged(Enum):
     UNDEFINED = auto()
     #: Text cut digits that the result depends on: of large integers, or of terms that cancel.
     LOST_DIGITS = auto()
+    #: Its values are too small for the decimals that were printed.
+    FEW_DECIMALS = auto()
     #: The layers before it are not in the dump, and their rounding alone could explain its error.
     AFTER_GAP = auto()
     #: A kernel that sums in float16, or is coarse in another way, could be as far off.

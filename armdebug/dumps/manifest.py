@@ -36,6 +36,7 @@ def entry_line(record: Record, values: Array, file: str) -> bytes:
         origin=record.origin and vars(record.origin),
         exact=record.exact and (file.endswith(".npy") or bool(survives_text(values))),
         checksum=checksum(values) if record.exact else record.checksum,
+        slack=record.slack,
         accelerated=record.accelerated,
     )
 
@@ -124,5 +125,6 @@ def _entry(entry: Any) -> tuple[str, dict[str, Any]]:
         "origin": Origin(origin["operator"], origin["backend"], inputs) if origin else None,
         "exact": bool(entry["exact"]),
         "checksum": entry["checksum"],
+        "slack": float(entry.get("slack", 0)),
         "accelerated": bool(entry.get("accelerated")),
     }

@@ -58,6 +58,8 @@ class Record:
     origin: Origin | None = None
     #: False where the values came through six printed digits that may have lost something.
     exact: bool = True
+    #: How far each value may be off besides, where it was printed with a fixed number of decimals.
+    slack: float = 0.0
     #: Of the raw bytes when they were dumped, so it sees what the six digits do not.
     checksum: str | None = None
     #: Whether Arm NN's text shows that the layer ran on an accelerator, such as CpuAcc or GpuAcc.

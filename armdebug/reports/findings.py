@@ -58,6 +58,7 @@ UNJUDGED = {
         "the text has cut digits off its inputs, and the result depends on them",
         Advice.DUMP_LOSSLESSLY,
     ),
+    Unjudged.FEW_DECIMALS: ("six decimals leave too few digits of it", Advice.DUMP_LOSSLESSLY),
     Unjudged.AFTER_GAP: (
         "it is off, but the layers before it are not in the dump, and their rounding could do that",
         Advice.DUMP_EVERY_LAYER,

@@ -35,6 +35,16 @@ class Estimate:
     #: Deep in a gap, what the tensor is in each of several runs that round differently.
     draws: tuple[Array, ...] = ()
 
+    #: How far each value may be off, as it was printed with a fixed number of decimals.
+    slack: float = 0.0
+
+    def nearest_to(self, other: Array) -> Array:
+        """Of all that the values may have been before they were printed, the nearest to `other`."""
+        if not self.slack or self.values.dtype.kind != "f":
+            return self.values
+        nearest = np.clip(other, self.values - self.slack, self.values + self.slack)
+        return np.where(np.isnan(nearest), self.values, nearest)
+
     def interval(self) -> Bounds | None:
         """None for values that are exact."""
         if self.bounds or not self.printed:

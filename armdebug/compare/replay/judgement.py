@@ -26,6 +26,8 @@ from workloads.tensor import Array, DataType, Domain, TensorInfo
 
 #: Six digits hold every integer below this.
 _SEVEN_DIGITS = 10**6
+#: Fixed decimals hide a fault of 0.1% in values that are smaller than this many times their slack.
+_LEAST_IN_SLACKS = 1000
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,13 @@ def judge(
 
     `is_after_gap` says that the layer's inputs were replayed too, as the dump lacks them.
     """
-    if not is_after_gap and (judgement := _plainly_right(replay, index, dumped)):
+    if not (is_after_gap or dumped.slack) and (judgement := _plainly_right(replay, index, dumped)):
         return judgement
     operation = replay.operation
     info, precision = operation.outputs[index].info, operation.precision
     result = replay.results[index]
     expected = rounded(result.values, info, precision)
+    dumped = replace(dumped, values=dumped.nearest_to(expected))
     given, dumped = dumped, forgiven(replay, index, dumped, expected)
     judgement = compare(result, dumped, info, precision, expected)
     if judgement.status is Status.DIFFERENT and is_undefined(operation):
@@ -71,6 +74,8 @@ def judge(
         return replace(judgement, is_non_finite=True)
     if judgement.status is Status.DIFFERENT:
         return Unjudged.LOST_DIGITS if _lost_digits(replay) else judgement
+    if info.dtype.is_float and 0 < peak(expected) < _LEAST_IN_SLACKS * dumped.slack:
+        return Unjudged.FEW_DECIMALS
     if is_after_gap and operation.has(Trait.GIVES_INDICES) and info.domain is Domain.INTEGER:
         # Within a gap's tolerance, values that are far from equal can look like a tie.
         dumped, judgement = given, compare(result, given, info, precision, expected)

@@ -225,7 +225,7 @@ def _read(pair: Pair) -> _Tensors:
     stored = [read_stored(record).reshape(a.shape) for record in (a, b)]
     infos = [_info(a, b, stored[0]), _info(b, a, stored[1])]
     expected, actual = (
-        Estimate(real(values, info), is_printed(record, info))
+        Estimate(real(values, info), is_printed(record, info), slack=record.slack)
         for values, info, record in zip(stored, infos, (a, b), strict=True)
     )
     steps = [step for step in map(step_of, infos) if step is not None]

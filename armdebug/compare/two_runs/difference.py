@@ -1,5 +1,7 @@
 """Two records of one tensor, compared with no model: at the precision that both of them have."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from armdebug.compare.findings import Finding, OtherInferenceCount, Remark
@@ -48,6 +50,8 @@ def paired_inferences(
 
 def difference(a: Estimate, b: Estimate, step: Array | None) -> Metrics:
     """B against A. Where only one of them is text, the other counts as equal if it prints so."""
+    b = replace(b, values=b.nearest_to(a.values))
+    a = replace(a, values=a.nearest_to(b.values))
     expected, actual = a.values, b.values
     if np.array_equal(expected, actual):
         return no_error(expected.size, step)

@@ -129,7 +129,8 @@ class Walk:
             self.run.findings.append(Damaged(error.problem))
             return None
         return self.planner.sharpened(
-            Estimate(real(stored, slot.info), is_printed(record, slot.info)), slot.info
+            Estimate(real(stored, slot.info), is_printed(record, slot.info), slack=record.slack),
+            slot.info,
         )
 
     def _read(self, slot: Slot) -> Estimate | None:

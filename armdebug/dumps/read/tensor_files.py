@@ -22,6 +22,8 @@ _TYPES = {dtype.armnn_name: dtype for dtype in DataType} | {
 }
 _LABEL = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\n]*?), (%s) :" % "|".join(_TYPES).encode())
 _HEAD = 1 << 16
+#: What `%f` prints, as ExecuteNetwork's `-w` does with a delegate.
+_SIX_DECIMALS = re.compile(rb"(?:\s*+-?(?:\d++\.\d{6}(?!\d)|nan|inf))++\s*")
 _OF_A_NUMBER = b"+-.0123456789Eaefin"
 
 
@@ -59,7 +61,11 @@ def read_text(descriptor: int) -> tuple[Array, Fields]:
     place = {"slot": 0, "inference": 0, "guid": 0}
     if not (label := _label(descriptor)):
         values = _bare_values(descriptor, size)
-        return values, place | {"shape": values.shape, "exact": False}
+        head = os.pread(descriptor, _HEAD, 0)
+        if size > _HEAD:
+            head = head.rstrip(_OF_A_NUMBER)
+        slack = 5e-7 if _SIX_DECIMALS.fullmatch(head) else 0.0
+        return values, place | {"shape": values.shape, "exact": False, "slack": slack}
     values = parse_values(descriptor, range(label.end(), size))
     dtype = _TYPES[label[2].decode()]
     exact = dtype.numpy.itemsize <= 2 or (not dtype.is_float and bool(np.all(abs(values) < 1e6)))
