@@ -38,7 +38,10 @@ KINDS = ("float32", "qint8", "quint8", "qint16", "int32", "bool")
 
 
 def write_subjects(folder, seeds):
-    """Save each model with its inputs. A case is `case.NAME.KIND.SEED`, a model `model.NAME`."""
+    """Save each model with its inputs. A case is `case.NAME.KIND.SEED`, a model `model.NAME`.
+
+    From seed 3 on, cases avoid the scalars and negative axes that Arm NN often refuses.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     for model in SHARED.glob("models/*.tflite"):
         target = folder / f"model.{model.name}"
@@ -50,7 +53,7 @@ def write_subjects(folder, seeds):
             if any(folder.glob(f"case.*.{seed}.tflite")):
                 continue
             for case, kind in cases:
-                sample = case.sample(kind, scratch, seed)
+                sample = case.sample(kind, scratch, seed, plain=seed >= 3)
                 if sample.model:
                     save(folder / f"case.{sample.model.name}", sample.model, sample.inputs)
 
@@ -135,7 +138,7 @@ def main():
     parser.add_argument(
         "--subjects", nargs="+", default=["*"], help="such as 'model.*' or 'case.Add*'"
     )
-    parser.add_argument("--seeds", type=int, default=3, help="samples of each case and kind")
+    parser.add_argument("--seeds", type=int, default=6, help="samples of each case and kind")
     parser.add_argument("--only", choices=["dump", "check"])
     arguments = parser.parse_args()
 

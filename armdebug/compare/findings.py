@@ -139,9 +139,17 @@ class RanInFloat16(Note):
 class Accelerated(Note):
     """How many layers of a dump ran on an accelerator, and which fell back from it."""
 
-    dump: Path
     count: int
     fell_back: tuple[str, ...]
+    #: Which dump it is, where there are two.
+    dump: Path | None = None
+
+
+@dataclass(frozen=True)
+class Biased(Note):
+    """Layers that only a coarse stock kernel explains, each with its mean error in steps."""
+
+    biases: tuple[tuple[str, float], ...]
 
 
 @dataclass(frozen=True)
@@ -239,6 +247,8 @@ class Remark(Enum):
     REAL_VALUES = auto()
     LOOKS_QUANTIZED = auto()
     TRANSPOSE_MOVED = auto()
+    FLOAT16_WEIGHTS = auto()
+    BFLOAT16_PRODUCTS = auto()
     #: The layer draws random numbers, so its tensor is taken as the dump has it.
     RANDOM = auto()
 

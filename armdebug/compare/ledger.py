@@ -6,7 +6,7 @@ from statistics import median
 
 from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.explain.explanation import explain
-from armdebug.compare.findings import Finding, NonFiniteLater
+from armdebug.compare.findings import Biased, Finding, NonFiniteLater
 from armdebug.compare.inferences import LayerKey, layer_keys
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Comparison, Fault, LayerReport, Output, Status, Verdict
@@ -40,6 +40,7 @@ class Ledger:
         self.findings: list[Finding] = []
         self.growth = Growth()
         self._differing_inputs: list[LayerReport] = []
+        self._biases: dict[str, float] = {}
         self._wrong: list[_Wrong] = []
         self._after_fault: set[Slot] = set()
 
@@ -64,6 +65,8 @@ class Ledger:
 
     def add(self, row: LayerReport, ref: TensorRef, judgement: Judgement | None) -> None:
         self.rows.append(row)
+        if judgement and judgement.bias is not None:
+            self._biases.setdefault(row.name, judgement.bias)
         if judgement and judgement.is_fault:
             if ref.slot.layer.operator is INPUT and not ref.is_copy:
                 self._differing_inputs.append(row)
@@ -81,6 +84,10 @@ class Ledger:
     ) -> Comparison:
         findings = [*(x for run in runs for x in run.findings), *self.findings]
         findings += not_our_own(self.rows)
+        for run in (run for run in runs if run.dump.is_accelerated):
+            findings.append(replace(run.acceleration(), dump=run.dump.path if runs[1:] else None))
+        if self._biases:
+            findings.append(Biased(tuple(self._biases.items())))
         if command == "check":
             findings += unrepeatable(self.rows, self.network)
         faults: list[Fault] = []
@@ -142,7 +149,9 @@ class Ledger:
             return
         wrong = {x.row for x in self._wrong if x.ref.walk.run is run}
         rows = [row for row in self.rows if row.layer and row.metrics and not row.inference]
-        constants = [row for row in rows if row.is_constant]
+        # A recurrent layer's first state is a constant, but no weight.
+        states = {x.inputs[place] for x in self.network.layers for place, _ in x.operator.state}
+        constants = [row for row in rows if row.is_constant and row.tensor not in states]
         changed = [row for row in constants if row in wrong]
         if len(changed) > 1 and 2 * len(changed) > len(constants):
             raise run.refusal(f"{len(changed)} of its {len(constants)} constants differ")
@@ -173,9 +182,9 @@ def _fault(shown: _Wrong, of_layer: Sequence[_Wrong], earlier: Iterable[Fault] =
 
 def _is_result(row: LayerReport) -> bool:
     """Inputs and constants that are right say nothing of a device."""
-    if row.layer is None or row.status in (Status.MISSING, Status.FUSED):
+    if row.tensor is None or row.status in (Status.MISSING, Status.FUSED):
         return False
-    return row.status is Status.DIFFERENT or row.layer.operator not in (INPUT, CONSTANT)
+    return row.status is Status.DIFFERENT or row.tensor.layer.operator not in (INPUT, CONSTANT)
 
 
 def _weights_of(layer: Layer) -> list[Slot]:

@@ -114,6 +114,11 @@ _REMARKS = {
     Remark.LOOKS_QUANTIZED: (
         "One run looks quantized: give its model with -m, to compare real values."
     ),
+    Remark.FLOAT16_WEIGHTS: (
+        "Weights were rounded to float16 for layers that ran in float32, as --fp16-turbo-mode "
+        "does where a layer has no float16 kernel."
+    ),
+    Remark.BFLOAT16_PRODUCTS: "Some layers multiplied in bfloat16, as --enable-fast-math allows.",
     Remark.TRANSPOSE_MOVED: (
         "Arm NN moved a transpose up, so the layers after it differ in layout."
     ),
@@ -161,8 +166,11 @@ def sentence(finding: Finding) -> str:
             return f"{dump} ran in float16, so its tolerances are wider."
         case found.RanInFloat16(name):
             return f"{name} ran in float16."
-        case found.Accelerated(dump, count, fell_back):
-            return f"In {dump}, {acceleration(count, fell_back)}"
+        case found.Accelerated(count, fell_back, dump):
+            return (f"{dump}: " if dump else "") + acceleration(count, fell_back)
+        case found.Biased(biases):
+            layers = [f"{name} ({bias:+.2f} steps on average)" for name, bias in biases]
+            return f"Stock kernels are biased, within their own tests' limits: {listed(layers)}."
         case found.StateRestarts(name):
             return (
                 f"{name} starts each inference from a zero state, as under Arm NN's parser. "

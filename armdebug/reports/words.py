@@ -40,6 +40,6 @@ def spelled(value: float | str) -> str:
 def acceleration(count: int, fell_back: Sequence[str]) -> str:
     """That `count` layers ran on an accelerator, and which did not."""
     if not fell_back:
-        return "every layer ran on an accelerator."
+        return "Every layer ran on an accelerator."
     share = f"{count:,} of {count + len(fell_back):,} layers"
     return f"{share} ran on an accelerator; {listed(fell_back)} fell back to CpuRef."

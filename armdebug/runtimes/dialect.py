@@ -87,14 +87,16 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Leeway:
-    """How much further off than ours a runtime's correct kernel may be."""
+    """How far off a runtime's correct kernel may be, where that is more than ours."""
 
-    #: For a quantized result, in steps.
+    #: For a quantized result: the most steps from the unrounded one, which may all go one way.
     steps: float = 0
-    #: For a float result: a share of the value, and an amount.
+    #: For a float result, on top of our tolerance: a share of the value, and an amount.
     share: float = 0
     amount: float = 0
-    #: Whether it may round its operands to bfloat16 with no layer that shows it.
+    #: Whether its float32 weights may have been rounded to float16.
+    float16_weights: bool = False
+    #: Whether it may round both its factors to bfloat16 with no layer that shows it.
     bfloat16: bool = False
 
 
@@ -151,7 +153,7 @@ class Dialect:
         return []
 
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:
-        """What a correct kernel for `layer` may add. `record` is its result, if that was dumped."""
+        """What a correct kernel for `layer` may add. `record` is its dumped result, if any."""
         return Leeway()
 
 

@@ -162,13 +162,13 @@ def test_a_staged_kernel_may_land_on_the_next_step():
     assert [outcome(means([x]), 12) for x in (10.51, 10.49)] == [PASS, FAULT]
 
 
-def test_a_stock_kernel_adds_its_steps_and_gives_its_bias():
+def test_a_stock_kernel_has_its_own_limit_and_gives_its_bias():
     replay = means(np.arange(100) + 0.3)
     assert outcome(replay, np.arange(100) + 2) == FAULT
-    for extra, expected in ((0.25, PASS), (0.15, FAULT)):
-        coarse = Replay(replace(replay.operation, extra_steps=extra), replay.inputs)
+    for steps, expected in ((1.75, PASS), (1.65, FAULT)):
+        coarse = Replay(replace(replay.operation, most_steps=steps), replay.inputs)
         assert outcome(coarse, np.arange(100) + 2) == expected
-    coarse = Replay(replace(replay.operation, extra_steps=1), replay.inputs)
+    coarse = Replay(replace(replay.operation, most_steps=2), replay.inputs)
     assert judge(coarse, 0, Estimate(np.arange(2, 102, dtype="f"))).bias == pytest.approx(1.7)
 
 

@@ -75,8 +75,6 @@ class DumpedRun:
         self.is_float16 = self._ran_in_float16()
         if self.is_float16:
             self.findings.append(RanInFloat16(dump.path))
-        if dump.is_accelerated:
-            self.findings.append(self._acceleration())
 
     def refitted(self, network: Network) -> "DumpedRun":
         """The same run, for later inferences that have the shapes of `network`."""
@@ -166,9 +164,10 @@ class DumpedRun:
             self._first.records, self.index, self.dump
         )
 
-    def _acceleration(self) -> Accelerated:
+    def acceleration(self) -> Accelerated:
+        """Which layers ran on an accelerator, for a dump that tells."""
         held = self._first.records
         ran = {s.layer: held[s].accelerated for s in self.index.slots if s in held}
         layers = [layer for layer in ran if layer.operator is not INPUT and not layer.is_constant]
         fell_back = tuple(x.name or x.operator.name for x in layers if not ran[x])
-        return Accelerated(self.dump.path, len(layers) - len(fell_back), fell_back)
+        return Accelerated(len(layers) - len(fell_back), fell_back)

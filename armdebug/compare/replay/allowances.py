@@ -111,9 +111,11 @@ def integer_allowance(operation: Operation, info: TensorInfo, result: Array) -> 
         return NEXT_STEP if is_in_steps else 0.0
     if is_undefined(operation):
         return np.inf
+    if operation.most_steps:
+        return step * (operation.most_steps - 0.5)  # storing it takes the other half
     is_wide = info.dtype is DataType.INT16
     if not is_approximated(operation):
-        allowance = step * (DOUBLE_ROUNDING + operation.extra_steps)
+        allowance = step * DOUBLE_ROUNDING
         if is_wide and is_weighted(operation):
             return np.asarray(allowance + np.abs(result) * SHORT_MULTIPLIER)
         return allowance
@@ -124,7 +126,7 @@ def integer_allowance(operation: Operation, info: TensorInfo, result: Array) -> 
         steps = _TABLE_STEPS
     # A result that is out of range is approximated too, and may fall short of the limit.
     beyond = np.nan_to_num(np.abs(result - saturated(result, info)), posinf=0)
-    return np.asarray(step * (steps + operation.extra_steps) + beyond)
+    return np.asarray(step * steps + beyond)
 
 
 def float_allowance(

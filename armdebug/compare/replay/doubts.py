@@ -50,7 +50,7 @@ def doubt_of(
         return None
     if is_after_gap:
         return Unjudged.AFTER_GAP
-    if operation.extra_steps or operation.extra_share or operation.extra_absolute:
+    if operation.most_steps or operation.extra_share or operation.extra_absolute:
         return None
     if has_closer_replay:
         ratios = (excess(x, dumped, info, operation.precision) for x in _closer_replays(replay))

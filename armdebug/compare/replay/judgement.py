@@ -40,8 +40,8 @@ class Judgement:
     tolerance: float
     #: Whether the layer made NaN or Inf where no such input reaches.
     is_non_finite: bool = False
-    #: In steps: the mean error of a kernel that its runtime's Dialect calls coarse.
-    bias: float = 0.0
+    #: In steps: the mean error of a kernel that its runtime's Dialect calls coarse, if it was.
+    bias: float | None = None
 
     @property
     def is_fault(self) -> bool:
@@ -86,9 +86,10 @@ def judge(
         return replace(judgement, status=Status.DIFFERENT, tolerance=tolerance)
     if reason := doubt_of(replay, index, expected, dumped, is_after_gap):
         return reason
-    if operation.extra_steps and (step := step_of(info)) is not None:
+    if operation.most_steps and (step := step_of(info)) is not None:
         errors = (dumped.values - saturated(result.values, info)) / step
-        return replace(judgement, bias=float(errors.mean()))
+        if np.abs(errors).max() > 0.5 + NEARLY:
+            return replace(judgement, bias=float(errors.mean()))
     return judgement
 
 
@@ -111,7 +112,7 @@ def _plainly_right(replay: Replay, index: int, dumped: Estimate) -> Judgement | 
     if (step := step_of(info)) is not None:
         size = float(step.max())
         steps = product_tolerance(operation) if is_weighted(operation) else 0.5 + NEARLY
-        is_right = scan.excess <= steps * size and not operation.extra_steps
+        is_right = scan.excess <= steps * size and not operation.most_steps
         error, tolerance = scan.excess, ROUNDING * size
     else:
         floor = MIXING * scan.mean if is_sum else 0.0

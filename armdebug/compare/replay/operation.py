@@ -35,10 +35,9 @@ class Operation:
     precision: DataType = DataType.FLOAT32
     #: Whether the device quantized the layer's float input on the fly, as LiteRT may.
     is_hybrid: bool = False
-    #: What a correct kernel of this runtime may add to the usual tolerance: in steps for a
-    #: quantized result, and for a float one as a share of it and as an amount. Its errors may
-    #: then all go one way.
-    extra_steps: float = 0.0
+    #: Where this runtime's correct kernel is coarser than ours: how many steps off it may be,
+    #: all one way too. Or what it may add to a float's tolerance, as a share and as an amount.
+    most_steps: float = 0.0
     extra_share: float = 0.0
     extra_absolute: float = 0.0
     #: What earlier inferences left in the inputs that hold state, by index.

@@ -57,7 +57,7 @@ def is_systematic(replay: Replay, index: int, expected: Array, actual: Array) ->
     info = operation.outputs[index].info
     # Weights that were dequantized have bounds too, but far within a sum's own rounding.
     operands = replay.inputs[:1] if is_weighted(operation) else replay.inputs
-    if operation.extra_steps or any(given and given.bounds for given in operands):
+    if operation.most_steps or any(given and given.bounds for given in operands):
         return False
     if (step := step_of(info)) is not None:
         errors = _Steps(replay.results[index].values, expected, actual, info, step)

@@ -15,7 +15,7 @@ from armdebug.compare.findings import Damaged, Finding, Remark, ReplayFailed, Un
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Operation
-from armdebug.compare.replay.precision import is_finite, is_printed, read_stored, real
+from armdebug.compare.replay.precision import is_finite, is_printed, read_stored, real, to_float16
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Status
 from armdebug.compare.walk.planning import Planner
@@ -148,6 +148,11 @@ class Walk:
             return own, None
         precision = self.planner.precision([slot.info], [dumped])
         judgement = judge_copy(own, dumped, slot.info, precision)
+        if judgement.is_fault and self.planner.leeway([slot.layer]).float16_weights:
+            halves = own.map(to_float16)
+            if not judge_copy(halves, dumped, slot.info, precision).is_fault:
+                self.run.findings.append(Remark.FLOAT16_WEIGHTS)
+                return halves, judge_copy(own, dumped, slot.info, DataType.FLOAT16)
         return dumped if judgement.is_fault or precision is DataType.FLOAT16 else own, judgement
 
     def _constant(self, slot: Slot, dumped: Estimate | None) -> Reading:
@@ -219,7 +224,7 @@ class Walk:
         if dumped:
             self.values[slot] = dumped
             return Reading(
-                ref, dumped, partial(_judged, replay, index, dumped, is_after_gap, is_unsure)
+                ref, dumped, partial(self._judged, replay, index, dumped, is_after_gap, is_unsure)
             )
         if is_unsure:
             self._unsure.add(slot)
@@ -231,6 +236,29 @@ class Walk:
             if replayed.makes_non_finite(index, _surely(value)):
                 return replace(self._absent(slot), judge=lambda: _NON_FINITE)
         return self._absent(slot)
+
+    def _judged(
+        self,
+        replay: Callable[[], Replay | None],
+        index: int,
+        dumped: Estimate,
+        is_after_gap: bool,
+        is_unsure: bool,
+    ) -> Judgement | Unjudged:
+        replayed = replay()
+        if replayed is None:
+            return Unjudged.UNSUPPORTED
+        outcome = judge(replayed, index, dumped, is_after_gap)
+        if _passes(outcome):
+            return outcome
+        for remark, inputs in self.planner.narrowed(replayed.operation, replayed.inputs):
+            if _passes(
+                other := judge(Replay(replayed.operation, inputs), index, dumped, is_after_gap)
+            ):
+                self.run.findings.append(remark)
+                return other
+        is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
+        return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
 
     def _has_bounds(self, slot: Slot) -> bool:
         return slot in self.values and self.values[slot].bounds is not None
@@ -273,17 +301,8 @@ _NON_FINITE = Judgement(Status.DIFFERENT, None, math.inf, 0.0, is_non_finite=Tru
 _MISSHAPEN = Judgement(Status.DIFFERENT, None, math.inf, 0.0)
 
 
-def _judged(
-    replay: Callable[[], Replay | None],
-    index: int,
-    dumped: Estimate,
-    is_after_gap: bool,
-    is_unsure: bool,
-) -> Judgement | Unjudged:
-    replayed = replay()
-    outcome = judge(replayed, index, dumped, is_after_gap) if replayed else Unjudged.UNSUPPORTED
-    is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
-    return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
+def _passes(outcome: Judgement | Unjudged) -> bool:
+    return isinstance(outcome, Judgement) and not outcome.is_fault
 
 
 def _surely(value: Estimate) -> Array:

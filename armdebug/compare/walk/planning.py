@@ -1,6 +1,6 @@
 """How the device ran each layer of one inference: fused or not, how precisely, from what state."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,15 +8,16 @@ import numpy as np
 
 from armdebug.compare.align.alignment import Alignment
 from armdebug.compare.align.run import DumpedRun
-from armdebug.compare.findings import RanInFloat16, StateRestarts
+from armdebug.compare.findings import RanInFloat16, Remark, StateRestarts
 from armdebug.compare.metrics import measure
 from armdebug.compare.replay.estimate import Estimate
-from armdebug.compare.replay.operation import Operation
+from armdebug.compare.replay.operation import Inputs, Operation
 from armdebug.compare.replay.precision import fits_float16, signs_of_float16, to_float16
 from armdebug.compare.replay.replay import Replay
 from armdebug.dumps.record import Record
 from armdebug.graph.fusion import can_fuse
 from armdebug.graph.network import Layer, Slot
+from armdebug.runtimes.dialect import Leeway
 from workloads.errors import Error
 from workloads.ops import Trait
 from workloads.tensor import Array, DataType, TensorInfo
@@ -69,6 +70,13 @@ class Planner:
                 self._run.findings.append(RanInFloat16(operation.layer.name))
         is_bfloat16 = operation.layer in self._in_bfloat16
         operation = replace(operation, precision=DataType.BFLOAT16 if is_bfloat16 else precision)
+        leeway = self.leeway(layers)
+        operation = replace(
+            operation,
+            most_steps=leeway.steps,
+            extra_share=leeway.share,
+            extra_absolute=leeway.amount,
+        )
         if operation.operator.stateful:
             operation = self._with_state(operation, dumped[-1], values)
         if operation.layer.node and operation.layer.node.hybrid:
@@ -76,6 +84,25 @@ class Planner:
                 operation, is_hybrid=not _ran_in_floats(operation, dumped[-1], values)
             )
         return operation
+
+    def leeway(self, layers: Sequence[Layer]) -> Leeway:
+        """What the runtime's kernel may add, for a layer and any activation fused into it."""
+        record = self._alignment.records.get(layers[-1].outputs[-1])
+        return self._run.dialect.leeway(layers[0], None if self._run.dump.outputs_only else record)
+
+    def narrowed(self, operation: Operation, inputs: Inputs) -> Iterator[tuple[Remark, Inputs]]:
+        """The inputs in each narrower type that the kernel may have rounded them to unseen."""
+        leeway = self.leeway(operation.layers)
+        if leeway.float16_weights:
+            are_weights = (slot and slot.layer.is_constant for slot in operation.layer.inputs)
+            pairs = zip(inputs, are_weights, strict=True)
+            halves = [x.map(to_float16) if x and is_weights else x for x, is_weights in pairs]
+            yield Remark.FLOAT16_WEIGHTS, halves
+        if leeway.bfloat16:
+            yield (
+                Remark.BFLOAT16_PRODUCTS,
+                [*(x and _in_bfloat16(x) for x in inputs[:2]), *inputs[2:]],
+            )
 
     def precision(self, infos: Sequence[TensorInfo], dumped: Sequence[Estimate | None]) -> DataType:
         """The float type of a layer whose outputs, then inputs, have these infos."""
@@ -123,6 +150,12 @@ class Planner:
             return continued
         self._run.findings.append(StateRestarts(operation.layer.name or operation.operator.name))
         return fresh
+
+
+def _in_bfloat16(given: Estimate) -> Estimate:
+    """Where the printed digits leave a value near a tie, it may have gone either way."""
+    bounded = Estimate(given.values, bounds=given.interval())
+    return bounded.map(lambda x: x.astype(DataType.BFLOAT16.numpy).astype(np.float32))
 
 
 def _replayed(operation: Operation, values: dict[Slot, Estimate]) -> Array | None:

@@ -64,16 +64,16 @@ class ArmNn(ArmNnNames):
     """The real Arm NN, whose optimizer and kernels do more than ours."""
 
     def restore(self, records: Sequence[Record], index: NetworkIndex | None) -> list[Record]:
-        # An LSTM's result is in slot 2. The Compute Library never writes the two before it.
+        # An LSTM's result is in slot 2. No backend writes the two before it.
         lstms = {r.name for r in records if r.slot == 2 and (not r.name or "Lstm:" in r.name)}
-        kept = [r for r in records if not (r.accelerated and r.name in lstms and r.slot < 2)]
+        kept = [r for r in records if not (r.name in lstms and r.slot < 2)]
         with_two_slots = {record.name for record in kept if record.slot == 1}
         return [_named_by_slot(r) if r.name in with_two_slots else r for r in kept]
 
     def drops(self, index: NetworkIndex, slot: Slot) -> Absence | None:
         operator = slot.layer.operator
-        if Trait.TRANSPOSES in operator.traits and _has_other_transpose(index, slot.layer):
-            return Absence.OPTIMIZED  # they may cancel, or repeat each other
+        if Trait.TRANSPOSES in operator.traits and _can_vanish(index, slot.layer):
+            return Absence.OPTIMIZED
         readers = index.readers.get(slot, ())
         if operator.name == "BroadcastTo" and not index.is_output(slot):
             return Absence.OPTIMIZED if all(map(_broadcasts, readers)) else None
@@ -104,7 +104,7 @@ class ArmNn(ArmNnNames):
 
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:
         """Only a Debug layer's record can show that a layer ran on CpuRef."""
-        ran_on_cpuref = record is not None and record.info is None and not record.accelerated
+        ran_on_cpuref = record is not None and not (record.accelerated or record.origin)
         return Leeway() if ran_on_cpuref else accelerated_leeway(layer)
 
 
@@ -122,8 +122,13 @@ def _transposed_constants(index: NetworkIndex, slots: Sequence[Slot]) -> list[Sl
     return [r.outputs[0] for r in readers if r and Trait.TRANSPOSES in r.operator.traits]
 
 
-def _has_other_transpose(index: NetworkIndex, layer: Layer) -> bool:
-    others = (x for x in index.network.layers if x is not layer and x not in index.fixed)
+def _can_vanish(index: NetworkIndex, transpose: Layer) -> bool:
+    """Whether it may be a mere reshape, or cancel or repeat another transpose."""
+    shapes = (info.shape for info in (*transpose.input_infos, *transpose.output_infos) if info)
+    before, after = ([size for size in shape if size != 1] for shape in shapes)
+    if before == after and len(set(before)) == len(before):
+        return True
+    others = (x for x in index.network.layers if x is not transpose and x not in index.fixed)
     return any(Trait.TRANSPOSES in other.operator.traits for other in others)
 
 
