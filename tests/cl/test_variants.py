@@ -15,7 +15,16 @@ from workloads.cl import program, tiling
 from workloads.cl.device import open_device
 from workloads.ops.window import DataLayout
 
-TRIED_ON_A_CPU = (("NHWC", tiling.TILES[-1]), ("NCHW", tiling.TILES[0]))
+TILES = (
+    tiling.SMALL_TILE,
+    tiling.Tile(32, 32, 16, 4, 4, 1),
+    tiling.Tile(1, 8, 256, 1, 4, 64),
+    tiling.Tile(14, 32, 128, 7, 4, 16),
+    tiling.Tile(128, 64, 16, 8, 8, 1),
+    tiling.Tile(49, 32, 64, 7, 8, 4),
+    tiling.Tile(40, 48, 64, 5, 8, 4),
+)
+TRIED_ON_A_CPU = (("NHWC", TILES[-1]), ("NCHW", TILES[0]))
 
 
 @pytest.mark.parametrize("name", VARIANTS[1::2])
@@ -29,7 +38,7 @@ def test_specialised_builds(rng, name):
         assert_backends_agree("DepthwiseConvolution2d", [x, weights, row], padding=padding)
 
 
-@pytest.mark.parametrize("tile", tiling.TILES, ids=str)
+@pytest.mark.parametrize("tile", TILES, ids=str)
 @pytest.mark.parametrize("layout", DataLayout)
 def test_tile(rng, layout, tile):
     """Rows, columns and terms each spill just over a tile."""
@@ -98,4 +107,4 @@ def test_kernels_are_clean_under_oclgrind(name):
 
 
 def test_a_tile_with_one_slice_is_clean_under_oclgrind():
-    assert_clean_under_oclgrind("gpu-generic", f"{__file__}::test_tile[NCHW-{tiling.TILES[1]}]")
+    assert_clean_under_oclgrind("gpu-generic", f"{__file__}::test_tile[NCHW-{TILES[1]}]")

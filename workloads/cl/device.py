@@ -112,6 +112,7 @@ class Device:
         self.queue = cl.CommandQueue(self.context)
         self.is_cpu = not handle.type & cl.device_type.GPU
         self.pinned = PinnedPool(self.context)
+        self._upload: cl.Event | None = None  # held, as pyopencl waits for it when it is dropped
         self.local_memory = handle.local_mem_size
         self.has_local_memory = handle.local_mem_type == cl.device_local_mem_type.LOCAL
         self.units = handle.max_compute_units
@@ -134,7 +135,13 @@ class Device:
     def upload(self, tensor: Tensor) -> None:
         if tensor.info.size:
             stored = tensor.data.reshape(-1).view(np.uint8)  # buffers have no code for bfloat16
-            cl.enqueue_copy(self.queue, self.buffer(tensor), stored)
+            if self.is_cpu or tensor.constant:
+                cl.enqueue_copy(self.queue, self.buffer(tensor), stored)
+            else:  # from pinned memory, a GPU fetches it while we queue the kernels
+                staged = self.pinned.take(stored.size)
+                staged[:] = stored
+                buffer = self.buffer(tensor)
+                self._upload = cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False)
         tensor.on_device = True
 
 

@@ -61,22 +61,22 @@ class Launch:
             entry_point = f"__attribute__((reqd_work_group_size({group}, 1, 1)))\n{entry_point}"
         macros = "".join(f"#define {macro} {text}\n" for macro, text in defines.items())
         program = build_program(device, ENUMS + macros + source.text + entry_point)
-        self._kernel = cl.Kernel(program, f"run_{self._name}")
+        self.kernel = cl.Kernel(program, f"run_{self._name}")
         #: Held here, as a kernel does not keep its buffers alive.
         self.tensors = [value for value in arguments.values if isinstance(value, Tensor)]
         for index, value in enumerate(arguments.values):
             argument = device.buffer(value) if isinstance(value, Tensor) else value
-            self._kernel.set_arg(index, argument)
-        limit = self._kernel.get_work_group_info(
+            self.kernel.set_arg(index, argument)
+        limit = self.kernel.get_work_group_info(
             cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle
         )
         if group and group > limit:
             raise GroupTooLargeError(limit)
         group = group or min(_preferred_group(device, items), limit, device.largest_group)
-        self._sizes = (-(-items // group) * group,), (group,)
+        self.sizes = (-(-items // group) * group,), (group,)
 
     def enqueue(self) -> cl.Event:
-        return cl.enqueue_nd_range_kernel(self._device.queue, self._kernel, *self._sizes)
+        return cl.enqueue_nd_range_kernel(self._device.queue, self.kernel, *self.sizes)
 
     def enqueue_timed(self) -> KernelTime:
         self._device.time_kernels()
@@ -86,5 +86,5 @@ class Launch:
             event.wait()
             return (event.profile.end - event.profile.start) / 1000
 
-        (items,), (group,) = self._sizes
+        (items,), (group,) = self.sizes
         return KernelTime(f"{self._name} GWS[{items},1,1] LWS[{group},1,1]", duration)

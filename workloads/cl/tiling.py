@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from workloads.cl.arguments import Local
 from workloads.cl.device import Device
@@ -14,7 +17,7 @@ CHUNK = 256  # so many products of 8-bit steps fit in a float's 24 bits
 _ROWS = 6  # their sums fill twelve of AVX2's sixteen registers
 _PANELS = 12
 _SHALLOW = 8  # channels: fewer do not fill a CPU's vector
-_SMALL_PRODUCT = 1 << 16
+_SMALL_PRODUCT, _SMALL_TERMS = 1 << 16, 128
 
 
 @dataclass(frozen=True)
@@ -82,53 +85,62 @@ class Plan:
 
 @dataclass(frozen=True)
 class Tile:
-    """The sizes that `tiled.cl` describes."""
+    """The sizes that `tiled.cl` describes. With arrays for sizes, it stands for many tiles."""
 
-    height: int
-    width: int
-    depth: int
-    rows: int
-    columns: int
-    slices: int
+    height: Any
+    width: Any
+    depth: Any
+    rows: Any
+    columns: Any
+    slices: Any
 
     @property
-    def items(self) -> int:
+    def items(self) -> Any:
         return self.height // self.rows * (self.width // self.columns) * self.slices
 
     @property
-    def quads(self) -> int:
-        """The local memory that a work-group needs."""
+    def quads(self) -> Any:
+        """The local memory that a work-group needs, in groups of four factors."""
         stage = self.height * (self.depth // 4 + 1) + self.depth * self.width // 4
-        totals = self.slices * self.height * self.width // 4 if self.slices > 1 else 0
-        return max(2 * stage, totals)
+        totals = np.where(self.slices > 1, self.slices * self.height * self.width // 4, 0)
+        return np.maximum(2 * stage, totals)
 
-    def cost(self, units: int, product: Product) -> float:
-        """The time of the busiest compute unit, in products. The weights are a fit to an H100."""
-        rounds, steps = -(-self.count(product) // units), -(-product.terms // self.depth)
-        area = self.height * self.width
-        local_reads = area * (1 / self.rows + 1 / self.columns)
-        per_term = area + 1.6 * local_reads + 11.5 * (self.height + self.width)
-        joining, waiting = 12 * area * self.slices, 44_000 * steps
-        return rounds * (steps * self.depth * per_term + joining) + waiting
-
-    def count(self, product: Product) -> int:
+    def count(self, product: Product) -> Any:
         return product.count * -(-product.rows // self.height) * -(-product.columns // self.width)
 
+    def cost(self, units: int, product: Product) -> Any:
+        """The time of the busiest compute unit, in cycles. The weights are a fit to an H100."""
+        tiles, steps = -(-self.count(product) // units), -(-product.terms // self.depth)
+        warps, area = -(-self.items // 32), self.height * self.width
+        loads = self.depth * (self.height + self.width) / (4 * self.items)  # each work-item's
+        registers = self.rows * self.columns + 4 * self.rows + self.columns + 4 * loads + 32
+        at_once = np.minimum(
+            np.minimum(64 // warps, 14_000 // self.quads), 2048 // (registers * warps)
+        )
+        waves = np.ceil(tiles / np.maximum(at_once, 1))
+        products = -(-tiles * warps // 4) * self.depth * area / self.items
+        per_step = products + tiles * warps * (10 + 5.4 * loads) + waves * (64 + 16 * loads)
+        joining = 23 * self.slices * -(-area // (4 * self.items))
+        return steps * per_step + waves * (1900 + joining) + 0.15 * tiles * area
 
-#: Small products take the first that fits the device, and so share a program.
-TILES = (
-    Tile(16, 16, 16, 4, 4, 4),
-    Tile(32, 32, 16, 4, 4, 1),
-    Tile(16, 16, 8, 4, 4, 1),
-    Tile(8, 8, 256, 4, 4, 64),
-    Tile(16, 16, 128, 4, 4, 16),
-    Tile(16, 32, 64, 4, 4, 8),
-    Tile(32, 32, 64, 4, 4, 4),
-    Tile(64, 16, 16, 4, 4, 2),
-    Tile(64, 64, 32, 8, 4, 2),
-    Tile(64, 64, 32, 8, 8, 2),
-    Tile(128, 64, 16, 8, 8, 1),
-)
+
+#: Small products take this one, if it fits the device, and so share a program.
+SMALL_TILE = Tile(16, 16, 16, 4, 4, 4)
+
+
+@cache
+def _candidates(largest_group: int, local_quads: int) -> Tile:
+    """All tiles of a sensible form that fit a work-group and its local memory."""
+    axes = (1, 2, 4, 5, 6, 7, 8), (1, 2, 4, 7, 8, 16), (4, 8), (1, 2, 4, 6, 8, 12, 16, 32)
+    rows, down, columns, across, slices, quads = map(
+        np.ravel, np.meshgrid(*axes, 2 ** np.arange(7), 2 ** np.arange(4))
+    )
+    every = Tile(rows * down, columns * across, 4 * slices * quads, rows, columns, slices)
+    fits = (every.items <= largest_group) & (every.quads < local_quads)
+    fills_warps = (every.items % 16 == 0) & (every.items >= min(largest_group, 64))
+    loads_fit_registers = every.depth * (every.height + every.width) <= 48 * every.items
+    chosen = fits & fills_warps & loads_fit_registers & (every.depth >= 8)
+    return Tile(*(sizes[chosen] for sizes in vars(every).values()))
 
 
 def plan_blocks(device: Device, product: Product, offsets: Tensor | None) -> Plan:
@@ -144,7 +156,7 @@ def plan_blocks(device: Device, product: Product, offsets: Tensor | None) -> Pla
 def plan_tiles(device: Device, product: Product, factor: DataType, largest_group: int) -> Plan:
     tile = choose_tile(device, product, factor, largest_group)
     defines: dict[str, object] = {name.upper(): size for name, size in vars(tile).items()}
-    items, arguments = tile.count(product) * tile.items, {"shared": Local(tile.quads)}
+    items, arguments = tile.count(product) * tile.items, {"shared": Local(int(tile.quads))}
     return Plan("tiled", items, tile.items, defines, arguments, tile.width, tile.depth)
 
 
@@ -152,8 +164,11 @@ def choose_tile(device: Device, product: Product, factor: DataType, largest_grou
     # Where local memory is only cache, as on Mali, large work-groups gain little and may not fit.
     items = min(largest_group, 256 if device.has_local_memory else 64)
     quads = device.local_memory // (4 * factor.numpy.itemsize)
-    tiles = [tile for tile in TILES if tile.items <= items and tile.quads < quads]
-    require(tiles, f"the device's work-groups of {items} are too small for a matrix product")
-    if product.count * product.rows * product.columns * product.terms < _SMALL_PRODUCT:
-        return tiles[0]
-    return min(tiles, key=lambda tile: tile.cost(device.units, product))
+    tiles = _candidates(items, quads)
+    require(len(tiles.rows), f"the device's work-groups of {items} are too small for a product")
+    products = product.count * product.rows * product.columns * product.terms
+    is_small = products < _SMALL_PRODUCT and product.terms <= _SMALL_TERMS
+    if is_small and SMALL_TILE.items <= items and SMALL_TILE.quads < quads:
+        return SMALL_TILE
+    best = tiles.cost(device.units, product).argmin()
+    return Tile(*(int(sizes[best]) for sizes in vars(tiles).values()))
