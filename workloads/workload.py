@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from workloads import log, profiling
 from workloads.errors import BackendUnavailableError, Error, InvalidArgumentError, require
@@ -32,6 +32,14 @@ class Support:
 
     def __bool__(self) -> bool:
         return not self.reason
+
+
+class Executable(Protocol):
+    def execute(self) -> None: ...
+
+
+#: Some work of an inference, and the tensors that are dead once it is done.
+Turn = tuple[Executable, list[Tensor]]
 
 
 class Workload(ABC, Generic[D]):

@@ -17,10 +17,10 @@ from armdebug.run.deliveries import Deliveries
 from armdebug.runtimes.executor import DebugTarget, Executor, origin_of, require_selected
 from workloads.errors import Error
 from workloads.ops.debug import DebugDescriptor
-from workloads.profiling import scope
+from workloads.profiling import current_event, scope
 from workloads.reference.debug import RefDebugWorkload
 from workloads.tensor import Array, Tensor
-from workloads.workload import Workload, workload_class
+from workloads.workload import Turn, Workload, workload_class
 
 
 class Runtime(Executor):
@@ -77,13 +77,16 @@ class Runtime(Executor):
         self._outputs = [tensors[slot] for slot in network.outputs.values()]
         layers = [layer for layer in network.layers if layer.operator.family]
         workloads = [self._workload(layer, tensors) for layer in layers]
-        if any(workload.backend == "GpuAcc" for workload in workloads):
-            from workloads.cl.fusion import fuse  # CpuRef alone need not wait for OpenCL
+        if uses_opencl := any(workload.backend == "GpuAcc" for workload in workloads):
+            from workloads.cl.fusion import fuse, join  # CpuRef alone need not wait for OpenCL
 
             workloads = fuse(workloads, self._outputs)
-        self._steps = list(zip(workloads, share_memory(network, tensors, workloads), strict=True))
+        expiring = share_memory(network, tensors, workloads)
         for workload in workloads:
             workload.build()
+        #: A profiler times each workload, so it gets the turns that are not joined.
+        self._turns: list[Turn] = list(zip(workloads, expiring, strict=True))
+        self._joined_turns = join(self._turns) if uses_opencl else self._turns
 
     def _workload(self, layer: Layer, tensors: dict[Any, Tensor]) -> Workload[Any]:
         inputs = [slot and tensors[slot] for slot in layer.inputs]
@@ -112,7 +115,9 @@ class Runtime(Executor):
                 for tensor, array in zip(self._inputs, inputs, strict=True):
                     tensor.data = array
             with scope("Execute"), self._deliveries:
-                for workload, expiring in self._steps:
+                for workload, expiring in (
+                    self._turns if current_event.get() else self._joined_turns
+                ):
                     workload.execute()
                     for tensor in expiring:
                         tensor.release()

@@ -1,5 +1,6 @@
 """Networks on a GPU, where the steps of neighbouring layers are fused, against CpuRef."""
 
+from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
@@ -15,13 +16,14 @@ def normal(rng, *shape):
 
 
 def kernels_of(network, rng, **options):
-    """The kernels that one inference launches. Two inferences must agree with CpuRef's."""
+    """The kernels that one inference launches. Three inferences must agree with CpuRef's."""
     with variant("gpu-generic"):
         runtime = armdebug.Runtime(network, ["GpuAcc", "CpuRef"], **options)
     reference = armdebug.Runtime(network)
-    for _ in range(2):
+    profiler = Profiler()
+    for context in (nullcontext(), nullcontext(), profiler):
         inputs = [normal(rng, *slot.info.shape) for slot in network.inputs.values()]
-        with Profiler() as profiler:
+        with context:
             outputs = runtime.run(inputs)
         for name, expected in reference.run(inputs).items():
             np.testing.assert_allclose(outputs[name], expected, rtol=1e-4, atol=1e-4)

@@ -1,14 +1,14 @@
 """Whole networks on GpuAcc: what reaches a sink, and what they hold and queue."""
 
 import gc
+import re
 import tracemalloc
-from unittest import mock
 
 import numpy as np
-import pyopencl as cl
 import pytest
 
 import armdebug
+from workloads import Profiler
 from workloads.cl import pinned
 from workloads.cl.device import Memory, open_device
 
@@ -92,12 +92,13 @@ def cost(layers, batch):
     """Device memory, and work-items queued."""
     before = device_bytes()
     runtime = armdebug.Runtime(chain(layers, batch), ["GpuAcc"])
-    with mock.patch.object(cl, "enqueue_nd_range_kernel", wraps=cl.enqueue_nd_range_kernel) as spy:
+    with Profiler() as profiler:
         assert runtime.run(np.zeros((batch, 64), np.float32))["y"].min() == layers
-    return np.array([device_bytes() - before, sum(call.args[2][0] for call in spy.mock_calls)])
+    labels = [kernel.label for event in profiler.root.walk() for kernel in event.kernels]
+    return np.array([device_bytes() - before, sum(int(re.findall(r"\d+", x)[0]) for x in labels)])
 
 
 def test_cost_grows_no_faster_than_the_job():
-    base = cost(10, 128)
-    assert all(cost(10, 1280) <= 10 * base)
-    assert all(cost(100, 128) <= [1, 10] * base)
+    base = cost(48, 128)
+    assert all(cost(48, 1280) <= 10 * base)
+    assert all(cost(480, 128) <= [1, 10] * base)

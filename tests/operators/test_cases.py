@@ -109,7 +109,7 @@ def test_a_reference_workload_is_freed_at_once(case, samples):
     try:
         runtime = armdebug.Runtime(sample.network)
         runtime.run(sample.inputs)
-        alive = weakref.WeakSet(workload for workload, _ in runtime._steps)
+        alive = weakref.WeakSet(workload for workload, _ in runtime._turns)
         del runtime
         assert not list(alive)
     finally:

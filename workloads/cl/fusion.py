@@ -11,13 +11,15 @@ A Debug layer reads its tensor from outside, so all that is dumped is computed a
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain, groupby
 from typing import Any
 
+from workloads.cl.commands import Commands
 from workloads.cl.step import Step
 from workloads.cl.view import Relocation, View
 from workloads.cl.workload import ClWorkload
 from workloads.tensor import DataType, Domain, Tensor
-from workloads.workload import Workload
+from workloads.workload import Turn, Workload
 
 _MOST_STAGES = 16  # bounds a kernel's arguments and its time to compile
 
@@ -37,9 +39,32 @@ def fuse(workloads: Sequence[Workload[Any]], outputs: Iterable[Tensor]) -> list[
     for step in plan.steps():
         plan.lay_out(step)
     shared = {tensor for w in workloads for tensor in (*w.inputs, *w.outputs) if tensor}
+    # A network that compiles programs for its large layers may as well do so for the small ones.
+    largest = max((tensor.info.size for w in on_device for tensor in w.outputs), default=0)
     for workload in on_device:
-        workload.keep_steps([step for step in workload.steps if step in plan.position], shared)
+        workload.keep_steps(
+            [step for step in workload.steps if step in plan.position], shared, largest
+        )
     return [w for w in workloads if not isinstance(w, ClWorkload) or w.steps]
+
+
+def join(turns: Iterable[Turn]) -> list[Turn]:
+    """The same turns, with one for each run of built workloads that only queue kernels."""
+    joined: list[Turn] = []
+    for only_queues, run in groupby(turns, lambda turn: _only_queues(turn[0])):
+        if only_queues:
+            workloads, expiring = zip(*run, strict=True)
+            commands = Commands.joined([workload.commands for workload in workloads])
+            joined.append((commands, list(chain(*expiring))))
+        else:
+            joined += run
+    return joined
+
+
+def _only_queues(workload: object) -> bool:
+    if not isinstance(workload, ClWorkload):
+        return False
+    return not (workload.operator.stateful or workload.commands.guards)
 
 
 class _Plan:

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from workloads.cl.commands import NO_REPORT, Commands
 from workloads.cl.device import choose_device, driver_errors, open_device
 from workloads.cl.launch import GroupTooLargeError, Launch
 from workloads.cl.step import Step, tensors_in
-from workloads.errors import Error, InvalidArgumentError, require
-from workloads.profiling import current_event
+from workloads.errors import Error, require
 from workloads.tensor import DataType, Shape, Tensor, TensorInfo
 from workloads.workload import D, Workload
-
-_NO_REPORT = np.array([0, np.iinfo(np.int32).min], np.int32)
 
 
 class ClWorkload(Workload[D]):
@@ -37,11 +35,10 @@ class ClWorkload(Workload[D]):
         #: The most work-items that a step may put in a work-group.
         self.largest_group = self.device.largest_group
         self.steps: list[Step] = []
-        self._launches: list[Launch] = []
+        self.commands = Commands(self.device, list(filter(None, self.inputs)), list(self.outputs))
         self._is_building = self._runs_once = False
         self._copies: dict[Tensor, Tensor] = {}
-        self._guards: list[tuple[Tensor, str]] = []
-        self._sources, self._results = list(filter(None, self.inputs)), list(self.outputs)
+        self._least_work = 0
         if any(info.size for info in self.output_infos):
             with driver_errors:
                 self.plan()
@@ -49,12 +46,16 @@ class ClWorkload(Workload[D]):
     def tensors(self) -> list[Tensor]:
         return [*(tensor for step in self.steps for tensor in step.tensors()), *self.outputs]
 
-    def keep_steps(self, steps: list[Step], shared: set[Tensor]) -> None:
-        """Take these steps after fusion. They may now use `shared` tensors of other workloads."""
-        self.steps = steps
+    def keep_steps(self, steps: list[Step], shared: set[Tensor], least_work: int) -> None:
+        """Take these steps after fusion. They may now use `shared` tensors of other workloads.
+
+        Their programs are chosen as if each had at least `least_work`.
+        """
+        self.steps, self._least_work = steps, least_work
+        sources, results = self.commands.sources, self.commands.results
         written = [step.output.tensor for step in steps if step.output]
-        self._results += [t for t in written if t in shared and t not in self._sources]
-        self._sources += [t for t in self.tensors() if t in shared and t not in self._results]
+        results += [tensor for tensor in written if tensor in shared and tensor not in sources]
+        sources += [t for t in self.tensors() if t in shared and t not in results]
 
     def build(self) -> None:
         try:
@@ -66,19 +67,19 @@ class ClWorkload(Workload[D]):
             raise
         self.steps.clear()
         self._copies.clear()
-        bound = {tensor for launch in self._launches for tensor in launch.tensors}
-        self._uploads = [tensor for tensor in dict.fromkeys(self._sources) if tensor in bound]
+        bound = {tensor for launch in self.commands.launches for tensor in launch.tensors}
+        self.commands.sources = [t for t in dict.fromkeys(self.commands.sources) if t in bound]
 
     def _build(self, step: Step) -> None:
         """Add a step's launches, with smaller work-groups if a kernel cannot have the device's."""
-        first, was_building = len(self._launches), self._is_building
+        first, was_building = len(self.commands.launches), self._is_building
         self._is_building = True
         try:
             step.build(step)
         except GroupTooLargeError as error:
             self.largest_group = min(error.limit, self.largest_group // 2)
             require(self.largest_group, "the device's work-groups are too small")
-            del self._launches[first:]
+            del self.commands.launches[first:]
             self._build(step)
         self._is_building = was_building
 
@@ -114,11 +115,11 @@ class ClWorkload(Workload[D]):
         `work` is about how many elements it reads, if that is not `items`. Each set of `defines`
         costs a program of its own.
         """
-        work = 0 if self._runs_once else work or items
+        work = 0 if self._runs_once else max(work or items, self._least_work)
 
         def build(_: Step | None = None) -> None:
             launch = Launch(self.device, kernel, items, values, work, group, defines or {})
-            self._launches.append(launch)
+            self.commands.launches.append(launch)
 
         if items and self._is_building:
             build()
@@ -153,8 +154,8 @@ class ClWorkload(Workload[D]):
 
         `{}` in it stands for the largest value reported. Each execution waits for the device.
         """
-        guard = self.table(_NO_REPORT, DataType.INT32)
-        self._guards.append((guard, message))
+        guard = self.table(NO_REPORT, DataType.INT32)
+        self.commands.guards.append((guard, message))
         return guard
 
     @contextmanager
@@ -170,33 +171,13 @@ class ClWorkload(Workload[D]):
             self._copies[tensor] = copy = Tensor(tensor.info)
             copy.data = tensor.data
             self.device.upload(copy)
-        first, ran_once = len(self._launches), self._runs_once
+        first, ran_once = len(self.commands.launches), self._runs_once
         self._runs_once = True  # so they share generic programs, which cost no compiling
         yield self._copies[tensor]
         self._runs_once = ran_once
-        for launch in self._launches[first:]:
+        for launch in self.commands.launches[first:]:
             launch.enqueue()
-        del self._launches[first:]
+        del self.commands.launches[first:]
 
     def run(self) -> None:
-        with driver_errors:
-            for tensor in self._uploads:
-                if not tensor.on_device:
-                    self.device.upload(tensor)
-            if event := current_event.get():
-                event.kernels += [launch.enqueue_timed() for launch in self._launches]
-            else:
-                for launch in self._launches:
-                    launch.enqueue()
-            for tensor in self._results:
-                tensor.written_on_device()
-            for guard, message in self._guards:
-                self._check_guard(guard, message)
-
-    def _check_guard(self, guard: Tensor, message: str) -> None:
-        guard.written_on_device()
-        reported, value = guard.data
-        if reported:
-            guard.data = _NO_REPORT
-            self.device.upload(guard)
-            raise InvalidArgumentError(message.format(value))
+        self.commands.execute()
