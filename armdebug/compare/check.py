@@ -88,9 +88,10 @@ def _walk(
         totals = drift.follow(readings, judgements)
         ledger.enter(layer)
         for reading, row, own, total in zip(readings, rows, judgements, totals, strict=True):
-            extremes.watch(reading)
             if reading.is_listed:
                 _add_row(ledger, reading, row, own, total)
+            if not ledger.is_after_fault(reading.ref.slot):  # what a fault makes forecasts nothing
+                extremes.watch(reading)
             expected = None if reading.ref.is_copy else drift.outputs.get(reading.ref.slot)
             if expected is not None and reading.dumped and total:
                 ledger.outputs.append(output_of(row, expected, reading.dumped.values))

@@ -45,9 +45,10 @@ class Span:
         """The last step's trial, or that of `until`. `swap` is a step and what runs instead."""
         values = dict(self.known)
         for operation in self.operations:
-            inputs = operation.gather(values)
+            run = swap[1] if swap and swap[0] is operation else operation
+            inputs = run.gather(values)
             assert inputs is not None
-            replay = Replay(swap[1] if swap and swap[0] is operation else operation, inputs)
+            replay = Replay(run, inputs)
             if operation is (until or self.last):
                 break
             results = replay.bounded if bounded else replay.results

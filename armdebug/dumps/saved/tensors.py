@@ -63,7 +63,8 @@ class Saved:
         dump, outputs = self.dump, set(self.network.outputs.values())
         slots = {self.slots.get(record) for record in self.records}
         has_inner = any(s not in outputs and s.layer.inputs for s in filter(None, slots))
-        is_ends = slots <= {*outputs, *self.network.inputs.values()} and slots >= outputs
+        ends = {*self.network.outputs, *self.network.inputs}
+        is_ends = slots >= outputs and all(record.name in ends for record in self.records)
         # Debug layers print every tensor, so a log that holds only these has lost the others.
         is_log = any(record.guid for record in self.records)
         outputs_only = not has_inner and (dump.outputs_only or (is_ends and not is_log))
