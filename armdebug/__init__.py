@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from armdebug.compare.explain.hypotheses import register_hypothesis as register_hypothesis
     from armdebug.dumps.dump import Dump as Dump
     from armdebug.dumps.problems import DamagedRecordError as DamagedRecordError
-    from armdebug.dumps.read.loading import load as load
     from armdebug.dumps.record import Record as Record
     from armdebug.dumps.text.formatting import format_record as format_record
     from armdebug.dumps.write.sinks import stdout_sink as stdout_sink
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from armdebug.run.runtime import Runtime as Runtime
     from armdebug.runtimes.dialect import Dialect as Dialect
     from armdebug.runtimes.dialects import register_dialect as register_dialect
+    from armdebug.runtimes.loading import load as load
     from armdebug.runtimes.python import PythonRunner as PythonRunner
     from armdebug.runtimes.runner import register_runtime as register_runtime
     from armdebug.runtimes.target import Target as Target
@@ -61,7 +61,7 @@ _HOMES = {
     "diff": "armdebug.api",
     "load_network": "armdebug.formats",
     "format_record": "armdebug.dumps.text.formatting",
-    "load": "armdebug.dumps.read.loading",
+    "load": "armdebug.runtimes.loading",
     "register_custom_operator": "armdebug.formats.custom",
     "register_hypothesis": "armdebug.compare.explain.hypotheses",
     "register_dialect": "armdebug.runtimes.dialects",

@@ -11,7 +11,6 @@ from armdebug.cli import data_flags
 from armdebug.cli.target_flags import target_options
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.folder import default_folder
-from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
 from armdebug.formats import load_network
 from armdebug.formats.format import format_named
@@ -29,6 +28,7 @@ from armdebug.run.inputs import (
 )
 from armdebug.run.runtime import Runtime
 from armdebug.runtimes.executor import DebugTarget
+from armdebug.runtimes.loading import load
 from armdebug.runtimes.target import Target
 from workloads.errors import require
 from workloads.parallel import set_threads

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Union
 
 from armdebug.dumps.dump import Dump
-from armdebug.dumps.read.loading import from_arrays, load
+from armdebug.dumps.read.loading import from_arrays
 from armdebug.dumps.record import Record
+from armdebug.runtimes.loading import load
 from workloads.errors import Error
 from workloads.tensor import Array, Shape
 

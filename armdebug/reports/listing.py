@@ -3,14 +3,15 @@
 import logging
 import math
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import Problem
 from armdebug.dumps.record import Record
 from armdebug.dumps.summary import Summary, summarize_record
 from armdebug.reports.terminal import fit, progress, reader_may_leave, style, table, wrap
-from armdebug.reports.words import counted, placed
+from armdebug.reports.words import acceleration, counted, placed
+from armdebug.runtimes.armnn.order import is_input
 from workloads.errors import require
 
 _log = logging.getLogger(__name__)
@@ -30,10 +31,16 @@ def print_listing(dump: Dump) -> list[Problem]:
 def _print_rows(dump: Dump, rows: list[Row], problems: list[Problem]) -> None:
     print(wrap(_headline(dump, rows, problems)))
     has_slots = any(record.slot for record in dump)
+    backends = _backends(dump)
     for inference, members in groupby(rows, key=lambda row: row[0].inference):
         print(style(f"\ninference {inference}", "bold") if dump.inferences > 1 else "")
         header = ["layer", *["slot"] * has_slots, "shape", "dtype", "min", "max", "NaN", "Inf"]
-        cells = [_cells(record, summary, has_slots) for record, summary in members]
+        shown = list(members)
+        cells = [_cells(record, summary, has_slots) for record, summary in shown]
+        if backends:
+            header.append("ran on")
+            for (record, _), row in zip(shown, cells, strict=True):
+                row.append(backends.get(record, ""))
         print(*table(header, cells, "<".ljust(len(header), ">"), keep_names=True), sep="\n")
 
 
@@ -70,13 +77,32 @@ def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
         sentences.append(f"NaN or Inf in {len(flagged):,} of them; the first: {first}.")
     elif not problems:
         sentences.append("All are finite.")
+    if dump.is_accelerated:
+        layers = {r.name: r.accelerated for r in _backends(dump) if not _is_constant(r)}
+        fell_back = [name for name, is_accelerated in layers.items() if not is_accelerated]
+        sentences.append(acceleration(len(layers) - len(fell_back), fell_back))
     return " ".join(sentences)
+
+
+def _backends(dump: Dump) -> dict[Record, str]:
+    """Where each layer ran, for a dump of Arm NN's that shows an accelerator. Inputs do not run."""
+    if not dump.is_accelerated:
+        return {}
+    leading = takewhile(lambda record: is_input(record.name) and not record.accelerated, dump)
+    inputs = {(record.name, record.slot) for record in leading}
+    layers = (r for r in dump if r.accelerated or (r.name, r.slot) not in inputs)
+    return {record: "accelerator" if record.accelerated else "CpuRef" for record in layers}
+
+
+def _is_constant(record: Record) -> bool:
+    if record.origin:
+        return record.origin.operator == "Constant"
+    return record.name.startswith("Constant")
 
 
 def listed_name(record: Record) -> str:
     """A constant's name is often those of many tensors joined. `show` takes the short form too."""
-    is_constant = record.origin.operator == "Constant" if record.origin else False
-    if is_constant or record.name.startswith("Constant"):
+    if _is_constant(record):
         return fit(record.name, _LONGEST_CONSTANT)
     return record.name or "(unnamed)"
 

@@ -64,6 +64,8 @@ def _real(record: Record, selection: Selection, stored: Array) -> Array | None:
 
 def _facts(record: Record) -> Iterator[str]:
     yield str(record.info or f"{list(record.shape)}; the dump does not give the dtype")
+    if record.accelerated:
+        yield "It ran on an accelerator."
     if origin := record.origin:
         inputs = [f"{name} (slot {slot})" if slot else name for name, slot in origin.inputs]
         yield f"{origin.operator} on {origin.backend}" + f", from {', '.join(inputs)}" * bool(

@@ -15,7 +15,6 @@ import numpy as np
 from armdebug.dumps import manifest, npy
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.read import source as dump_source
-from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
 from armdebug.formats.refusals import SampleShape, ShapeFinder
 from armdebug.graph.fitting import open_shape
@@ -32,6 +31,7 @@ from armdebug.run.data.sources import (
     raw_source,
 )
 from armdebug.run.data.values import Input, Meaning, Scaling
+from armdebug.runtimes.loading import load
 from workloads.errors import Error, InvalidArgumentError, require
 from workloads.tensor import Array, Shape, TensorInfo
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DumpError
-from armdebug.dumps.read.loading import load
 from armdebug.dumps.record import Record
 from armdebug.dumps.saved import interpret
 from armdebug.formats import load_network
@@ -29,6 +28,7 @@ from armdebug.runtimes.jobs import (
     last_words,
     shaped,
 )
+from armdebug.runtimes.loading import load
 from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Step, Trip

@@ -23,6 +23,8 @@ queue = cl.CommandQueue(context)
 def compiled(source, options, name):
     # The kernels define convert_uchar2_sat and its kin as themselves, which hides PoCL's macros.
     source = re.sub(r"#define (convert_\w+)\s+\1\b", "", source)
+    # They also paste function names together, which PoCL has renamed by then.
+    options += "".join(f" -D_cl_{name}_op={name}_op" for name in ("abs", "sqrt", "tanh"))
     options = options.replace("-cl-arm-non-uniform-work-group-size", "")
     program = cl._cl._Program(context, source)  # `cl.Program` would leave a copy of each failure
     program._build(f"-w {options}".encode())

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO, Protocol
 
 from armdebug.dumps import manifest, npy
 from armdebug.dumps.dump import Dump
@@ -17,15 +17,11 @@ from armdebug.dumps.read import tensor_files
 from armdebug.dumps.read.archives import is_litter
 from armdebug.dumps.read.collector import Collector
 from armdebug.dumps.read.logs import text_fields
-from armdebug.dumps.read.order import in_execution_order
 from armdebug.dumps.read.source import RAW_SUFFIXES
 from armdebug.dumps.read.tensor_files import Fields
 from armdebug.dumps.text.headers import Header, find_headers
 from armdebug.dumps.text.parsing import parse_values
 from workloads.tensor import Array
-
-if TYPE_CHECKING:
-    from armdebug.graph.network import Network
 
 #: The files that hold a tensor each. Only the first kind that a folder has is read, as the others
 #: are then more likely notes or inputs.
@@ -45,7 +41,7 @@ class Container(Protocol):
     def size(self, name: str) -> int: ...
 
 
-def read_container(container: Container, names: list[str], network: "Network | None") -> Dump:
+def read_container(container: Container, names: list[str]) -> Dump:
     if manifest.FILE in names:
         return _read_ours(container, set(names))
     names = [name for name in names if not is_litter(name)]
@@ -56,16 +52,12 @@ def read_container(container: Container, names: list[str], network: "Network | N
         _add_file(
             found, container, file, {"name": key}, {"inference": inference} if inference else {}
         )
-    is_ordered = container.is_ordered or network is not None
-    records = found.records
-    if network or not container.is_ordered:
-        records = in_execution_order(records, network)
     one_per_name = any(file.endswith(".numpy") for file in files)
     return Dump(
-        records,
+        found.records,
         container.path,
         problems=found.problems,
-        ordered=is_ordered,
+        ordered=container.is_ordered,
         one_per_name=one_per_name,
     )
 

@@ -1,7 +1,7 @@
 """Reading a log: what Arm NN's `-p` printed, over any number of inferences."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DumpError, Problem
 from armdebug.dumps.read.collector import Collector
-from armdebug.dumps.read.order import start_of_inference
 from armdebug.dumps.read.source import Source
 from armdebug.dumps.record import MAX_RECORDS
 from armdebug.dumps.text.headers import Header, find_headers
@@ -18,13 +17,16 @@ from armdebug.dumps.text.parsing import parse_values
 from armdebug.dumps.text.rejoining import rejoined
 from workloads.tensor import Array
 
+#: Whether a layer of this name is an input, and so begins an inference.
+IsInput = Callable[[str], bool]
 
-def read_log(source: Source, path: Path) -> Dump:
+
+def read_log(source: Source, path: Path, is_input: IsInput) -> Dump:
     headers = list(islice(find_headers(source.descriptor), MAX_RECORDS + 1))
     if len(headers) > MAX_RECORDS:
         raise DumpError(f"{source.label}: over the limit of {MAX_RECORDS:,} records")
     headers, joined = _rejoin(source, headers)
-    found, inferences = Collector(), _split_inferences(headers)
+    found, inferences = Collector(), _split_inferences(headers, is_input)
     for inference, members in enumerate(inferences):
         for header in members:
             where, fields = f"{source.label}: line {header.line}", text_fields(header, inference)
@@ -83,7 +85,7 @@ def _key(header: Header) -> Hashable:
     return header.guid, header.name, header.slot
 
 
-def _split_inferences(headers: list[Header]) -> list[list[Header]]:
+def _split_inferences(headers: list[Header], is_input: IsInput) -> list[list[Header]]:
     """Names repeat within an inference, but a guid and slot come again only in the next one."""
     has_guids = len({header.guid for header in headers if header.name is not None}) > 1
     inferences: list[list[Header]] = [[]]
@@ -97,18 +99,19 @@ def _split_inferences(headers: list[Header]) -> list[list[Header]]:
             seen.add(key)
         inferences[-1].append(header)
     if has_guids and len(inferences) > 1:
-        inferences = _regroup(inferences)
+        inferences = _regroup(inferences, is_input)
     return [part for members in inferences for part in _split_reloads(members)]
 
 
-def _regroup(inferences: list[list[Header]]) -> list[list[Header]]:
+def _regroup(inferences: list[list[Header]], is_input: IsInput) -> list[list[Header]]:
     """An inference that lost its first records has taken those of the next: give them back.
 
     Otherwise its layers would be judged on another inference's input.
     """
     fullest = [header for header in max(inferences, key=len) if header.name is not None]
     is_shifted = len(inferences[-1]) < len(fullest)
-    start = start_of_inference([header.name or "" for header in fullest]) if is_shifted else 0
+    inputs = (place for place, header in enumerate(fullest) if is_input(header.name or ""))
+    start = next(inputs, 0) if is_shifted else 0
     places = {_key(header): (i - start) % len(fullest) for i, header in enumerate(fullest)}
     regrouped: list[list[Header]] = [[]]
     last = -1

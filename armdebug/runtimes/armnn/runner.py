@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from armdebug.dumps.dump import Dump
-from armdebug.dumps.read.loading import load
 from armdebug.graph.network import Slot
 from armdebug.runtimes.command import as_text
 from armdebug.runtimes.jobs import (
@@ -21,6 +20,7 @@ from armdebug.runtimes.jobs import (
     last_words,
     shaped,
 )
+from armdebug.runtimes.loading import load
 from armdebug.runtimes.runner import Runner, register_runtime
 from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Step, Trip

@@ -43,12 +43,8 @@ def in_execution_order(records: Iterable[Record], network: "Network | None") -> 
     return sorted(records, key=rank)
 
 
-def start_of_inference(names: Iterable[str]) -> int:
-    """Where the inputs come among names that may begin in mid-inference; 0 if none tells."""
-    return next((place for place, name in enumerate(names) if _is_input(name)), 0)
-
-
-def _is_input(name: str) -> bool:
+def is_input(name: str) -> bool:
+    """Arm NN names all else by a pattern."""
     return not any(pattern.search(name) for pattern in (_PARSER_INDEX, _DELEGATE_INDEX, _HELPER))
 
 
@@ -58,7 +54,8 @@ def _stage(name: str) -> int:
         return 4
     if _BEFORE.match(name):
         return 1 if name.startswith("Constant:") else -1
-    return 2 * bool(_ACTIVATION.search(name)) + name.startswith("ExpandDims:")
+    stage = 2 if _ACTIVATION.search(name) else 0
+    return stage + 1 if name.startswith("ExpandDims:") else stage
 
 
 def _natural(name: str) -> list[str | int]:
