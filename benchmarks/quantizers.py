@@ -7,6 +7,7 @@ The photographs are those that scikit-image ships.
 import contextlib
 import io
 import logging
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -89,10 +90,19 @@ class Reader(quantization.CalibrationDataReader):
         return next(self._samples, None)
 
 
-def quantize_onnx(source, path, data, form="QDQ", **options):
+def quantize_onnx(source, path, data, form="QDQ", ranges=None, mended=None, **options):
+    """`ranges` are those of some tensors. The weights of the node `mended` go by channel."""
     logging.getLogger().setLevel(logging.ERROR)
+    overrides = {
+        tensor: [{"rmin": np.float32(low), "rmax": np.float32(high)}]
+        for tensor, (low, high) in (ranges or {}).items()
+    }
+    for node in onnx.load(source).graph.node:
+        if node.name == mended:
+            overrides[node.input[1]] = [{"axis": 0, "symmetric": True}]
     options = {"per_channel": True, "quant_format": quantization.QuantFormat[form], **options}
-    quantization.quantize_static(source, path, Reader(source, data), **options)
+    extra = {"TensorQuantOverrides": overrides}
+    quantization.quantize_static(source, path, Reader(source, data), extra_options=extra, **options)
     return path
 
 
@@ -121,15 +131,18 @@ def with_signature(source, path):
     return path
 
 
-def quantize_tflite(source, path, data, recipe=(), ranges=None, per_channel=True):
-    """With int8 weights and activations, but for `recipe`'s entries and the `ranges` given."""
+def quantize_tflite(source, path, data, recipe=None, ranges=None, per_channel=True, mended=None):
+    """By default, to int8. `ranges` and `mended` are as for `quantize_onnx`."""
     from ai_edge_quantizer import quantizer
     from ai_edge_quantizer import recipe as recipes
 
     usual = recipes.static_wi8_ai8()
     if not per_channel:
         usual[0]["op_config"]["weight_tensor_config"]["granularity"] = "TENSORWISE"
-    tool = quantizer.Quantizer(str(source), [*usual, *recipe])
+    for layer in armdebug.load_network(source).layers:
+        if layer.name in (mended, f"{mended}:RELU") and (tensor := layer.outputs[0].tensor):
+            usual.append(recipes.static_wi8_ai8()[0] | {"regex": f"^{re.escape(tensor[1])};$"})
+    tool = quantizer.Quantizer(str(source), recipe or usual)
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         calibration = tool.calibrate(signature_data(source, data), num_threads=1)
         for tensor, (low, high) in (ranges or {}).items():

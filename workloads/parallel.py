@@ -1,6 +1,7 @@
 """Compiled loops, and spreading them over the cores."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -12,6 +13,7 @@ _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else o
 _WORK_PER_THREAD = 150_000  # simple operations: fewer take less time than waking a thread
 _pool = ThreadPoolExecutor(_CORES, thread_name_prefix="armdebug")
 _threads = _CORES
+_this_thread = threading.local()
 
 
 def compiled(function: Function) -> Function:
@@ -34,13 +36,23 @@ def set_threads(count: int) -> None:
     _threads = count or _CORES
 
 
+def thread_count() -> int:
+    """How many threads the calling one may spread its loops over."""
+    return 1 if hasattr(_this_thread, "works_alone") else _threads
+
+
+def work_alone() -> None:
+    """Keep this thread's loops to itself, as other threads have work for the other cores."""
+    _this_thread.works_alone = True
+
+
 def spread(loop: Callable[..., object], count: int, *arguments: object, cost: int = 1) -> None:
     """Call `loop(start, stop, *arguments)` on pieces of `range(count)`, side by side.
 
     `cost` is about how many simple operations one item takes.
     """
     pieces = min(_threads, count, count * cost // _WORK_PER_THREAD)
-    if pieces <= 1:
+    if pieces <= 1 or thread_count() == 1:
         loop(0, count, *arguments)
         return
     first, *rest = pairwise(count * piece // pieces for piece in range(pieces + 1))

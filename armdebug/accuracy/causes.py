@@ -121,7 +121,9 @@ def _wrong_bias(study: Study, block: Block, channel: int, noise: float) -> resul
     """A block's result for zeros is its bias, whatever was folded into it."""
     assert block.twin and block.weighted
     zeros: Values = {
-        slot: np.zeros(slot.info.shape, np.float32 if is_real(slot) else slot.info.dtype.numpy)
+        slot: np.zeros(
+            (1, *slot.info.shape), np.float32 if is_real(slot) else slot.info.dtype.numpy
+        )
         for pair in block.inputs.items()
         for slot in pair
     }

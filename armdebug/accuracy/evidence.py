@@ -27,7 +27,7 @@ class Channels:
     #: quantized anew, with a scale for each channel and with one scale.
     errors: Array
     #: How many inputs that is the sum over.
-    inputs: int = 1
+    inputs: int
 
     def merge(self, other: "Channels") -> "Channels":
         peaks = np.maximum(self.peaks, other.peaks)
@@ -52,14 +52,15 @@ def gather(
 ) -> Evidence:
     found = Evidence(np.zeros((len(study.blocks), BINS), np.int64), {})
     twins = {position: _twins(study.blocks[position]) for position in suspects}
-    for sample in samples:
-        floats = study.run_floats(sample.read())
+    for floats in study.float_runs(samples):
         for block, counts, (low, high) in zip(
             study.blocks, found.histograms, extremes, strict=True
         ):
             values = floats[block.partner].ravel("K")
             # An odd stride visits every channel, as their number is mostly a power of two.
-            places = (values[:: values.size // _COUNTED | 1] - low) * (BINS / (high - low or 1))
+            places = (values[:: block.partner.info.size // _COUNTED | 1] - low) * (
+                BINS / (high - low or 1)
+            )
             places = places[(places >= -1) & (places <= BINS + 1)].astype(np.intp)
             counts += np.bincount(places.clip(0, BINS - 1), minlength=BINS)
         for position, layers in twins.items():
@@ -80,14 +81,17 @@ def _channels(study: Study, block: Block, twins: list[list[RealLayer]], floats: 
     results = [store(block.compute_from_floats(floats), None, block.float_clamp)]
     results += [run_requantized(layers, block, floats) for layers in twins] or [right, right]
     errors = [rows(study, block, result.astype(np.float64) - right) for result in results]
-    return Channels(np.abs(rows(study, block, right)).max(0, initial=0), np.square(errors).sum(1))
+    peaks = np.abs(rows(study, block, right)).max(0, initial=0)
+    return Channels(peaks, np.square(errors).sum(1), len(right))
 
 
 def rows(study: Study, block: Block, values: Array) -> Array:
     """A block's result as [place, channel]."""
     layout = getattr(block.main.descriptor, "layout", None)
     axis = study.class_axis(block.partner)
-    if isinstance(layout, DataLayout) and values.ndim > 2:
-        axis = -1 if layout is DataLayout.NHWC else 1
-    values = np.moveaxis(np.atleast_1d(values), axis, -1).astype(np.float64)
+    if isinstance(layout, DataLayout) and values.ndim > 3:
+        axis = -1 if layout is DataLayout.NHWC else 2
+    values = np.moveaxis(values if values.ndim > 1 else values[:, None], axis, -1).astype(
+        np.float64
+    )
     return values.reshape(-1, values.shape[-1])

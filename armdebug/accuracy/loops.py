@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from workloads.jit import jit
+from workloads.parallel import compiled, compiled_loosely
 from workloads.tensor import Array
 
 _BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
@@ -31,8 +31,8 @@ def flat_views(*arrays: Array) -> tuple[Array, list[Array]]:
 
     Images with their channels first are often views of memory that has them last. They stay so.
     """
-    first = arrays[0]
-    if any(x.strides != first.strides or x.dtype != np.float32 for x in arrays):
+    orders = {x.squeeze().strides for x in arrays}
+    if len(orders) > 1 or any(x.dtype != np.float32 for x in arrays):
         arrays = tuple(np.asarray(x, np.float32, order="C") for x in arrays)
     flats = [x.ravel("K") for x in arrays]
     for flat in flats:
@@ -40,7 +40,16 @@ def flat_views(*arrays: Array) -> tuple[Array, list[Array]]:
     return arrays[0], flats
 
 
-@jit
+def widen(extremes: Array, values: Array) -> None:
+    """Make the least and the greatest value so far cover these, but for masks and NaN."""
+    least, most = values.min(initial=extremes[0]), values.max(initial=extremes[1])
+    if not max(-least, most) < _LARGEST:
+        values = values[np.abs(values) < _LARGEST]
+        least, most = values.min(initial=extremes[0]), values.max(initial=extremes[1])
+    extremes[:] = least, most
+
+
+@compiled
 def round_to_steps(
     values: Array, stored: Array, step: float, low: float, high: float, ties_to_even: bool
 ) -> None:
@@ -52,7 +61,8 @@ def round_to_steps(
         stored[i] = (np.rint(steps) if ties_to_even else away) * scale
 
 
-def _add_errors(
+@compiled_loosely
+def add_errors(
     right: Array,
     unrounded: Array,
     stored: Array,
@@ -61,36 +71,29 @@ def _add_errors(
     clamp_high: float,
     largest_rounding: float,
     sums: Array,
-    extremes: Array,
 ) -> None:
     """`unrounded` and `stored` are a layer's results on right inputs; `total`, on its own."""
     low, high, limit = np.float32(clamp_low), np.float32(clamp_high), np.float32(largest_rounding)
-    zero, one = np.float32(0), np.float32(1)
-    least, most = np.float32(extremes[0]), np.float32(extremes[1])
+    zero = np.float32(0)
     for start in range(0, len(right), _RUN):
         a, b = right[start : start + _RUN], unrounded[start : start + _RUN]
         c, d = stored[start : start + _RUN], total[start : start + _RUN]
         signal = weights = rounding = clipping = own = built_up = clipped = zero
         for i in range(len(a)):
-            is_number = abs(a[i]) < _LARGEST
-            value = a[i] if is_number else zero
-            result = (b[i] if b[i] < high else high) if b[i] > low else low
-            by_weights = result - value if is_number else zero
-            by_storing = c[i] - result if is_number else zero
-            by_all = d[i] - value if is_number else zero
-            is_rounding = abs(by_storing) <= limit
+            value, result, own_value, total_value = a[i], b[i], c[i], d[i]
+            result = min(max(result, low), high)
+            by_weights, by_storing, by_all = result - value, own_value - result, total_value - value
+            if not abs(value) < _LARGEST:
+                value = by_weights = by_storing = by_all = zero
+            by_rounding = by_storing if abs(by_storing) <= limit else zero
+            by_clipping = by_storing - by_rounding
             signal += value * value
             weights += by_weights * by_weights
-            rounding += by_storing * by_storing if is_rounding else zero
-            clipping += zero if is_rounding else by_storing * by_storing
-            clipped += zero if is_rounding else one
+            rounding += by_rounding * by_rounding
+            clipping += by_clipping * by_clipping
+            clipped += np.float32(by_clipping != zero)
             own += (by_weights + by_storing) * (by_weights + by_storing)
             built_up += by_all * by_all
-            least, most = min(least, value), max(most, value)
         for place, term in enumerate((signal, weights, rounding, clipping, own, built_up, clipped)):
             sums[place + 1] += term
     sums[0] += len(right)
-    extremes[0], extremes[1] = least, most
-
-
-add_errors = jit(_add_errors, fastmath={"reassoc", "contract", "nsz", "nnan"})

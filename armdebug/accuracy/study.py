@@ -1,10 +1,12 @@
 """Two networks side by side, ready to run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from armdebug.accuracy.blocks import Block, cut_into_blocks
 from armdebug.formats import load_network
@@ -20,13 +22,16 @@ from armdebug.graph.real import (
     weights_of,
     working_layers,
 )
+from armdebug.run.data.dataset import Sample
 from workloads.errors import Error, require
 from workloads.ops.window import DataLayout
 from workloads.reference.coding import decode
-from workloads.tensor import Array, Shape
+from workloads.tensor import Shape
 
 #: What it takes to start a layer and to pass over one value, in multiplications.
 _LAYER_COST, _VALUE_COST = 300_000, 20
+#: Tensors of more values than this no longer stay in the cache.
+_STACKED_VALUES, _MOST_STACKED = 150_000, 16
 
 
 class Study:
@@ -50,31 +55,36 @@ class Study:
         files = [network and _ModelFile.of(network) for network in (self.floats, self.quantized)]
         return _reopened, tuple(files)
 
-    def float_inputs(self, arrays: Sequence[Array]) -> Values:
-        slots = self.floats.inputs.values()
-        return {slot: decode(x, slot.info) for slot, x in zip(slots, arrays, strict=True)}
+    def stacks(self, samples: Sequence[Sample]) -> Iterator[Values]:
+        """The float network's inputs, for as many samples at a time as run well together."""
+        for start in range(0, len(samples), self.stack_size):
+            arrays = zip(
+                *(sample.read() for sample in samples[start : start + self.stack_size]), strict=True
+            )
+            pairs = zip(self.floats.inputs.values(), arrays, strict=True)
+            yield {slot: decode(np.stack(each), slot.info) for slot, each in pairs}
 
     def quantized_inputs(self, floats: Values) -> Values:
         """Not yet rounded, as that is the work of each input's block."""
         slots = self.pairs.quantized.inputs.values()
         return {slot: floats[self.pairs.partners[slot]] for slot in slots}
 
-    def run_floats(self, arrays: Sequence[Array]) -> Values:
-        """Every tensor of the float network."""
-        values = self.float_inputs(arrays)
-        for layer in self.float_layers.values():
-            layer.run(values)
-        return values
+    def float_runs(self, samples: Sequence[Sample]) -> Iterator[Values]:
+        """Every tensor of the float network, for each of `stacks`."""
+        for values in self.stacks(samples):
+            for layer in self.float_layers.values():
+                layer.run(values)
+            yield values
 
     def positions(self, blocks: Iterable[Block]) -> frozenset[int]:
         """Blocks go to other processes by their positions."""
         return frozenset(map(self.blocks.index, blocks))
 
     def class_axis(self, slot: Slot) -> int:
-        """Where a tensor has its channels, or an output its classes."""
+        """Where a tensor has its channels, or an output its classes, from the last axis."""
         model = self.floats.model
         is_planar = model and format_named(model.format).layout is DataLayout.NCHW
-        return 1 if is_planar and slot.info.rank >= 4 else -1
+        return 1 - slot.info.rank if is_planar and slot.info.rank >= 4 else -1
 
     @cached_property
     def readers(self) -> dict[Block, list[Block]]:
@@ -87,6 +97,11 @@ class Study:
         return readers
 
     @cached_property
+    def stack_size(self) -> int:
+        largest = max(block.output.info.size for block in self.blocks)
+        return min(max(_STACKED_VALUES // max(largest, 1), 1), _MOST_STACKED)
+
+    @cached_property
     def cost(self) -> float:
         """About how many multiplications one run of the float network is worth."""
         total = 0.0
@@ -94,7 +109,7 @@ class Study:
             weights, output = weights_of(layer), layer.outputs[0].info
             channels = output.shape[self.class_axis(layer.outputs[0])] if output.rank else 1
             terms = weights.info.size / max(channels, 1) if weights else 0
-            total += _LAYER_COST + output.size * (_VALUE_COST + terms)
+            total += _LAYER_COST / self.stack_size + output.size * (_VALUE_COST + terms)
         return total or 1
 
 

@@ -53,7 +53,9 @@ def layer_accuracy(
 ) -> LayerAccuracy:
     """`harm` is the outputs' noise from this block alone, and `all_noise` that from all."""
     sums = found.sums[position].tolist()
-    least, most = found.extremes[position].tolist() if sums[Sum.COUNT] else (0, 0)
+    least, most = found.extremes[position].tolist()
+    if least > most:  # it has no values
+        least = most = 0
     bounds, used = block.grid.bounds if block.grid else None, None
     if bounds:
         used = max(min(most, bounds[1]) - max(least, bounds[0]), 0) / (bounds[1] - bounds[0])

@@ -1,13 +1,13 @@
 """The pass over all the data, which adds up each block's errors and the outputs'."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from armdebug.accuracy.blocks import Block
-from armdebug.accuracy.loops import Sum, add_errors, flat_views
+from armdebug.accuracy.loops import Sum, add_errors, flat_views, widen
 from armdebug.accuracy.study import Study
 from armdebug.graph.network import Slot
 from armdebug.graph.real import RealLayer, Values, is_real, variables
@@ -67,8 +67,8 @@ def _worst(outliers: list[Outlier]) -> list[Outlier]:
 def survey(study: Study, samples: Sequence[tuple[int, Sample]]) -> Survey:
     """`samples` come with their positions in the data."""
     found, stages = Survey.empty(study), _stages(study)
-    for position, sample in samples:
-        floats = study.float_inputs(sample.read())
+    positions = iter([position for position, _ in samples])
+    for floats in study.stacks([sample for _, sample in samples]):
         values = study.quantized_inputs(floats)
         for stage, sums, extremes in zip(stages, found.sums, found.extremes, strict=False):
             for layer in stage.float_layers:
@@ -76,7 +76,7 @@ def survey(study: Study, samples: Sequence[tuple[int, Sample]]) -> Survey:
             _compare(stage.block, floats, values, sums, extremes)
             for slot in stage.expiring:
                 (floats if slot in floats else values).pop(slot, None)
-        _compare_outputs(study, floats, values, position, found)
+        _compare_outputs(study, floats, values, positions, found)
     found.worst = _worst(found.worst)
     return found
 
@@ -92,42 +92,44 @@ def _compare(block: Block, floats: Values, values: Values, sums: Array, extremes
         stored = block.store(unrounded)
     limit = block.grid.largest_rounding if block.grid else 0.0
     _, flats = flat_views(right, unrounded, stored, total)
-    add_errors(*flats, *block.float_clamp, limit, sums, extremes)
+    add_errors(*flats, *block.float_clamp, limit, sums)
+    widen(extremes, flats[0])
 
 
 def _compare_outputs(
-    study: Study, floats: Values, values: Values, position: int, found: Survey
+    study: Study, floats: Values, values: Values, positions: Iterator[int], found: Survey
 ) -> None:
     ratios, classes = [], None
     for index, (float_slot, slot) in enumerate(study.outputs.values()):
         right, actual = floats[float_slot], values[slot]
-        signal, errors = signal_of(right), errors_of(right, actual)
-        noise, agreeing, rows = float(np.vdot(errors, errors)), 0, 0
-        axis = study.class_axis(float_slot)
-        if is_real(float_slot) and right.ndim and right.shape[axis] > 1 and right.size:
-            tops = right.argmax(axis), actual.argmax(axis)
-            agreeing, rows = int(np.count_nonzero(tops[0] == tops[1])), tops[0].size
-            if rows == 1 and not index:
-                classes = tops[0].item(), tops[1].item()
-        found.outputs[index] += signal, noise, agreeing, rows
+        errors = errors_of(right, actual)
+        signals, noises = squares(errors_of(right, None)), squares(errors)
+        found.outputs[index, :2] += signals.sum(), noises.sum()
         found.largest_errors[index] = np.abs(errors).max(initial=found.largest_errors[index])
-        ratios.append(noise and noise / np.float64(signal))
-    found.worst.append(Outlier(float(sum(ratios) / len(ratios)), position, classes))
+        ratios.append(np.where(noises > 0, noises / signals, 0))
+        axis = study.class_axis(float_slot)
+        if is_real(float_slot) and right.ndim > 1 and right.shape[axis] > 1 and right.size:
+            tops = right.argmax(axis).ravel(), actual.argmax(axis).ravel()
+            found.outputs[index, 2:] += np.count_nonzero(tops[0] == tops[1]), len(tops[0])
+            if len(tops[0]) == len(right) and not index:
+                classes = list(zip(tops[0].tolist(), tops[1].tolist(), strict=True))
+    for sample, ratio in enumerate(np.mean(ratios, axis=0).tolist()):
+        found.worst.append(Outlier(ratio, next(positions), classes[sample] if classes else None))
 
 
-def signal_of(right: Array) -> float:
-    """The sum of squares. Integers are classes or indices, and each counts as 1."""
-    if right.dtype.kind != "f":
-        return right.size
-    finite = right[np.isfinite(right)].astype(np.float64)
-    return float(np.vdot(finite, finite))
+def squares(errors: Array) -> Array:
+    """Their sum for each sample."""
+    return np.asarray(np.square(errors).reshape(len(errors), -1).sum(axis=1))
 
 
-def errors_of(right: Array, actual: Array) -> Array:
-    """Infinite where a number is lost, and zero where there was none. A wrong integer is 1 off."""
+def errors_of(right: Array, actual: Array | None) -> Array:
+    """Infinite where a number is lost, and zero where there was none. A wrong integer is 1 off.
+
+    With no `actual` values, everything is wrong, and so the errors are the signal.
+    """
     if right.dtype.kind != "f":
         return np.asarray(right != actual, np.float64)
-    errors = np.asarray(actual.astype(np.float64) - right)
+    errors = np.subtract(0 if actual is None else actual, right, dtype=np.float64)
     if np.isfinite(errors).all():
         return errors
     return np.where(np.isfinite(right), np.where(np.isnan(errors), np.inf, errors), 0)

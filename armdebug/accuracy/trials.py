@@ -1,6 +1,6 @@
 """Experiments: running networks that are partly quantized, to see what reaches the outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -9,7 +9,7 @@ import numpy as np
 from armdebug.accuracy.blocks import Block, store
 from armdebug.accuracy.grids import Steps
 from armdebug.accuracy.study import Study
-from armdebug.accuracy.survey import errors_of
+from armdebug.accuracy.survey import errors_of, squares
 from armdebug.accuracy.weights import by_channel, levels, requantized
 from armdebug.graph.network import Slot
 from armdebug.graph.real import RealLayer, Values, variables
@@ -61,13 +61,15 @@ Variant = Alone | Mended
 def noises(study: Study, samples: Sequence[Sample], variants: Sequence[Variant]) -> Array:
     """The sum of squared errors, as [sample, variant, output]."""
     laboratory = _Laboratory(study)
-    found = np.empty((len(samples), len(variants), len(study.outputs)))
-    for row, sample in zip(found, samples, strict=True):
-        floats = study.run_floats(sample.read())
+    found = []
+    for floats in study.float_runs(samples):
         rights = [floats[slot] for slot, _ in study.outputs.values()]
-        for place, outputs in enumerate(laboratory.outputs(floats, variants)):
-            row[place] = [np.square(errors).sum() for errors in map(errors_of, rights, outputs)]
-    return found
+        by_variant = [
+            [squares(errors) for errors in map(errors_of, rights, outputs)]
+            for outputs in laboratory.outputs(floats, variants)
+        ]
+        found.append(np.moveaxis(np.array(by_variant), -1, 0))
+    return np.concatenate(found)
 
 
 def run_twin(layers: Sequence[RealLayer], block: Block, values: Values) -> Array:
@@ -88,7 +90,10 @@ def run_requantized(layers: Sequence[RealLayer], block: Block, values: Values) -
     """As `run_twin`, with the rounding that a dynamic block gives its input."""
     if block.is_dynamic:
         read = {partner: values[partner] for partner in block.inputs.values()}
-        values = {slot: _BYTE.spanning(x.min(), x.max()).store(x) for slot, x in read.items()}
+        values = {
+            slot: np.stack([_BYTE.spanning(x.min(), x.max()).store(x) for x in stack])
+            for slot, stack in read.items()
+        }
     return run_twin(layers, block, values)
 
 
@@ -99,17 +104,16 @@ class _Laboratory:
         self._sources = {layer: set(variables(layer)) for layer in study.float_layers}
         self._requantized: dict[Block, list[RealLayer]] = {}
 
-    def outputs(self, floats: Values, variants: Sequence[Variant]) -> list[list[Array]]:
+    def outputs(self, floats: Values, variants: Sequence[Variant]) -> Iterator[list[Array]]:
         usual = self._study.quantized_inputs(floats)
         if any(isinstance(variant, Mended) for variant in variants):
             for block in self._study.blocks:
                 usual[block.output] = block.store(block.compute(usual))
-        return [
-            self._alone(floats, variant)
-            if isinstance(variant, Alone)
-            else self._mended(self._study.quantized_inputs(floats), usual, variant)
-            for variant in variants
-        ]
+        for variant in variants:
+            if isinstance(variant, Alone):
+                yield self._alone(floats, variant)
+            else:
+                yield self._mended(self._study.quantized_inputs(floats), usual, variant)
 
     def _alone(self, floats: Values, variant: Alone) -> list[Array]:
         block = self._study.blocks[variant.block]

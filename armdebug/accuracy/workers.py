@@ -1,19 +1,23 @@
 """Sharing work out over an executor. The results do not depend on who does it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, TypeVar
 
 from armdebug.accuracy.study import Study
 from armdebug.compare.sources import Progress
+from workloads.parallel import thread_count, work_alone
 
 Result = TypeVar("Result")
 
 #: Pieces that wait at the executor. More would hold more of the data in memory.
 _AHEAD = 64
-#: What one piece of work should cost, in multiplications: about a tenth of a second.
-_PIECE_COST = 2e9
+#: What one piece of work should cost, in multiplications: about 30 ms.
+_PIECE_COST = 1e9
+#: More would only wait for the interpreter's lock.
+_MOST_THREADS = 4
 
 
 class Workers:
@@ -32,24 +36,38 @@ class Workers:
 
         `runs` is about how often one item makes it run the network.
         """
-        size = max(int(_PIECE_COST / (self._study.cost * runs)), 1)
+        stack = self._study.stack_size
+        size = max(int(_PIECE_COST / (self._study.cost * runs * stack)), 1) * stack
         pieces = [range(start, min(start + size, count)) for start in range(0, count, size)]
         jobs = ((self._study, list(map(item, piece)), *arguments) for piece in pieces)
-        results = self._results(work, jobs)
-        return (next(results) for _ in self._progress(pieces, len))
+        with closing(self._results(work, jobs)) as results:
+            for _ in self._progress(pieces, len):
+                yield next(results)
 
-    def _results(self, work: Callable[..., Result], jobs: Iterator[Any]) -> Iterator[Result]:
-        if self._executor is None:
+    def _results(
+        self, work: Callable[..., Result], jobs: Iterator[Any]
+    ) -> Generator[Result, None, None]:
+        if self._executor:
+            yield from _in_order(self._executor, work, jobs, _AHEAD)
+        elif self._study.cost > _PIECE_COST or thread_count() == 1:
             yield from (work(*job) for job in jobs)
-            return
-        waiting: deque[Future[Result]] = deque()
-        try:
-            for job in jobs:
-                waiting.append(self._executor.submit(work, *job))
-                if len(waiting) == _AHEAD:
-                    yield waiting.popleft().result()
-            while waiting:
+        else:  # its layers are too small to share out, so whole pieces are
+            threads = min(thread_count(), _MOST_THREADS)
+            with ThreadPoolExecutor(threads, initializer=work_alone) as executor:
+                yield from _in_order(executor, work, jobs, 2 * threads)
+
+
+def _in_order(
+    executor: Executor, work: Callable[..., Result], jobs: Iterator[Any], ahead: int
+) -> Iterator[Result]:
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            waiting.append(executor.submit(work, *job))
+            if len(waiting) == ahead:
                 yield waiting.popleft().result()
-        finally:
-            for future in waiting:
-                future.cancel()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()

@@ -86,7 +86,7 @@ class _Search:
     def run(self) -> Counterparts:
         found, rng = self.found, np.random.default_rng(0)
         for slot, partner in self._inputs():
-            self._values[partner] = self._made_up(slot, rng)
+            self._values[partner] = self._made_up(slot, rng)[None]
             self._adopt(slot, partner, True)
         for layer in self._float_layers:
             if layer.operator is not INPUT:

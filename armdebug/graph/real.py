@@ -1,12 +1,17 @@
-"""Layers as functions of real numbers, whatever their tensors store."""
+"""Layers as functions of real numbers, whatever their tensors store.
+
+Every array here has a first axis of samples, before the tensor's own axes. A small network spends
+less time in its layers than between them, unless they take several samples at once.
+"""
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from armdebug.graph.evaluation import is_known, known_value
-from armdebug.graph.network import INPUT, Layer, Network, Slot
+from armdebug.graph.network import INPUT, STAND_IN, Layer, Network, Slot
 from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
 from workloads.ops.traits import Trait
@@ -40,35 +45,76 @@ class RealLayer:
         self._variables = [
             (n, slot) for n, slot in enumerate(layer.inputs) if slot and n not in self.constants
         ]
-        self._is_real = all(is_real(slot) for slot in layer.outputs)
         self._bounds = clamp_bounds(layer)
-        self._workload = _workload(layer)
+        self._takes_stacks = _takes_stacks(layer)
+        self._workloads: dict[int, RefWorkload[Any] | None] = {}
 
     def __call__(self, values: Mapping[Slot, Array]) -> list[Array]:
-        arguments = self._arguments.copy()
-        for position, slot in self._variables:
-            arguments[position] = values[slot]
-        if self._bounds and arguments[0] is not None:  # unlike CpuRef, this keeps the memory layout
-            return [np.asarray(arguments[0].clip(*self._bounds))]
-        if self._workload is None:
-            return [np.zeros(info.shape, np.float32) for info in self.layer.output_infos]
-        results = self._workload.evaluate(*arguments)
-        if self._is_real:
-            return [result.astype(np.float32, copy=False) for result in results]
-        return list(map(_typed, results, self.layer.outputs))
+        stacks = [values[slot] for _, slot in self._variables]
+        count = len(stacks[0]) if stacks else 1
+        if self._bounds:  # unlike CpuRef, this keeps the order of the memory
+            return [stacks[0].clip(*self._bounds)]
+        if count == 1:
+            return [y[None] for y in self._evaluate([x[0, ...] for x in stacks], 1)]
+        if self._takes_stacks:
+            results = self._evaluate([x.reshape(-1, *x.shape[2:]) for x in stacks], count)
+            return [y.reshape(count, -1, *y.shape[1:]) for y in results]
+        each = (self._evaluate([x[n, ...] for x in stacks], 1) for n in range(count))
+        return [np.stack(results) for results in zip(*each, strict=True)]
 
     def run(self, values: Values) -> None:
         """Add the layer's results to `values`."""
         values.update(zip(self.layer.outputs, self(values), strict=True))
 
+    def _evaluate(self, arrays: list[Array], count: int) -> list[Array]:
+        """For `count` samples, joined along their tensors' first axis."""
+        if count not in self._workloads:
+            self._workloads[count] = self._workload(count)
+        if (workload := self._workloads[count]) is None:
+            return [np.zeros(info.shape, np.float32) for info in self.layer.output_infos]
+        arguments = self._arguments.copy()
+        for (position, _), array in zip(self._variables, arrays, strict=True):
+            arguments[position] = array
+        return list(map(_typed, workload.evaluate(*arguments), self.layer.outputs))
 
-def _workload(layer: Layer) -> RefWorkload | None:  # type: ignore[type-arg]
-    """None for a layer that cannot be run."""
-    kind = workload_class("CpuRef", layer.operator) if layer.operator.family else None
-    if kind is None or not issubclass(kind, RefWorkload):
-        return None
-    inputs = [slot and Tensor(slot.info) for slot in layer.inputs]
-    return kind(inputs, list(map(Tensor, layer.output_infos)), layer.descriptor, name=layer.name)
+    def _workload(self, count: int) -> RefWorkload[Any] | None:
+        """None for a layer that cannot be run."""
+        layer = self.layer
+        kind = None if layer.operator is STAND_IN else workload_class("CpuRef", layer.operator)
+        if kind is None or not issubclass(kind, RefWorkload):
+            return None
+
+        def tensor(slot: Slot) -> Tensor:
+            shape = slot.info.shape
+            if count == 1 or is_known(slot):
+                return Tensor(slot.info)
+            return Tensor(slot.info.with_shape((count * shape[0], *shape[1:])))
+
+        inputs = [slot and tensor(slot) for slot in layer.inputs]
+        return kind(inputs, list(map(tensor, layer.outputs)), layer.descriptor, name=layer.name)
+
+
+def _takes_stacks(layer: Layer) -> bool:
+    """Whether the layer treats each index of its tensors' first axis alone."""
+    sources, output = variables(layer), layer.output_infos[0]
+    infos = [output, *(slot.info for slot in sources)]
+    if not all(info.rank > 1 and info.size and _has_one_scale(info) for info in infos):
+        return False
+    if layer.operator.kind is Kind.POINTWISE:
+        constants = [slot.info for slot in layer.inputs if slot and slot not in sources]
+        return all((x.rank, x.shape[0]) == (output.rank, output.shape[0]) for x in infos) and all(
+            x.rank < output.rank or x.shape[0] == 1 for x in constants
+        )
+    weights = weights_of(layer)
+    is_product = weights and (
+        weights.info.rank == 2 < output.rank or "MatMul" not in layer.operator.name
+    )
+    is_batched = is_product or Trait.POOLS in layer.operator.traits
+    return bool(is_batched) and sources == [layer.inputs[0]]
+
+
+def _has_one_scale(info: TensorInfo) -> bool:
+    return not info.quantization or info.quantization.axis is None
 
 
 def _typed(result: Array, slot: Slot) -> Array:
@@ -80,7 +126,9 @@ def _typed(result: Array, slot: Slot) -> Array:
 
 def rounded(values: Array, info: TensorInfo) -> Array:
     """The real values that a tensor holds once these are stored in it."""
-    return decode(encode(values, info), info)
+    if _has_one_scale(info):
+        return decode(encode(values, info), info)
+    return np.stack([decode(encode(sample, info), info) for sample in values])
 
 
 def real_constant(slot: Slot) -> Array:

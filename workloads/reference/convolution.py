@@ -16,7 +16,7 @@ from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, channelwise, offsets, pack, products
 from workloads.reference.window import Sweep
 from workloads.reference.workload import RefWorkload, remembered
-from workloads.tensor import Array
+from workloads.tensor import Array, Domain
 
 _D = TypeVar("_D", bound=Convolution2dDescriptor)
 
@@ -27,13 +27,20 @@ class RefConvolution(RefWorkload[_D]):
     def configure(self) -> None:
         d = self.descriptor
         _, kernel, depth = d.layout.dimensions(self.input_info(1).shape)
+        #: ONNX has no operator of its own for these, and they have a faster loop.
+        self._is_depthwise = (
+            1 < d.groups == self.input_info(1).shape[0]
+            and depth == 1
+            and self.input_info(0).domain in Domain.REAL
+        )
         self._sweep = Sweep(d, kernel, self.input_info(0).shape, self.output_infos[0].shape)
         self._rows = np.add.outer(np.arange(d.groups) * depth, self._sweep.rows)
         self._terms = self._in_order(np.add.outer(self._sweep.taps, np.arange(depth))[None]).ravel()
 
     @remembered
     def _packed(self, weights: Array, bias: Array | None) -> Panels:
-        return pack(self._filters(weights), bias)
+        filters = self._filters(weights)
+        return pack(filters.swapaxes(0, 1) if self._is_depthwise else filters, bias)
 
     def _in_order(self, terms: Array) -> Array:
         """[filter, tap..., channel] in the order of summation."""
@@ -46,6 +53,9 @@ class RefConvolution(RefWorkload[_D]):
 
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         sweep = self._sweep
+        if self._is_depthwise:
+            panels = self._packed(weights, bias)
+            return sweep.arranged(channelwise(sweep.padded(x), sweep.rows, sweep.taps, panels))
         image = sweep.padded(x) if sweep.pads else self.descriptor.layout.channels_last(x)
         if x.dtype.kind == "f":
             by_group = products(image, self._rows, self._terms, self._packed(weights, bias))
