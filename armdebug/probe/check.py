@@ -15,7 +15,7 @@ from armdebug.graph.network import Network, Slot
 from armdebug.probe import notes
 from armdebug.probe.bench import Bench, Look
 from armdebug.probe.fusion import Narrowing, layers_around
-from armdebug.probe.outputs import ROUNDING, distance, holds_same_fault
+from armdebug.probe.outputs import ROUNDING, distance, drifts_alike, holds_same_fault
 from armdebug.runtimes.batches import Batch, with_sources
 from armdebug.runtimes.executor import require_selected, selected
 from armdebug.runtimes.jobs import Job, tappable
@@ -153,7 +153,8 @@ class _Probe:
         if comparison.faults:
             self._notes.append(notes.NeedsFusion(names))
             return comparison
-        if comparison.verdict is Verdict.INCONCLUSIVE or self._of_outputs.faults:
+        is_rounding = comparison.passed or drifts_alike(self._of_outputs, self._look.comparison)
+        if self._of_outputs.faults or not is_rounding:
             return self._in_doubt(names)
         self._notes.append(notes.FusionRounds(names))
         return self._look.comparison

@@ -14,6 +14,8 @@ from workloads.tensor import Array
 ROUNDING = 1e-5
 #: Two runs hold the same fault if they are this much nearer to each other than to the truth.
 _NEARER = 10
+#: In decibels.
+_TWICE = 6
 
 
 def distance(a: Finished, b: Finished) -> float:
@@ -35,6 +37,13 @@ def holds_same_fault(plain: Finished, tapped: Finished, judged: Comparison) -> b
             if difference > max(ROUNDING * peak, (row.total_error or 0) / _NEARER):
                 return False
     return True
+
+
+def drifts_alike(plain: Comparison, healthy: Comparison) -> bool:
+    """Whether the outputs are about as near to the truth as those of a run known to be healthy."""
+    pairs = zip(plain.outputs, healthy.outputs, strict=False)
+    totals = [(ours.row.total, theirs.row.total) for ours, theirs in pairs]
+    return bool(totals) and all(a and b and a.sqnr >= b.sqnr - _TWICE for a, b in totals)
 
 
 @np.errstate(all="ignore")

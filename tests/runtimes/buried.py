@@ -114,8 +114,12 @@ def grouped(net, x):
 
 
 def dequantized_by_channel(net, x):
-    coded = net.m.input(net.shape(x), "int8", (np.linspace(0.002, 0.02, CHANNELS), 0, 3))
-    return net.op("ADD", [x, net.op("DEQUANTIZE", [coded])], None, "AddOptions")
+    """Arm NN aborts on a Quantize by channel, so a Reshape gives the integers their scales."""
+    shape, scales = net.shape(x), np.linspace(0.03, 0.1, CHANNELS)
+    whole = net.m.operator("QUANTIZE", [x], [net.m.tensor(shape, "int8", (0.05, 0))])
+    coded = net.m.tensor(shape, "int8", (scales, 0, 3))
+    net.m.operator("RESHAPE", [whole, net.ints(*shape)], [coded])
+    return net.op("DEQUANTIZE", [coded])
 
 
 def mean_of_three_axes(net, x):
