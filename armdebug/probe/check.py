@@ -40,17 +40,18 @@ def check_target(
 
 class _Probe:
     def __init__(self, bench: Bench, taps: list[Slot]):
-        self._bench, self._runner = bench, runner_of(bench.target)
-        job = self._runner.tapped(bench.job, taps)
+        self._bench, runner = bench, runner_of(bench.target)
+        self._has_debug_layers = runner.has_debug_layers(bench.job.network)
+        job = runner.tapped(bench.job, taps)
         outcomes = run_jobs(bench.target, [bench.job, job] if job.taps else [job])
         self._plain = finished(outcomes[0], bench.job, bench.target)
-        if self._runner.has_debug_layers:
+        if self._has_debug_layers:
             finished(outcomes[-1], job, bench.target)
         self._look = bench.look_at(job, outcomes[-1])
         self._notes: list[Finding] = []
 
     def conclude(self) -> Comparison:
-        if self._look.faulty and not self._runner.has_debug_layers:
+        if self._look.faulty and not self._has_debug_layers:
             self._tap_otherwise()
         comparison = self._of_faults() if self._look.comparison.faults else self._of_no_fault()
         batches, plain = self._look.batches, self._plain
@@ -116,7 +117,7 @@ class _Probe:
         """The readers of a wrong output are not to blame if they were given the right values."""
         look = self._look
         outputs = [slot for slot in self._bench.job.results if slot in look.faulty]
-        if self._runner.has_debug_layers or not _has_faulty_reader(outputs, look.faulty):
+        if self._has_debug_layers or not _has_faulty_reader(outputs, look.faulty):
             return look.comparison
         apart = look.judged_apart(outputs)
         if len(apart.faults) >= len(look.comparison.faults):
@@ -130,7 +131,7 @@ class _Probe:
         tapped = max(self._look.batches, key=lambda batch: distance(plain, batch.result))
         if distance(plain, tapped.result) <= ROUNDING or self._of_outputs.passed:
             return comparison
-        if not self._runner.has_debug_layers:
+        if not self._has_debug_layers:
             return self._of_fused(tapped)
         if self._of_outputs.faults:
             self._notes.append(notes.HiddenByDebugLayers())

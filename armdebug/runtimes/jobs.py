@@ -133,6 +133,11 @@ def dump_of(job: Job, target: Target, values: Values, exact: bool = True) -> Dum
     return Dump(records, Path(str(target)), provenance_of(target, network))
 
 
+def tensor_name(slot: Slot) -> str:
+    """What the model file calls a slot's tensor."""
+    return slot.tensor[1] if slot.tensor else slot.layer.name
+
+
 def shaped(array: Array, slot: Slot) -> Array:
     """In the slot's shape, unless that is only what the file declares for a StandIn."""
     return array.reshape(slot.info.shape) if array.size == slot.info.size else array

@@ -37,7 +37,7 @@ class Playback(Executor):
             require_selected(network, self._globs)
             job = runner.tapped(plain, tappable(network, self._globs))
         [outcome] = run_jobs(target, [job])
-        if isinstance(outcome, Failed) and job.taps and not runner.has_debug_layers:
+        if isinstance(outcome, Failed) and job.taps and not runner.has_debug_layers(network):
             finished(run_jobs(target, [plain])[0], plain, target)
             batches = tap_in_batches(target, job, outcome)
             log.warning("%s cannot give every tensor at once: %d batches", target, len(batches))

@@ -18,7 +18,7 @@ from armdebug.graph.network import Slot
 from armdebug.runtimes import driver
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.driver import Session as Session
-from armdebug.runtimes.jobs import Finished, Job, Outcome, by_slot, dump_of
+from armdebug.runtimes.jobs import Finished, Job, Outcome, by_slot, dump_of, tensor_name
 from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target, TargetError
 from armdebug.runtimes.trip import Step, Trip
@@ -141,8 +141,11 @@ class PythonRunner(Runner):
 
 
 def _described(slot: Slot) -> dict[str, Any]:
-    name = slot.tensor[1] if slot.tensor else slot.layer.name
-    return {"name": name, "shape": slot.info.shape, "dtype": slot.info.dtype.numpy.name}
+    return {
+        "name": tensor_name(slot),
+        "shape": slot.info.shape,
+        "dtype": slot.info.dtype.numpy.name,
+    }
 
 
 def _read(step: Step, job: Job, target: Target, version: str) -> Finished:

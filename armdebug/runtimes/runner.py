@@ -8,7 +8,7 @@ from importlib import import_module
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance
-from armdebug.graph.network import Slot
+from armdebug.graph.network import Network, Slot
 from armdebug.plugins import load_plugins
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
@@ -41,8 +41,10 @@ class Runner(ABC):
     #: Whether `-c` and `--fp16-turbo-mode` mean anything to it.
     has_backends: bool = False
     has_fp16: bool = False
-    #: Whether it dumps every tensor by itself when a job has any taps, as Arm NN does.
-    has_debug_layers: bool = False
+
+    def has_debug_layers(self, network: Network) -> bool:
+        """Whether any taps make it dump every tensor of this network by itself, as Arm NN does."""
+        return False
 
     def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
         """The job that dumps these tensors too."""

@@ -114,12 +114,11 @@ def grouped(net, x):
 
 
 def dequantized_by_channel(net, x):
-    """Arm NN aborts on a Quantize by channel, so a Reshape gives the integers their scales."""
-    shape, scales = net.shape(x), np.linspace(0.03, 0.1, CHANNELS)
-    whole = net.m.operator("QUANTIZE", [x], [net.m.tensor(shape, "int8", (0.05, 0))])
-    coded = net.m.tensor(shape, "int8", (scales, 0, 3))
-    net.m.operator("RESHAPE", [whole, net.ints(*shape)], [coded])
-    return net.op("DEQUANTIZE", [coded])
+    """Arm NN aborts on scales along a later axis, and on an input or a constant that has them."""
+    rows = net.op("RESHAPE", [x, net.ints(8, 64)], (8, 64))
+    coded = net.m.tensor((8, 64), "int8", (np.linspace(0.03, 0.1, 8), 0, 0))
+    rows = net.op("DEQUANTIZE", [net.m.operator("QUANTIZE", [rows], [coded])])
+    return net.op("RESHAPE", [rows, net.ints(*net.shape(x))], net.shape(x))
 
 
 def mean_of_three_axes(net, x):

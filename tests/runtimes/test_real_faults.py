@@ -59,12 +59,20 @@ def test_webgpu_may_be_coarse_in_sin_and_cos(gpu, tmp_path):
         (models.aligned_nearest_resize, "float32", "CpuAcc", "Resize:NEARESTNEIGHBOR:0:27"),
         (models.padded_with_a_value, "int8", "CpuAcc", "PadV2:0:27"),
         (models.grouped, "float32", "CpuRef", "Conv2D:0:27"),
-        (models.dequantized_by_channel, "float32", "CpuAcc", "Dequantize:0:27"),
+        (models.dequantized_by_channel, "float32", "CpuAcc,CpuRef", "Dequantize:0:29"),
         (models.mean_of_three_axes, "int8", "CpuAcc", "Mean:0:27"),
     ],
 )
 def test_faults_of_arm_nn(board, tmp_path, middle, dtype, backends, blamed):
     assert faults(buried(tmp_path, middle, dtype), "armnn", backends)[0] == blamed
+
+
+def test_arm_nn_is_tapped_where_its_debug_layers_fail(board, tmp_path):
+    def with_booleans(net, x):
+        net.m.operator("GREATER", [x, net.conv(x)], [net.m.tensor(net.shape(x), "bool")])
+        return models.transposed_with_relu(net, x)
+
+    assert faults(buried(tmp_path, with_booleans, blocks=1), "armnn") == ["TransposeConv:0:5"]
 
 
 def test_a_bug_report_runs_on_the_runtime_that_showed_the_fault(gpu, cli, tmp_path):

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from armdebug.dumps.dump import Dump
-from armdebug.graph.network import Slot
+from armdebug.dumps.record import Record
+from armdebug.graph.network import Network, Slot
+from armdebug.runtimes.armnn import names
 from armdebug.runtimes.command import as_text
 from armdebug.runtimes.jobs import (
     Failed,
@@ -19,15 +21,18 @@ from armdebug.runtimes.jobs import (
     dump_of,
     last_words,
     shaped,
+    tensor_name,
 )
 from armdebug.runtimes.loading import load
 from armdebug.runtimes.runner import Runner, register_runtime
 from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Step, Trip
-from workloads.errors import Error
+from workloads.errors import Error, require
+from workloads.tensor import DataType
 
 BACKENDS = ("CpuAcc", "CpuRef")
 
+_WRITABLE = (DataType.FLOAT32, DataType.INT32, DataType.INT8, DataType.UINT8)
 _VERSION = re.compile(rb"ArmNN v([\d.]+)")
 _FALLBACK = re.compile(rb"falling back to the next backend")
 #: Records, and what Debian's build says of backends that it has yet to load.
@@ -36,11 +41,16 @@ _NOISE = re.compile(r'^.*("layerGuid"|contains invalid backend IDs).*$', re.MULT
 
 class ArmNNRunner(Runner):
     name, title, formats = "armnn", "Arm NN", ("tflite", "onnx")
-    has_backends = has_fp16 = has_debug_layers = True
+    has_backends = has_fp16 = True
+
+    def has_debug_layers(self, network: Network) -> bool:
+        return _uses_debug_layers(network)
 
     def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
         """Debug layers dump more than a model's tensors, so they are of use even with no taps."""
-        return replace(job, taps=taps or job.results)
+        if _uses_debug_layers(job.network):
+            return replace(job, taps=taps or job.results)
+        return replace(job, taps=[slot for slot in taps if slot.info.dtype in _WRITABLE])
 
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
         for number, job in enumerate(jobs):
@@ -57,27 +67,52 @@ class ArmNNRunner(Runner):
 
     def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
         inputs = [f"input_{number}.txt" for number in range(len(job.network.inputs))]
+        if not _output_files(job):
+            return [*_command(target, job.model.path.name, inputs, []), "-p", "-N"], "LOG"
         return _command(target, job.model.path.name, inputs, ["output.txt"]), "output.txt"
+
+
+def _uses_debug_layers(network: Network) -> bool:
+    """In 23.08 they fail on some types. Such a model's tensors are made outputs instead."""
+    if any(slot.info.dtype not in _WRITABLE for slot in network.outputs.values()):
+        return True
+    computed = (info for x in network.layers if not x.is_constant for info in x.output_infos)
+    return all(info.dtype not in (DataType.BOOLEAN, DataType.INT64) for info in computed)
+
+
+def _as_sent(job: Job) -> Job:
+    """The job whose model and results are ExecuteNetwork's."""
+    return replace(job, taps=(), copied=()) if _uses_debug_layers(job.network) else job
 
 
 def _step(trip: Trip, job: Job, name: str) -> list[str]:
     """Inputs go as text, since releases before 2024 read nothing else."""
-    model = trip.send(f"{name}/model.{job.model.format}", Job(job.network, ()).content())
+    model = trip.send(f"{name}/model.{job.model.format}", _as_sent(job).content())
     arrays = (array for arrays in job.inputs for array in arrays)
     inputs = [trip.send(f"{name}/{n}.txt", as_text(array)) for n, array in enumerate(arrays)]
-    count = len(job.network.outputs) * len(job.inputs)
-    outputs = [f"{trip.outputs(name)}/{number}.txt" for number in range(count)]
+    outputs = [f"{trip.outputs(name)}/{file}" for file in _output_files(job)]
     words = [*_command(trip.target, model, inputs, outputs), "-I", str(len(job.inputs))]
     if job.model.subgraph:
         words += ["-x", str(job.model.subgraph)]
-    return [*words, "-p"] if job.taps else words
+    if not outputs:
+        return [*words, "-p", "-N"]
+    return [*words, "-p"] if job.taps and _uses_debug_layers(job.network) else words
+
+
+def _output_files(job: Job) -> list[str]:
+    """None if ExecuteNetwork cannot write some output. Then only a Debug layer can show it."""
+    outputs = _as_sent(job).results
+    if any(slot.info.dtype not in _WRITABLE for slot in outputs):
+        return []
+    return [f"{number}.txt" for number in range(len(outputs) * len(job.inputs))]
 
 
 def _command(target: Target, model: str, inputs: list[str], outputs: list[str]) -> list[str]:
     words = ["ExecuteNetwork", "-m", model, "-c", ",".join(target.backends or BACKENDS)]
     if inputs:
         words += ["-d", ",".join(inputs)]
-    words += ["-w", ",".join(outputs)]
+    if outputs:
+        words += ["-w", ",".join(outputs)]
     return [*words, "--fp16-turbo-mode"] if target.fp16 else words
 
 
@@ -87,7 +122,7 @@ def _read(trip: Trip, step: Step, job: Job) -> Outcome:
         return failure
     try:
         values = _outputs(step, job)
-        if job.taps:
+        if job.taps and _uses_debug_layers(job.network):
             log = load(step.log, job.network)
             dump = Dump(log.records, Path(str(trip.target)), log.provenance, log.problems)
         else:
@@ -99,12 +134,25 @@ def _read(trip: Trip, step: Step, job: Job) -> Outcome:
 
 def _outputs(step: Step, job: Job) -> Values:
     """Each file of `-w` names its output."""
-    outputs, count = job.network.outputs, len(job.network.outputs) * len(job.inputs)
-    written = load(",".join(str(step.outputs / f"{number}.txt") for number in range(count)))
+    outputs = _as_sent(job).results
+    if files := _output_files(job):
+        written = load(",".join(str(step.outputs / file) for file in files))
+        records = {slot: written.select(tensor_name(slot)) for slot in outputs}
+    else:
+        log = load(step.log)
+        records = {slot: _dumped(log, slot) for slot in outputs}
+    require(
+        all(len(found) == len(job.inputs) for found in records.values()), "an output is missing"
+    )
     return {
-        slot: [shaped(record.read_as(slot.info.dtype), slot) for record in written.select(name)]
-        for name, slot in outputs.items()
+        slot: [shaped(record.read_as(slot.info.dtype), slot) for record in found]
+        for slot, found in records.items()
     }
+
+
+def _dumped(log: Dump, slot: Slot) -> list[Record]:
+    place = slot.layer.name, slot.index
+    return [record for record in log if (names.parse(record.name).layer, record.slot) == place]
 
 
 def _version(step: Step) -> str:
