@@ -24,6 +24,8 @@ _TRIP_SHARE, _LONGEST_TRIP = 1 / 8, 30
 _SHRINKING_SPECIMENS, _SHRINKING_SHARE = 60, 0.35
 #: The most specimens in one round of shrinking a defect, and the rounds with no gain that end it.
 _ROUND, _IDLE_ROUNDS = 18, 3
+#: It is a gain to get down to this share of the elements.
+_GAIN = 0.7
 #: Unless a timeout is given, a specimen has hung after so many times the usual, or so many seconds.
 _PATIENCE, _LEAST_TIMEOUT, _FIRST_TIMEOUT = 10, 4, 10
 
@@ -68,7 +70,7 @@ class Search:
         self._passed: dict[str, list[Facts]] = defaultdict(list)
         self._failures: dict[str, list[Trial]] = defaultdict(list)
         self._defects: dict[str, list[Defect]] = {}
-        #: How many rounds of shrinking have started from each failure.
+        #: For a failure, how many rounds of shrinking have brought no gain on it.
         self._rounds: Counter[Trial] = Counter()
         #: The seconds that one specimen takes, all in, and how many the last trip had.
         self._pace, self._trip_size = 0.0, 0
@@ -134,13 +136,20 @@ class Search:
         """One round. Where time is short, the defects that have had the fewest go first."""
         count = self._affordable(max(self._left / 2, 4 * self._pace))
         each = min(max(count // len(defects), 4), _ROUND)
-        specimens: list[Specimen] = []
+        parents: dict[Specimen, Trial] = {}
         waiting = sorted(defects, key=lambda defect: self._rounds[defect.example])
         for example in (defect.example for defect in waiting[: max(count // each, 1)]):
             self._rounds[example] += 1
             kinds = [example.specimen.kind, *self._kinds_run(example.specimen)]
-            specimens += specimens_near(example.specimen, each, kinds, self._workshop, self._rng)
-        self._try(specimens)
+            near = specimens_near(example.specimen, each, kinds, self._workshop, self._rng)
+            parents |= dict.fromkeys(near, example)
+        for trial in self._try(list(parents)):
+            parent = parents[trial.specimen]
+            if (
+                trial.result.is_failure
+                and trial.specimen.elements > parent.specimen.elements * _GAIN
+            ):
+                self._rounds[trial] = self._rounds[parent]
 
     def _kinds_run(self, specimen: Specimen) -> Iterator[str]:
         """The kinds of data in which the target has run the specimen's case."""

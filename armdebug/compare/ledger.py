@@ -15,6 +15,7 @@ from armdebug.compare.walk.inference import TensorRef
 from armdebug.compare.walk.span import read_actual
 from armdebug.compare.watches import Growth, not_our_own, unrepeatable
 from armdebug.graph.network import CONSTANT, INPUT, Layer, Network, Slot
+from armdebug.runtimes.known import KnownDefect, known_defect
 from workloads.ops import Kind
 
 #: In decibels. Two unrelated tensors of one size are at -3, or at 1.7 after a ReLU.
@@ -177,7 +178,20 @@ def _fault(shown: _Wrong, of_layer: Sequence[_Wrong], earlier: Iterable[Fault] =
         inferences=tuple(dict.fromkeys(wrong.row.inference for wrong in of_layer)),
         has_gap=not own_names.issuperset(fault.span),
         dump=shown.ref.walk.run.dump.path,
+        known_defect=_known_defect(shown, {*own_names, *fault.span}),
     )
+
+
+def _known_defect(shown: _Wrong, names: set[str]) -> KnownDefect | None:
+    """One that the blamed layers set off, or the others that their operators became."""
+    run = shown.ref.walk.run
+    if not run.dialect.defects or shown.judgement.status is not Status.DIFFERENT:
+        return None
+    network = run.index.network
+    nodes = {layer.node for layer in network.layers if layer.name in names} - {None}
+    layers = [layer for layer in network.layers if layer.node in nodes]
+    backends = run.dialect.backends(run.dump, shown.ref.record)
+    return known_defect(run.dialect.defects, network, layers, backends)
 
 
 def _is_result(row: LayerReport) -> bool:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, final
 from armdebug.compare.explain.causes import Cause
 from armdebug.compare.explain.where import Where
 from armdebug.compare.findings import Advice, Doubt, Finding, Unjudged
+from armdebug.runtimes.known import KnownDefect
 from workloads.tensor import Array, Shape, TensorInfo
 
 if TYPE_CHECKING:
@@ -198,6 +199,8 @@ class Fault(_Picklable):
     has_gap: bool = False
     #: The dump that shows it.
     dump: Path | None = None
+    #: A defect of the runtime that such a layer is known to set off.
+    known_defect: KnownDefect | None = None
 
 
 @dataclass(frozen=True)

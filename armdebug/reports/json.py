@@ -7,7 +7,18 @@ from dataclasses import fields
 from armdebug.compare.report import LayerReport, Metrics, Output
 from armdebug.reports.report import Report
 
-_CULPRIT = ("name", "slot", "inference", "cause", "where", "span", "index", "certain", "inferences")
+_CULPRIT = (
+    "name",
+    "slot",
+    "inference",
+    "cause",
+    "where",
+    "span",
+    "index",
+    "certain",
+    "inferences",
+    "known",
+)
 _LAYER = ("name", "slot", "inference", "status", "shape", "dumped_as", "note")
 _ERRORS = ("own_error", "total_error", "tolerance")
 _METRICS = tuple(field.name for field in fields(Metrics))

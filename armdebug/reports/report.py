@@ -10,6 +10,7 @@ from armdebug.compare.findings import Advice, Doubt, Unjudged
 from armdebug.compare.report import Comparison, Fault, LayerReport, Status, Verdict
 from armdebug.reports.causes import cause_advice, cause_sentence
 from armdebug.reports.findings import ADVICE, MOST_NAMES, UNJUDGED, phrase, sentence
+from armdebug.reports.known import known_sentence
 from armdebug.reports.summary import drift_sentence, fault_groups, output_sentences
 from armdebug.reports.where import where_sentence
 from armdebug.reports.words import counted, listed, placed
@@ -33,6 +34,11 @@ class Culprit(Fault):
     def where(self) -> str:
         """A sentence on which elements are wrong."""
         return where_sentence(self.pattern)
+
+    @property
+    def known(self) -> str | None:
+        """Sentences on the runtime's known defect that this layer sets off, if there is one."""
+        return known_sentence(self.known_defect) if self.known_defect else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +117,9 @@ class Report(Comparison):
                 which = listed(map(str, culprit.inferences), 8)
                 share = f"{len(culprit.inferences):,} of {inferences:,} inferences"
                 lines.append(("When", f"In {share}: {which}."))
+            lines += [
+                ("Known", text) for text in dict.fromkeys(x.known for x in self.faults) if text
+            ]
             lines += [("Faults", text) for text in fault_groups(self, inferences)]
         elif self.verdict is Verdict.DIFFERENT:
             lines.append(("Where", drift_sentence(self)))
@@ -131,6 +140,8 @@ class Report(Comparison):
     @property
     def advice(self) -> str | None:
         """What to do next, if anything."""
+        if self.culprit and self.culprit.known_defect:
+            return self.culprit.known_defect.remedy
         step = self._next_step()
         return ADVICE[step] if step else None
 

@@ -8,6 +8,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Layer, Slot
+from armdebug.runtimes.known import KnownDefect
 from workloads.tensor import DataType
 
 
@@ -114,6 +115,8 @@ class Dialect:
     keeps_state = True
     #: True if output files that bear no names may be in the alphabetical order of the outputs.
     sorts_outputs = False
+    #: What `check` tells of, when it blames a layer that sets one off.
+    defects: Sequence[KnownDefect] = ()
 
     def recognises(self, dump: Dump, index: NetworkIndex | None) -> bool:
         """Whether a dump that does not name its runtime is of this dialect.
@@ -151,6 +154,10 @@ class Dialect:
     def moves_over(self, index: NetworkIndex, transpose: Layer) -> list[Layer]:
         """The layers before `transpose` that the runtime may run after it, and dump transposed."""
         return []
+
+    def backends(self, dump: Dump, record: Record | None) -> Sequence[str]:
+        """Those that may have made `record`, a tensor of `dump`. Empty if that is unknown."""
+        return dump.provenance.backends if dump.provenance else ()
 
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:
         """What a correct kernel for `layer` may add. `record` is its dumped result, if any."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Layer, Slot
@@ -102,10 +103,21 @@ class ArmNn(ArmNnNames):
                     pending.append(slot.layer)
         return passed[1:]
 
+    def backends(self, dump: Dump, record: Record | None) -> Sequence[str]:
+        if _ran_on_cpuref(record) and not dump.outputs_only:
+            return ["CpuRef"]
+        named = super().backends(dump, record)
+        if record and record.accelerated:
+            return [backend for backend in named or ("CpuAcc", "GpuAcc") if backend != "CpuRef"]
+        return named
+
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:
-        """Only a Debug layer's record can show that a layer ran on CpuRef."""
-        ran_on_cpuref = record is not None and not (record.accelerated or record.origin)
-        return Leeway() if ran_on_cpuref else accelerated_leeway(layer)
+        return Leeway() if _ran_on_cpuref(record) else accelerated_leeway(layer)
+
+
+def _ran_on_cpuref(record: Record | None) -> bool:
+    """Only a Debug layer's record can show that."""
+    return record is not None and not (record.accelerated or record.origin)
 
 
 def _named_by_slot(record: Record) -> Record:
