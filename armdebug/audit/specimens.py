@@ -161,7 +161,9 @@ def is_defined(sample: Sample) -> bool:
     infos = [info for layer in sample.network.layers for info in layer.output_infos]
     limit = min(_largest_number(info.dtype.numpy) for info in infos)
     is_finite = all((np.abs(values.astype(float)) <= limit).all() for values in sample.expected)
-    return is_finite and all(values.size for values in sample.expected)
+    # A recurrent layer's first output may be a scratch buffer, which is empty.
+    has_state = any(layer.operator.stateful for layer in sample.network.layers)
+    return is_finite and (has_state or all(values.size for values in sample.expected))
 
 
 def _largest_number(dtype: np.dtype[np.generic]) -> float:
