@@ -6,12 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from armdebug.compare.sources import DumpSource, ModelSource, Progress, open_dump, quietly
+from armdebug.compare.sources import DumpSource, ModelSource, Progress, quietly
 from armdebug.formats import load_network
 from armdebug.reports.report import Report, describe
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs, stored_shapes
 from armdebug.runtimes.executor import require_selected
-from armdebug.runtimes.runner import made_on
 from armdebug.runtimes.target import TIMEOUT, Target, TargetOptions
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Shape
@@ -70,8 +69,6 @@ def check(
         return describe(check_target(network, where, sets, layers, progress))
     if dump is None and isinstance(model, str | PathLike) and Path(model).is_dir():
         model, dump = None, model
-    if where:
-        dump = made_on(where, open_dump(dump, "records"))
     return describe(
         compare(
             model,
@@ -83,6 +80,7 @@ def check(
             subgraph=subgraph,
             layers=layers,
             progress=progress,
+            target=where,
         )
     )
 

@@ -31,6 +31,7 @@ from armdebug.compare.watches import Extremes
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Network
 from armdebug.run.inputs import Data, PerChannel, listed_data, paths_in, read_inputs
+from armdebug.runtimes.target import Target
 from workloads.tensor import Shape
 
 
@@ -46,6 +47,7 @@ def check(
     subgraph: int | str | None = None,
     layers: Sequence[str] = (),
     progress: Progress = quietly,
+    target: Target | None = None,
 ) -> Comparison:
     """As `armdebug.check`, but with findings as data alone."""
     opened = open_dump(dump, "records")
@@ -59,7 +61,8 @@ def check(
     )
     fitter = Fitter(opened, supplied)
     network = fitter.fit(network, 0)
-    run, ledger = DumpedRun(NetworkIndex(network), opened, supplied, layers), Ledger(network)
+    run = DumpedRun(NetworkIndex(network), opened, supplied, layers, target)
+    ledger = Ledger(network)
     made_from = opened.provenance and opened.provenance.model_sha256
     if opened.provenance and network.model and made_from not in (None, network.model.sha256):
         ledger.findings.append(OtherModelFile(opened.path, str(opened.provenance.model_path)))

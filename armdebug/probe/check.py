@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from armdebug.compare.findings import Finding
+from armdebug.compare.findings import Assumed, Finding
 from armdebug.compare.report import Comparison, Verdict
 from armdebug.compare.sources import Progress, quietly
 from armdebug.graph.network import Network, Slot
@@ -60,6 +60,8 @@ class _Probe:
         tapped = {slot for batch in batches for slot in batch.job.taps}
         if lacking := tuple(s.layer.name for s in self._look.job.taps if s not in tapped):
             self._notes.append(notes.Untappable(lacking))
+        assumed = dict.fromkeys(x for batch in batches for x in batch.result.assumptions)
+        self._notes += (Assumed(plain.dump.path, assumption) for assumption in assumed)
         ran = notes.RanOn(self._bench.target, plain.version, plain.fell_back)
         return replace(comparison, findings=[*self._notes, *comparison.findings, ran])
 

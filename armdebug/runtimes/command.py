@@ -15,7 +15,8 @@ from armdebug.dumps.record import Record
 from armdebug.dumps.saved import interpret
 from armdebug.formats import load_network
 from armdebug.formats.format import FORMATS
-from armdebug.graph.network import Network, Slot
+from armdebug.graph.network import Network
+from armdebug.runtimes.armnn import names
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import (
     Failed,
@@ -26,13 +27,12 @@ from armdebug.runtimes.jobs import (
     by_slot,
     dump_of,
     last_words,
-    shaped,
 )
 from armdebug.runtimes.loading import load
 from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target
-from armdebug.runtimes.trip import Step, Trip
-from workloads.errors import Error
+from armdebug.runtimes.trip import Trip
+from workloads.errors import Error, require
 from workloads.tensor import Array
 
 
@@ -50,11 +50,12 @@ def as_text(array: Array) -> bytes:
 
 #: For each placeholder, the suffix and the content of an input's file.
 _INPUTS: dict[str, tuple[str, Callable[[Array], bytes]]] = {
-    "{inputs}": ("npy", as_npy),
-    "{raw_inputs}": ("raw", lambda array: array.tobytes()),
-    "{text_inputs}": ("txt", as_text),
+    "inputs": ("npy", as_npy),
+    "raw_inputs": ("raw", lambda array: array.tobytes()),
+    "text_inputs": ("txt", as_text),
 }
-_PLACEHOLDER = re.compile("|".join(map(re.escape, ["{model}", "{outputs}", *_INPUTS])))
+#: One of those, `{model}` or `{outputs}`. `{raw_inputs[1]}` is the second input's file alone.
+_PLACEHOLDER = re.compile(r"\{(model|outputs|(?:raw_|text_)?inputs)(?:\[(\d+)\])?\}")
 
 
 class OnceEach(Dialect):
@@ -109,41 +110,48 @@ def _command(
     outputs: str,
 ) -> list[str]:
     """The words of `--via`, filled in. `save` takes a file's name and bytes, and gives its path."""
-    command, files = target.command, {"{model}": [model], "{outputs}": [outputs]}
-    for placeholder, (suffix, encode) in _INPUTS.items():
-        if any(placeholder in word for word in command):
-            files[placeholder] = [
-                save(f"input_{number}.{suffix}", encode(array))
-                for number, array in enumerate(arrays)
-            ]
+    files = {"model": [model], "outputs": [outputs]}
+    for kind in {found[1] for found in _PLACEHOLDER.finditer(target.via or "")} - files.keys():
+        suffix, encode = _INPUTS[kind]
+        files[kind] = [save(f"input_{n}.{suffix}", encode(array)) for n, array in enumerate(arrays)]
 
-    def filled(word: str, npy: Sequence[str]) -> str:
-        paths = files | {"{inputs}": list(npy)}
-        return _PLACEHOLDER.sub(lambda found: ",".join(paths[found[0]]), word)
+    def paths(found: re.Match[str]) -> str:
+        kind, place = found.groups()
+        if place is None:
+            return ",".join(files[kind])
+        require(int(place) < len(files[kind]), f"--via has {found[0]}, but there is no such file")
+        return files[kind][int(place)]
 
     words = []
-    for word in command:
+    for word in target.command:
         if "{inputs}" in word:
-            words += [filled(word, [path]) for path in files["{inputs}"]]
+            words += [word.replace("{inputs}", f"{{inputs[{n}]}}") for n in range(len(arrays))]
         else:
-            words.append(filled(word, []))
-    return words
+            words.append(word)
+    return [_PLACEHOLDER.sub(paths, word) for word in words]
 
 
 def _read(trip: Trip, number: int, job: Job, content: bytes) -> Outcome:
-    network, results = _as_run(job, content), []
-    for inference in range(len(job.inputs)):
+    network, results, assumptions = _as_run(job, content), [], []
+    for inference, arrays in enumerate(job.inputs):
         step = trip.step(f"{number}.{inference}")
         if failure := step.failure():
             return failure
         try:
-            results.append(_results(step, network, job))
+            require(any(step.outputs.iterdir()), "it left nothing in {outputs}")
+            inputs = dict(zip(network.inputs.values(), arrays, strict=True))
+            dump, assumed = interpret(load(step.outputs, network), network, inputs)
+            records = _outputs(dump, network)
+            pairs = zip(records, job.results, strict=True)
+            results.append([record.read_as(slot.info.dtype) for record, slot in pairs])
         except Error as error:
             cause = str(error).replace(str(step.outputs), "{outputs}")
             printed = last_words(step.tail())
             return Failed(Failure.REFUSED, f"{cause}; it printed: {printed}" if printed else cause)
-    values = by_slot(job.results, results)
-    return Finished(job, values, dump_of(job, trip.target, values))
+        assumptions += assumed
+    values, is_exact = by_slot(job.results, results), all(record.exact for record in records)
+    dump = dump_of(job, trip.target, values, is_exact)
+    return Finished(job, values, dump, assumptions=tuple(dict.fromkeys(assumptions)))
 
 
 def _as_run(job: Job, content: bytes) -> Network:
@@ -157,23 +165,18 @@ def _as_run(job: Job, content: bytes) -> Network:
         return load_network(file.name, shapes=shapes, subgraph=subgraph, parse_unsupported=True)
 
 
-def _results(step: Step, network: Network, job: Job) -> list[Array]:
-    if not any(step.outputs.iterdir()):
-        raise DumpError("it left nothing in {outputs}")
-    dump, _ = interpret(load(step.outputs, network), network)
+def _outputs(dump: Dump, network: Network) -> list[Record]:
+    """The record of each output, named as its tensor or its layer, or else in the same place."""
     if dump.problems:
         raise DumpError(str(dump.problems[0]))
-    return [
-        shaped(_record(dump, network, name, slot).read_as(slot.info.dtype), wanted)
-        for (name, slot), wanted in zip(network.outputs.items(), job.results, strict=True)
-    ]
-
-
-def _record(dump: Dump, network: Network, name: str, slot: Slot) -> Record:
-    if (slot.layer.name, slot.index) in dump:
-        return dump.record(slot.layer.name, slot.index)
-    if name in dump:
-        return dump.record(name)
-    if dump.outputs_only and len(dump) == len(network.outputs):
-        return dump[list(network.outputs).index(name)]
-    raise DumpError(f"{dump.path} lacks the output {name!r}")
+    by_layer = {(names.parse(record.name).layer, record.slot): record for record in dump}
+    found = {
+        name: dump.record(name) if name in dump else by_layer.get((slot.layer.name, slot.index))
+        for name, slot in network.outputs.items()
+    }
+    lacking = [name for name, record in found.items() if record is None]
+    if len(lacking) == len(found) == len(dump) and dump.outputs_only:
+        return list(dump)
+    if lacking:
+        raise DumpError(f"{dump.path} lacks the output {lacking[0]!r}")
+    return [record for record in found.values() if record]

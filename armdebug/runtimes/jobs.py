@@ -9,6 +9,7 @@ from pathlib import Path
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance, Record, survives_text
+from armdebug.dumps.saved.tensors import Assumption
 from armdebug.formats.format import format_named
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Model, Network, Slot
@@ -60,6 +61,8 @@ class Finished:
     fell_back: bool | None = None
     #: The runtime's name and version, and the GPU's name where it tells one.
     version: str = ""
+    #: What was assumed in reading the files of a command.
+    assumptions: Sequence[Assumption] = ()
 
     @property
     def outputs(self) -> list[list[Array]]:

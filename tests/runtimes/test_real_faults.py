@@ -48,7 +48,14 @@ def test_what_taps_alone_do_to_the_gpu_accelerator_is_no_fault(gpu, tmp_path, mi
 
 
 def test_webgpu_may_be_coarse_in_sin_and_cos(gpu, tmp_path):
-    assert not faults(buried(tmp_path, models.waves, blocks=1), "litert-gpu")
+    """An app's files do not say what made them, so there it takes `runtime` to allow for that."""
+    model, data = buried(tmp_path, models.waves, blocks=1)
+    assert not faults((model, data), "litert-gpu")
+    armdebug.instrument(model, tmp_path / "tapped.tflite")
+    [outputs] = armdebug.run(tmp_path / "tapped.tflite", data, runtime="litert-gpu")
+    (tmp_path / "out.bin").write_bytes(b"".join(array.tobytes() for array in outputs.values()))
+    assert armdebug.check(model, tmp_path / "out.bin", data).culprit.name == "Sin:0:3"
+    assert armdebug.check(model, tmp_path / "out.bin", data, runtime="litert-gpu").passed
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_onnx_runtime_passes_with_its_optimizations(cli, tmp_path):
     ("save", "inputs"),
     [
         ("npz", "{inputs}"),
-        ("bin", "{raw_inputs}"),
+        ("bin", "{raw_inputs[0]}"),
         ("one-bin", "{raw_inputs}"),
         ("txt", "{text_inputs}"),
     ],
@@ -84,6 +84,13 @@ def test_via_takes_what_an_app_saves(small, app, save, inputs):
     via = app(f"--no-bias 4 --save {save}", inputs)
     report = armdebug.check(small[0], inputs=small[1], via=via)
     assert [fault.name for fault in report.faults] == ["Conv2D:0:4"]
+
+
+@pytest.mark.parametrize("saving", ["-p > {outputs}/log", "-w {outputs}/y.txt"])
+def test_via_takes_what_executenetwork_writes(board, small, saving):
+    via = f"sh -c 'ExecuteNetwork -c CpuAcc -m {{model}} -d {{text_inputs}} {saving}'"
+    [outputs], [golden] = (armdebug.run(*small, **how) for how in ({"via": via}, {}))
+    assert np.allclose(*outputs.values(), *golden.values(), atol=1e-4)
 
 
 def test_instrument_keeps_a_model_whole_and_extends_its_signature(cli, tmp_path):

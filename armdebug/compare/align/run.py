@@ -27,6 +27,8 @@ from armdebug.graph.network import INPUT, Network, Slot
 from armdebug.runtimes.dialect import Role
 from armdebug.runtimes.dialects import dialect_of
 from armdebug.runtimes.jobs import tappable
+from armdebug.runtimes.runner import made_on
+from armdebug.runtimes.target import Target
 from workloads.tensor import Array, DataType
 
 #: A dump is of another model if more than one tensor, and more than this share, fit nothing.
@@ -47,7 +49,10 @@ class OtherTypeError(OtherModelError):
 
 
 class DumpedRun:
-    """`inputs` are those of each inference, for a dump that may lack them."""
+    """`inputs` are those of each inference, for a dump that may lack them.
+
+    `target` is what the user says made the dump.
+    """
 
     def __init__(
         self,
@@ -55,10 +60,13 @@ class DumpedRun:
         dump: Dump,
         inputs: Sequence[Sequence[Array]] = (),
         globs: Sequence[str] = (),
+        target: Target | None = None,
     ):
         network, self._given = index.network, dump
         first = dict(zip(network.inputs.values(), inputs[0], strict=True)) if inputs else {}
         dump, assumptions = interpret(dump, network, first, tappable(network))
+        if target:
+            dump = made_on(target, dump)
         self.index, self.dump, self._inputs = index, dump, inputs
         self._globs = globs
         self.dialect = dialect_of(dump, index)
