@@ -120,7 +120,7 @@ def test_nhwc_for_an_onnx_model(tmp_path):
     arrays = dict(
         zip(
             [x.name for x in session.get_inputs()],
-            random_inputs(armdebug.load_network(path)),
+            [models.normal(1, 3, 12, 12)],
             strict=True,
         )
     )
