@@ -46,13 +46,14 @@ def diff(
     dumps = [open_dump(source, label) for source, label in zip(sources, "ab", strict=True)]
     findings: list[Finding] = []
     if model is None:
-        named = (named_model(_beside(dump, dumps), shapes, subgraph) for dump in dumps)
+        described = (_beside(dump, dumps) for dump in dumps if dump.provenance)
+        named = (named_model(dump, shapes, subgraph) for dump in described)
         if (network := next(filter(None, named), None)) is None:
             paths = [(d.path, d.provenance.model_path) for d in dumps if d.provenance]
             findings += [OtherModelFile(dump, path, is_gone=True) for dump, path in paths if path]
     else:
-        described = min(dumps, key=lambda dump: not dump.provenance)
-        network = open_model(model, _beside(described, dumps), shapes, subgraph)
+        first = min(dumps, key=lambda dump: not dump.provenance)
+        network = open_model(model, _beside(first, dumps), shapes, subgraph)
     if network:
         try:
             return diff_by_model(network, dumps[0], dumps[1], layers, progress)

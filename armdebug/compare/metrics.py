@@ -1,6 +1,7 @@
 """How far one tensor is from another, in one pass over both."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,13 @@ def summarize(tally: Tally, shape: Shape, steps: float | None) -> Metrics:
 
 
 def no_error(size: int, step: Array | None = None) -> Metrics:
-    return Metrics(size, steps=None if step is None else 0.0)
+    return _no_error(size, None if step is None else 0.0)
+
+
+@lru_cache(1024)
+def _no_error(size: int, steps: float | None) -> Metrics:
+    """The rows of a long run share these."""
+    return Metrics(size, steps=steps)
 
 
 def index_of(position: int | np.integer, shape: Shape) -> Shape:

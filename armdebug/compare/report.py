@@ -113,6 +113,7 @@ class LayerReport(_Picklable):
     #: For a layer that was fused with the activation after it, the name of that base.
     base: str | None = None
     is_constant: bool = False
+    is_input: bool = False
     has_nan: bool = False
     #: The name and slot of each of the layer's inputs, where they are known.
     inputs: tuple[tuple[str, int], ...] = ()

@@ -8,7 +8,7 @@ from armdebug.compare.findings import Doubt, Finding, Unjudged
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import LayerReport, Metrics, Output, Status, Verdict
 from armdebug.compare.walk.inference import Reading
-from armdebug.graph.network import CONSTANT
+from armdebug.graph.network import CONSTANT, INPUT
 from armdebug.runtimes.dialect import Absence
 from armdebug.runtimes.executor import selected
 from workloads.tensor import Array
@@ -36,6 +36,7 @@ def row_of(reading: Reading) -> LayerReport:
         operator=layer.operator.name if layer else "",
         base=layer.name if layer and layer.name != name else None,
         has_nan=has_nan(reading.dumped.values) if reading.dumped else False,
+        is_input=layer is not None and layer.operator is INPUT,
         is_constant=slot.layer.operator is CONSTANT,
         inputs=tuple((source.layer.name, source.index) for source in sources),
         layer=layer,

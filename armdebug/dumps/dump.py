@@ -1,11 +1,13 @@
 """A dump: its records in order of execution, and what it lost."""
 
 import difflib
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 from armdebug.dumps.problems import DumpError, Problem, UnknownLayerError
 from armdebug.dumps.record import Provenance, Record
@@ -16,6 +18,28 @@ if TYPE_CHECKING:
     from armdebug.graph.network import Network
 
 Key = str | tuple[str, int] | tuple[str, int, int]
+
+#: A record takes about a kilobyte. A log with more than these makes each anew when it is needed.
+_MOST_KEPT = 50_000
+
+
+class LazyRecords(Sequence[Record]):
+    """`make(position)` gives each of `count` records."""
+
+    def __init__(self, count: int, make: Callable[[int], Record]):
+        self._count, self._make = count, make
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self._make, range(self._count))
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(self._count)[index]
+        if isinstance(chosen, int):
+            return self._make(chosen)
+        return LazyRecords(len(chosen), lambda position: self._make(chosen[position]))
 
 
 class Dump:
@@ -30,7 +54,11 @@ class Dump:
         outputs_only: bool = False,
         one_per_name: bool = False,
     ):
-        self.records = tuple(records)
+        self.records: Sequence[Record]
+        if isinstance(records, LazyRecords) and len(records) > _MOST_KEPT:
+            self.records = records
+        else:
+            self.records = tuple(records)
         self.path = path
         #: None unless armdebug wrote the dump.
         self.provenance = provenance
@@ -43,24 +71,35 @@ class Dump:
         #: True for the folder of Arm NN's `-F`, where a later tensor overwrites one of its name.
         self.one_per_name = one_per_name
         #: Whether Arm NN's text shows that some layer ran on an accelerator.
-        self.is_accelerated = any(record.accelerated for record in self.records)
-        self._named: defaultdict[str, list[Record]] = defaultdict(list)
-        for record in self.records:
-            self._named[record.name].append(record)
+        self.is_accelerated = False
+        self._by_inference: defaultdict[int, array[int]] = defaultdict(partial(array, "I"))
+        for position, record in enumerate(self.records):
+            self.is_accelerated |= record.accelerated
+            self._by_inference[record.inference].append(position)
+        self.inferences = max(self._by_inference, default=-1) + 1
 
-    @property
-    def inferences(self) -> int:
-        return max((record.inference + 1 for record in self.records), default=0)
+    @cached_property
+    def _named(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, record in enumerate(self.records):
+            positions[record.name].append(position)
+        return positions
+
+    def of_inference(self, inference: int) -> Sequence[Record]:
+        positions = self._by_inference.get(inference, ())
+        return LazyRecords(len(positions), lambda number: self.records[positions[number]])
 
     def named(self, name: str) -> list[Record]:
         """Every record of that name, whatever its slot and inference."""
-        return list(self._named.get(name, ()))
+        return [self.records[position] for position in self._named.get(name, ())]
 
     def __getitem__(self, key: Key | SupportsIndex) -> Record:
         """A record by position, or by name, slot and inference: the lowest where not given."""
         if isinstance(key, str):
             return self.record(key)
-        return self.record(*key) if isinstance(key, tuple | list) else self.records[key]
+        if isinstance(key, tuple | list):
+            return self.record(*key)
+        return self.records[cast(int, key)]
 
     def record(
         self, name: str, slot: int | None = None, inference: int | None = None, repeat: int = 0
@@ -117,7 +156,7 @@ class Dump:
     def _matching(
         self, name: str, slot: int | None = None, inference: int | None = None
     ) -> list[Record]:
-        return list(filter(_fits(slot, inference), self._named.get(name, ())))
+        return list(filter(_fits(slot, inference), self.named(name)))
 
     def _explain_absence(self, name: str, slot: int | None, inference: int | None) -> str:
         for problem in filter(_fits(slot, inference), self.problems):

@@ -9,7 +9,7 @@ from armdebug.dumps.record import Record
 from workloads.tensor import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Summary:
     #: Of the finite values: None if there are none.
     low: float | None

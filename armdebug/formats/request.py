@@ -90,4 +90,6 @@ class Request:
 
 
 def _completed(found: Shape | None, declared: OpenShape) -> Shape | None:
-    return found.of_input(declared.sizes) if isinstance(found, SampleShape) else found
+    if isinstance(found, SampleShape):
+        return found.of_input(declared.sizes)
+    return None if found is None else declared.for_saved(found)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import Problem
@@ -16,32 +16,38 @@ from workloads.errors import require
 
 _log = logging.getLogger(__name__)
 _LONGEST_CONSTANT = 30
-Row = tuple[Record, Summary | Problem]
+#: A longer inference is listed in several tables, so that its text need not be held whole.
+_ROWS_A_TABLE = 20_000
+Summaries = list[Summary | Problem]
 
 
 def print_listing(dump: Dump) -> list[Problem]:
     """Print the table, and return all that the dump has lost."""
-    rows = [(record, summarize_record(record)) for record in with_progress(dump, "reading")]
-    problems = dump.problems + [found for _, found in rows if isinstance(found, Problem)]
+    summaries = list(map(summarize_record, with_progress(dump, "reading")))
+    problems = dump.problems + [found for found in summaries if isinstance(found, Problem)]
     with reader_may_leave():
-        _print_rows(dump, rows, problems)
+        print(wrap(_headline(dump, summaries, problems)))
+        _print_tables(dump, summaries)
     return problems
 
 
-def _print_rows(dump: Dump, rows: list[Row], problems: list[Problem]) -> None:
-    print(wrap(_headline(dump, rows, problems)))
+def _print_tables(dump: Dump, summaries: Summaries) -> None:
+    header = ["layer", "slot", "shape", "dtype", "min", "max", "NaN", "Inf"]
     has_slots = any(record.slot for record in dump)
-    backends = _backends(dump)
+    if not has_slots:
+        header.remove("slot")
+    if dump.is_accelerated:
+        header.append("ran on")
+    inputs = _leading_inputs(dump) if dump.is_accelerated else set()
+
+    def cells_of(record: Record, summary: Summary | Problem) -> list[str]:
+        return [*_cells(record, summary, has_slots), _backend(record, inputs)][: len(header)]
+
+    rows = zip(dump, summaries, strict=True)
     for inference, members in groupby(rows, key=lambda row: row[0].inference):
         print(style(f"\ninference {inference}", "bold") if dump.inferences > 1 else "")
-        header = ["layer", *["slot"] * has_slots, "shape", "dtype", "min", "max", "NaN", "Inf"]
-        shown = list(members)
-        cells = [_cells(record, summary, has_slots) for record, summary in shown]
-        if backends:
-            header.append("ran on")
-            for (record, _), row in zip(shown, cells, strict=True):
-                row.append(backends.get(record, ""))
-        print(*table(header, cells, "<".ljust(len(header), ">"), keep_names=True), sep="\n")
+        while cells := [cells_of(*row) for row in islice(members, _ROWS_A_TABLE)]:
+            print("\n".join(table(header, cells, "<".ljust(len(header), ">"), keep_names=True)))
 
 
 def with_progress(dump: Dump, label: str) -> Iterable[Record]:
@@ -61,37 +67,42 @@ def number(value: float | None) -> str:
     return str(value) if isinstance(value, int) else f"{value:g}"
 
 
-def _headline(dump: Dump, rows: list[Row], problems: list[Problem]) -> str:
+def _headline(dump: Dump, summaries: Summaries, problems: list[Problem]) -> str:
     size = sum(math.prod(record.shape) for record in dump)
     inferences = f" in {dump.inferences:,} inferences" if dump.inferences > 1 else ""
     sentences = [f"{counted(len(dump), 'tensor')}{inferences}, {counted(size, 'value')}."]
     if problems:
         sentences.append(f"The dump is incomplete: {counted(len(problems), 'problem')}.")
     flagged = [
-        record
-        for record, found in rows
+        position
+        for position, found in enumerate(summaries)
         if isinstance(found, Summary) and (found.nans or found.infinities)
     ]
     if flagged:
-        first = placed(flagged[0].name, flagged[0].slot, flagged[0].inference)
+        record = dump[flagged[0]]
+        first = placed(record.name, record.slot, record.inference)
         sentences.append(f"NaN or Inf in {len(flagged):,} of them; the first: {first}.")
     elif not problems:
         sentences.append("All are finite.")
     if dump.is_accelerated:
-        layers = {r.name: r.accelerated for r in _backends(dump) if not _is_constant(r)}
+        inputs = _leading_inputs(dump)
+        ran = (r for r in dump if _backend(r, inputs) and not _is_constant(r))
+        layers = {record.name: record.accelerated for record in ran}
         fell_back = [name for name, is_accelerated in layers.items() if not is_accelerated]
         sentences.append(acceleration(len(layers) - len(fell_back), fell_back))
     return " ".join(sentences)
 
 
-def _backends(dump: Dump) -> dict[Record, str]:
-    """Where each layer ran, for a dump of Arm NN's that shows an accelerator. Inputs do not run."""
-    if not dump.is_accelerated:
-        return {}
+def _leading_inputs(dump: Dump) -> set[tuple[str, int]]:
     leading = takewhile(lambda record: is_input(record.name) and not record.accelerated, dump)
-    inputs = {(record.name, record.slot) for record in leading}
-    layers = (r for r in dump if r.accelerated or (r.name, r.slot) not in inputs)
-    return {record: "accelerator" if record.accelerated else "CpuRef" for record in layers}
+    return {(record.name, record.slot) for record in leading}
+
+
+def _backend(record: Record, inputs: set[tuple[str, int]]) -> str:
+    """Where a layer ran, for a dump of Arm NN's that shows an accelerator. Inputs do not run."""
+    if record.accelerated:
+        return "accelerator"
+    return "" if (record.name, record.slot) in inputs else "CpuRef"
 
 
 def _is_constant(record: Record) -> bool:
@@ -119,7 +130,9 @@ def full_name(dump: Dump, typed: str) -> str:
 def _cells(record: Record, summary: Summary | Problem, has_slots: bool) -> list[str]:
     shape = "x".join(map(str, record.shape)) or "scalar"
     dtype = record.info.dtype if record.info else "?"
-    cells = [listed_name(record), *[str(record.slot)] * has_slots, shape, dtype]
+    cells = [listed_name(record), shape, dtype]
+    if has_slots:
+        cells.insert(1, str(record.slot))
     if isinstance(summary, Problem):
         return [*cells, "damaged", "", "", ""]
     return [*cells, *map(number, (summary.low, summary.high, summary.nans, summary.infinities))]

@@ -319,4 +319,6 @@ def _stored_shape(file: DataFile) -> Shape | None:
 
 
 def _input_shapes(dump: Dump, names: Sequence[str]) -> dict[str, Shape]:
-    return {name: records[0].shape for name in names if (records := dump.named(name))}
+    """A file of raw bytes tells none, and is taken for one sample."""
+    firsts = {name: records[0] for name in names if (records := dump.named(name))}
+    return {name: SampleShape(None) if x.is_raw else x.shape for name, x in firsts.items()}

@@ -205,3 +205,24 @@ def test_bare_numbers_are_an_output(tmp_path, start, separator):
     dump = armdebug.load(saved(tmp_path, text, "actual.txt"))
     assert dump.outputs_only
     assert np.array_equal(dump["actual"].data, np.float32([-3, 0.123456791, 1e-5, -np.inf] * 5000))
+
+
+@pytest.mark.parametrize("layers", [3, 30])
+def test_a_long_log_reads_as_a_short_one_does(tmp_path, monkeypatch, cli, layers):
+    def log(name, wrong):
+        path = tmp_path / name
+        values = ([n + 0.5, 9 if n == wrong else 1] for n in range(30))
+        records = (
+            armdebug.format_record(x, n % layers, f"L{n % layers}") for n, x in enumerate(values)
+        )
+        path.write_bytes(b"".join(records))
+        return path
+
+    a, b = log("a.log", None), log("b.log", 17)
+    commands = ("ls", a), ("show", b, "L2"), ("diff", a, b, "--all")
+    expected = [cli(*command) for command in commands]
+    monkeypatch.setattr("armdebug.dumps.dump._MOST_KEPT", 4)
+    monkeypatch.setattr("armdebug.compare.two_runs.by_names._PIECE", 7)
+    monkeypatch.setattr("armdebug.compare.two_runs.by_names._MOST_READABLE", 5)
+    assert [cli(*command) for command in commands] == expected
+    assert f"the suspect, is L{17 % layers}" in " ".join(expected[2].out.split())

@@ -115,7 +115,7 @@ def is_printed(record: Record, info: TensorInfo | None) -> bool:
 def read_stored(record: Record) -> Array:
     """The record's values, with the narrow float types widened for NumPy's sake."""
     values = record.read()
-    is_narrow = values.dtype.name in (DataType.FLOAT16, DataType.BFLOAT16)
+    is_narrow = values.itemsize == 2 and values.dtype.kind in "fV"
     return values.astype(np.float32) if is_narrow else values
 
 

@@ -1,87 +1,63 @@
 """`diff` with no model. It sees only total errors, so it can suspect a layer but not blame it."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-
-import numpy as np
+from collections.abc import Iterator, Sequence
 
 from armdebug.compare.align.pairs import Pair, Side, pair_up
-from armdebug.compare.explain.patterns import locate
-from armdebug.compare.explain.where import Where, WrongShape
 from armdebug.compare.findings import (
-    Advice,
     Damaged,
     Finding,
     LacksLayers,
     OnlyIn,
-    OtherShapes,
     Remark,
 )
-from armdebug.compare.replay.estimate import Estimate
-from armdebug.compare.replay.judgement import Judgement
-from armdebug.compare.replay.precision import is_printed, is_whole, read_stored, real, step_of
-from armdebug.compare.report import Comparison, Fault, LayerReport, Metrics, Output, Status, Verdict
-from armdebug.compare.rows import grade, has_nan, output_of, verdict_without_fault
+from armdebug.compare.report import Comparison, LayerReport, Output, Status, Verdict
+from armdebug.compare.rows import grade, output_of, verdict_without_fault
 from armdebug.compare.sources import Progress
+from armdebug.compare.two_runs.bare_pair import compare_pair
 from armdebug.compare.two_runs.difference import (
-    beyond_rounding,
-    difference,
-    judge_alike,
-    looks_quantized,
     paired_inferences,
-    tolerance_of,
 )
-from armdebug.compare.two_runs.suspects import first_suspect
+from armdebug.compare.two_runs.suspects import find_suspect
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.problems import DamagedRecordError, DumpError
 from armdebug.dumps.record import Record
 from armdebug.graph.network import CONSTANT
 from armdebug.runtimes.dialect import Absence, Dialect, Role
 from armdebug.runtimes.dialects import dialect_of
-from workloads.ops.window import DataLayout
-from workloads.tensor import Array, Shape, TensorInfo
+from workloads.tensor import Array
 
-#: Two roundings of one value differ in few elements, and both ways. If more than this share and
-#: this many all differ one way, one kernel is biased. Truncation moves half of them.
-_BIASED_SHARE, _BIASED_COUNT = 0.3, 16
-
-
-@dataclass(frozen=True)
-class _Tensors:
-    expected: Estimate
-    actual: Estimate
-    step: Array | None
-    #: Whether the two are stored differently, as a quantized run and a float one are.
-    is_mixed: bool
+#: Only so many rows of equal tensors can read them again, for the page to draw. Holding the
+#: records of all would take five times the memory.
+_MOST_READABLE = 2_000
+#: Two inferences with the same names in the same order are paired so many records at a time.
+_PIECE = 2_000
 
 
 def diff_by_names(
     a: Dump, b: Dump, globs: Sequence[str], findings: list[Finding], progress: Progress
 ) -> Comparison:
-    findings += map(Damaged, (*a.problems, *b.problems))
     dialects = {a: dialect_of(a), b: dialect_of(b)}
-    pairs = _paired_rows(a, b, dialects, globs, findings)
-    both = [(row, pair) for row, pair in pairs.items() if pair.a and pair.b]
-    for row, pair in progress(both, lambda item: math.prod(item[0].shape)):
-        try:
-            _compare(row, pair)
-        except DamagedRecordError as error:
-            findings.append(Damaged(error.problem))
-            row.findings = (Absence.DAMAGED,)
-    rows = [*pairs, *_lost_rows(dialects, list(pairs))]
+    inferences, doubts = paired_inferences(a, b)
+    findings += [*map(Damaged, (*a.problems, *b.problems)), *doubts]
+    tally = _Tally(a, b, findings)
+    for number in progress(range(len(inferences)), lambda _: 1):
+        numbers = zip((a, b), inferences[number], strict=True)
+        sides = [() if n is None else dump.of_inference(n) for dump, n in numbers]
+        for pair in _pairs((a, b), sides, dialects, globs):
+            tally.add(pair, number, is_in_both_runs=all(sides))
+        tally.end_inference()
+    tally.require_one_model()
+    rows = tally.rows + _lost_rows(dialects, tally.rows)
+    findings += [LacksLayers(x.path, tuple(names)) for x, names in tally.lacking.items() if names]
     findings += dict.fromkeys(x for row in rows for x in row.findings if isinstance(x, Remark))
-    compared = [row for row, _ in both if row.status.is_compared]
-    differing = [row for row in compared if row.status is Status.DIFFERENT]
-    inputs = [row for row in differing if pairs[row].is_input]
-    is_empty = not differing and all(pairs[row].is_input or row.is_constant for row in compared)
+    inputs = [row for row in tally.differing if row.is_input]
+    results = (r for r in rows if r.status.is_compared and not (r.is_input or r.is_constant))
+    is_empty = not (tally.differing or any(results))
     suspect = None
     if inputs:
         verdict = Verdict.INPUTS_DIFFER
-    elif differing:
-        verdict, suspect = Verdict.DIFFERENT, _suspect(compared, pairs)
+    elif tally.differing:
+        verdict, suspect = Verdict.DIFFERENT, find_suspect(rows, tally.differing)
     else:
         verdict = Verdict.INCONCLUSIVE if is_empty else verdict_without_fault(rows, findings)
     return Comparison(
@@ -91,7 +67,7 @@ def diff_by_names(
         layers=rows,
         faults=[suspect] if suspect else [],
         culprit=suspect,
-        outputs=_outputs(compared, a.outputs_only or b.outputs_only),
+        outputs=tally.outputs,
         differing_inputs=inputs,
         findings=findings,
         has_model=False,
@@ -99,44 +75,81 @@ def diff_by_names(
     )
 
 
-def _paired_rows(
-    a: Dump, b: Dump, dialects: dict[Dump, Dialect], globs: Sequence[str], findings: list[Finding]
-) -> dict[LayerReport, Pair]:
-    """A row for each tensor of either dump. What one lacks for no good reason is a doubt."""
-    inferences, doubts = paired_inferences(a, b)
-    pairs: dict[LayerReport, Pair] = {}
-    lacking: dict[Dump, list[str]] = {a: [], b: []}
-    for number, sides in enumerate(zip(*_by_inference((a, b), inferences), strict=True)):
-        for pair in pair_up(Side(a, dialects[a], sides[0]), Side(b, dialects[b], sides[1]), globs):
-            pairs[row := _row_of(pair, number)] = pair
-            if len(pair.records) == 1:
-                holder, other = (a, b) if pair.a else (b, a)
-                excuse = pair.excuse
-                row.findings = (OnlyIn(holder.path), excuse) if excuse else (OnlyIn(holder.path),)
-                grade(row, None, None)
-                if excuse is None and all(sides):
-                    lacking[other].append(row.name)
-                if pair.name.moved:
-                    findings.append(Remark.TRANSPOSE_MOVED)
-    shared = sum(len(pair.records) == 2 for pair in pairs.values())
-    if min(map(len, lacking.values())) > shared > 0:
-        reason = f"they share only {shared} of {len(pairs)} tensors"
-        raise DumpError(f"{a.path} and {b.path} are dumps of different models: {reason}")
-    findings += doubts
-    findings += [LacksLayers(dump.path, tuple(lost)) for dump, lost in lacking.items() if lost]
-    return pairs
+def _pairs(
+    dumps: tuple[Dump, Dump],
+    records: Sequence[Sequence[Record]],
+    dialects: dict[Dump, Dialect],
+    globs: Sequence[str],
+) -> Iterator[Pair]:
+    """Those of one inference."""
+    count = max(map(len, records))
+    is_long = len(records[0]) == len(records[1]) > _PIECE
+    is_in_step = is_long and all(x.name == y.name for x, y in zip(*records, strict=True))
+    size = _PIECE if is_in_step else max(count, 1)
+    for start in range(0, count, size):
+        a, b = (
+            Side(dump, dialects[dump], list(side[start : start + size]))
+            for dump, side in zip(dumps, records, strict=True)
+        )
+        if start:  # inputs come first
+            a.inputs = b.inputs = []
+        yield from pair_up(a, b, globs)
 
 
-def _by_inference(
-    dumps: tuple[Dump, Dump], inferences: list[tuple[int | None, int | None]]
-) -> list[list[list[Record]]]:
-    sides = []
-    for side, dump in enumerate(dumps):
-        records: defaultdict[int | None, list[Record]] = defaultdict(list)
-        for record in dump:
-            records[record.inference].append(record)
-        sides.append([records[numbers[side]] for numbers in inferences])
-    return sides
+class _Tally:
+    """The rows of two dumps, as their pairs come."""
+
+    def __init__(self, a: Dump, b: Dump, findings: list[Finding]):
+        self._a, self._b, self._findings = a, b, findings
+        self.rows: list[LayerReport] = []
+        self.differing: dict[LayerReport, Pair] = {}
+        self.outputs: list[Output] = []
+        #: The layers that each dump lacks for no good reason.
+        self.lacking: dict[Dump, list[str]] = {a: [], b: []}
+        self._shared = 0
+        self._last: tuple[LayerReport, Array, Array] | None = None
+
+    def add(self, pair: Pair, inference: int, is_in_both_runs: bool) -> None:
+        self.rows.append(row := _row_of(pair, inference))
+        if pair.a and pair.b:
+            self._compare(row, pair)
+            return
+        holder, other = (self._a, self._b) if pair.a else (self._b, self._a)
+        row.findings = (OnlyIn(holder.path), pair.excuse) if pair.excuse else (OnlyIn(holder.path),)
+        grade(row, None, None)
+        if pair.excuse is None and is_in_both_runs:
+            self.lacking[other].append(row.name)
+        if pair.name.moved:
+            self._findings.append(Remark.TRANSPOSE_MOVED)
+
+    def _compare(self, row: LayerReport, pair: Pair) -> None:
+        self._shared += 1
+        try:
+            values = compare_pair(row, pair)
+        except DamagedRecordError as error:
+            self._findings.append(Damaged(error.problem))
+            row.findings = (Absence.DAMAGED,)
+            return
+        self._last = (row, *values) if values else None
+        if self._a.outputs_only or self._b.outputs_only:
+            self.end_inference()
+        if row.status is Status.DIFFERENT:
+            self.differing[row] = pair
+        elif len(self.rows) > _MOST_READABLE:
+            row.read_expected = row.read_actual = None
+
+    def end_inference(self) -> None:
+        """With no model to say which it is, the last tensor is taken for the output."""
+        if self._last:
+            self.outputs.append(output_of(*self._last))
+        self._last = None
+
+    def require_one_model(self) -> None:
+        if min(map(len, self.lacking.values())) > self._shared > 0:
+            raise DumpError(
+                f"{self._a.path} and {self._b.path} are dumps of different models: "
+                f"they share only {self._shared} of {len(self.rows)} tensors"
+            )
 
 
 def _lost_rows(dialects: dict[Dump, Dialect], rows: list[LayerReport]) -> list[LayerReport]:
@@ -164,153 +177,7 @@ def _row_of(pair: Pair, inference: int) -> LayerReport:
         dumped_as=next((r.name for r in pair.records if r.name != name), None),
         operator=origin.operator if origin else "",
         base=pair.name.base if pair.name.base != name else None,
+        is_input=pair.is_input,
         is_constant=origin.operator == CONSTANT.name if origin else pair.name.role is Role.CONSTANT,
         inputs=pair.sources,
     )
-
-
-def _compare(row: LayerReport, pair: Pair) -> None:
-    a, b = pair.records
-    if not _is_same_shape(a.shape, b.shape):
-        row.findings = (OtherShapes((a.shape, b.shape)),)
-        grade(row, Judgement(Status.DIFFERENT, None, math.inf, 0.0), None)
-        return
-    tensors = _read(pair)
-    total = difference(tensors.expected, tensors.actual, tensors.step)
-    row.has_nan = has_nan(tensors.actual.values)
-    row.read_expected, row.read_actual = (partial(_values, pair, side) for side in (0, 1))
-    tolerance = 0.0 if tensors.step is None else float(tensors.step.max())
-    if not total.mismatches:
-        grade(row, judge_alike(row, (a, b), total, tolerance), total)
-        return
-    if tensors.step is None:
-        ratios = beyond_rounding(tensors.expected.values, tensors.actual.values, None)
-        is_rounding, tolerance = ratios.max() <= 1, tolerance_of(total.max_abs_error, ratios)
-    else:
-        is_rounding = _is_within_a_step(tensors, total)
-    if tensors.is_mixed:
-        row.findings = (Remark.REAL_VALUES,)
-    elif pair.is_input:
-        is_rounding = False
-    elif _is_bytes(tensors):
-        row.findings = (Remark.LOOKS_QUANTIZED,)
-    status = Status.ROUNDING if is_rounding else Status.DIFFERENT
-    grade(row, Judgement(status, total, total.max_abs_error, tolerance), total)
-
-
-def _is_same_shape(a: Shape, b: Shape) -> bool:
-    """Axes of size 1 do not count, and an output file's text has no shape at all."""
-    sizes = [[size for size in shape if size != 1] for shape in (a, b)]
-    return math.prod(a) == math.prod(b) and (sizes[0] == sizes[1] or min(len(a), len(b)) <= 1)
-
-
-def _is_bytes(tensors: _Tensors) -> bool:
-    """Whether one side is text of quantized numbers, and the other has fractions."""
-    sides = tensors.expected, tensors.actual
-    whole = [side for side in sides if is_whole(side.values)]
-    return len(whole) == 1 and whole[0].printed and looks_quantized(*[whole[0].values] * 2)
-
-
-def _is_within_a_step(tensors: _Tensors, total: Metrics) -> bool:
-    if (total.steps or 0) > 1 or total.nan_mismatches or total.inf_mismatches:
-        return False
-    if tensors.is_mixed or total.mismatches <= max(_BIASED_COUNT, _BIASED_SHARE * total.size):
-        return True
-    higher = int(np.count_nonzero(tensors.actual.values > tensors.expected.values))
-    return 0 < higher < total.mismatches
-
-
-def _read(pair: Pair) -> _Tensors:
-    a, b = pair.records
-    stored = [read_stored(record).reshape(a.shape) for record in (a, b)]
-    infos = [_info(a, b, stored[0]), _info(b, a, stored[1])]
-    expected, actual = (
-        Estimate(real(values, info), is_printed(record, info), slack=record.slack)
-        for values, info, record in zip(stored, infos, (a, b), strict=True)
-    )
-    steps = [step for step in map(step_of, infos) if step is not None]
-    step = max(steps, key=np.max, default=None)
-    if infos == [None, None] and looks_quantized(*stored):
-        step = np.ones(1, np.float32)
-    quantizations = {info and info.quantization for info in infos}
-    return _Tensors(expected, actual, step, len(quantizations) > 1)
-
-
-def _info(record: Record, other: Record, values: Array) -> TensorInfo | None:
-    """Text, or a bare array, takes the other side's quantization if its values can be of it."""
-    info, lent = record.info, other.info
-    is_bare = info is None or (record.origin is None and lent and info.dtype is lent.dtype)
-    if is_bare and not (info and info.quantization) and lent and lent.quantization:
-        info = lent if is_whole(values) else info
-    elif info is None and lent and (lent.dtype.is_float or is_whole(values)):
-        info = TensorInfo(lent.shape) if lent.dtype.is_float else lent
-    return info and (info if info.shape == values.shape else info.with_shape(values.shape))
-
-
-def _values(pair: Pair, side: int) -> Array:
-    tensors = _read(pair)
-    return (tensors.expected, tensors.actual)[side].values
-
-
-def _outputs(compared: Sequence[LayerReport], are_all: bool) -> list[Output]:
-    """With no model to say which they are: the last tensor of each inference."""
-    last = {row.inference: row for row in compared}
-    return [
-        output_of(row, row.read_expected(), row.read_actual())
-        for row in (compared if are_all else last.values())
-        if row.read_expected and row.read_actual
-    ]
-
-
-def _suspect(compared: Sequence[LayerReport], pairs: dict[LayerReport, Pair]) -> Fault | None:
-    if any(
-        Remark.REAL_VALUES in r.findings or Remark.LOOKS_QUANTIZED in r.findings for r in compared
-    ):
-        return None
-    row = first_suspect(compared)
-    if row is None or (row.total and not _inputs_were_compared(row, pairs)):
-        return None
-    pair = pairs[row]
-    where: Where
-    if row.total:
-        tensors = _read(pair)
-        expected, actual = tensors.expected.values, tensors.actual.values
-        wrong = beyond_rounding(expected, actual, tensors.step) > 1
-        wrong = wrong if wrong.any() else np.asarray(expected != actual)
-        info = row.info and replace(row.info, shape=row.shape)
-        where = replace(locate(wrong, expected, actual, info, DataLayout.NHWC), is_certain=False)
-    else:
-        where = WrongShape(pair.records[1].shape, pair.records[0].shape)
-    name, operator = pair.name.base, pair.name.activates
-    if name == pair.name.layer and operator and all(other.name != operator for other in compared):
-        name = operator  # one side fused it with its activation
-    return Fault(
-        *(name, row.slot, row.inference, None, where, (), row, where.index),
-        certain=False,
-        remedy=Advice.GIVE_MODEL,
-        inferences=(row.inference,),
-    )
-
-
-def _inputs_were_compared(row: LayerReport, pairs: dict[LayerReport, Pair]) -> bool:
-    """Else its difference may have built up in layers that a dump lacks."""
-    if row.is_constant:
-        return True
-    rows = [other for other in pairs if other.inference == row.inference]
-    before = [other for other in rows[: rows.index(row)] if not other.is_constant]
-    if any(_is_gap(other) for other in before):
-        return False
-    if row.inputs:
-        return {name for name, _ in row.inputs} <= {other.name for other in rows}
-    # Debug layers print every tensor. Arrays that someone saved may be the ends of a run alone.
-    is_text = not all(record.exact for record in pairs[row].records)
-    return any(
-        other.status.is_compared and (is_text or not pairs[other].is_input) for other in before
-    )
-
-
-def _is_gap(row: LayerReport) -> bool:
-    """Whether one dump lacks a tensor that its run did compute."""
-    reasons = [finding for finding in row.findings if not isinstance(finding, OnlyIn)]
-    is_lost = not reasons or reasons[0] in (Absence.DAMAGED, Absence.LEFT_OUT)
-    return row.status is Status.MISSING and is_lost

@@ -14,7 +14,8 @@ from armdebug.dumps.folder import Folder, default_folder, require_own
 from armdebug.dumps.problems import DamageError, DumpError
 from armdebug.dumps.read.archives import is_litter, open_archive
 from armdebug.dumps.read.containers import Container, read_container
-from armdebug.dumps.read.logs import IsInput, read_log
+from armdebug.dumps.read.inferences import IsInput
+from armdebug.dumps.read.logs import read_log
 from armdebug.dumps.read.outputs import is_output, read_outputs
 from armdebug.dumps.read.source import Source
 from armdebug.dumps.read.tensor_files import array_fields, holds_numbers

@@ -11,12 +11,13 @@ import numpy as np
 from armdebug.dumps.record import Record
 from armdebug.dumps.saved.tensors import Assumption, Saved
 from armdebug.graph.evaluation import run_layer
+from armdebug.graph.fitting import OTHER_LAYOUTS
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import Error
 from workloads.tensor import Array
 
 #: For each other layout: the model's axes, in the order in which the dump has them.
-_AXES = {Assumption.CHANNELS_FIRST: (0, 3, 1, 2), Assumption.CHANNELS_LAST: (0, 2, 3, 1)}
+_AXES = dict(zip((Assumption.CHANNELS_FIRST, Assumption.CHANNELS_LAST), OTHER_LAYOUTS, strict=True))
 #: Where shapes do not tell, this many layers are run, as the first may be the faulty one.
 _WITNESSES = 3
 #: A layer's result has a correlation of 0.99 or more with its replay, even after much drift.

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from armdebug.runtimes.dialect import Name, Role
 from workloads.tensor import DataType
@@ -50,6 +51,7 @@ _ROLES = {
 }
 
 
+@lru_cache(1 << 14)
 def parse(text: str, scheme: re.Pattern[str] = PARSER) -> Name:
     """All that a name tells. `scheme` is that of the layers before the optimizer changed them."""
     name = _unfold(text)

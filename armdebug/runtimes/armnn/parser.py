@@ -39,7 +39,7 @@ class Parser(ArmNn):
         tensors = index.tensors if index else {}
         if dump.outputs_only:  # `-w` names an output in its text, and not by a `.npy` file's name
             return dump.path.suffix != ".npy" or any(r.name not in tensors for r in dump)
-        others = [record for record in dump if record.name not in tensors]
+        others = (record for record in dump if record.name not in tensors)
         return any(not r.exact or names.parse(r.name).node is not None for r in others)
 
     def restore(self, records: Sequence[Record], index: NetworkIndex | None) -> list[Record]:
