@@ -31,6 +31,8 @@ from workloads.workload import workload_class as workload_class
 
 if TYPE_CHECKING:  # editors and type checkers read every family at once
     from workloads.cl.activation import *
+    from workloads.cl.attention import *
+    from workloads.cl.blocks import *
     from workloads.cl.conversion import *
     from workloads.cl.convolution import *
     from workloads.cl.detection import *
@@ -51,6 +53,8 @@ if TYPE_CHECKING:  # editors and type checkers read every family at once
     from workloads.cl.spectral import *
     from workloads.cl.weights import *
     from workloads.ops.activation import *
+    from workloads.ops.attention import *
+    from workloads.ops.blocks import *
     from workloads.ops.conversion import *
     from workloads.ops.convolution import *
     from workloads.ops.debug import *
@@ -72,6 +76,8 @@ if TYPE_CHECKING:  # editors and type checkers read every family at once
     from workloads.ops.spectral import *
     from workloads.ops.weights import *
     from workloads.reference.activation import *
+    from workloads.reference.attention import *
+    from workloads.reference.blocks import *
     from workloads.reference.conversion import *
     from workloads.reference.convolution import *
     from workloads.reference.debug import *

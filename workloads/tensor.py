@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
 from functools import cached_property
@@ -230,6 +231,9 @@ class Tensor:
         self.constant = constant
         self.block = block or Block(info.nbytes)
         self.on_device = False
+        #: What workloads made of a constant, such as packed weights, under keys of their own. The
+        #: workloads for other shapes find it here.
+        self.prepared: dict[Hashable, Any] = {}
         self._data: Array | None = None
 
     @classmethod

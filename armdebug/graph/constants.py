@@ -26,7 +26,13 @@ class Recipe:
     def of(cls, values: Array, key: Hashable = None) -> "Recipe":
         """For values that are at hand. They are copied if the caller could still change them."""
         held = _read_only(np.array(values, order="C")) if values.flags.writeable else values
+        if key is None and held.nbytes <= KEPT_BYTES:
+            key = held.tobytes()
         return cls(lambda: held, key)
+
+    def identity(self, nbytes: int) -> Hashable:
+        """Equal only for recipes of equal values. A small constant is known by its bytes."""
+        return self.values().tobytes() if nbytes <= KEPT_BYTES else self.key
 
     def values(self) -> Array:
         """As a read-only array, which is contiguous and aligned."""

@@ -73,7 +73,8 @@ def recipe_for(slot: Slot) -> Recipe:
         assert values is not None
         return values
 
-    return slot.layer.recipe or Recipe(make, _key(slot, _KEY_DEPTH))
+    key = _key(slot, _KEY_DEPTH) if slot.info.nbytes > KEPT_BYTES else None
+    return slot.layer.recipe or Recipe(make, key)
 
 
 def _key(slot: Slot, depth: int) -> Hashable:
@@ -81,7 +82,7 @@ def _key(slot: Slot, depth: int) -> Hashable:
     layer = slot.layer
     if layer.recipe:
         return layer.recipe.key, slot.info
-    if not depth or slot.info.nbytes <= KEPT_BYTES:
+    if not depth:
         return object()
     sources = tuple(source and _key(source, depth - 1) for source in layer.inputs)
     return layer.operator, layer.descriptor, slot.index, slot.info, sources

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from armdebug.graph.constants import Recipe
 from armdebug.graph.network import INPUT, Layer, Network, Slot
 from workloads.errors import InvalidArgumentError
-from workloads.tensor import DataType, TensorInfo
+from workloads.tensor import Array, DataType, TensorInfo
 
 
 def reduce_to_float16(network: Network) -> Network:
@@ -19,10 +21,9 @@ def reduce_to_float16(network: Network) -> Network:
 
 def _rewrite(result: Network, layer: Layer, inputs: list[Slot | None]) -> Sequence[Slot]:
     halves = [_half(info) for info in layer.output_infos]
-    if layer.is_constant:
-        with np.errstate(over="ignore"):
-            data = layer.values().astype(halves[0].dtype.numpy)
-        return [result.constant(data, halves[0].quantization, name=layer.name)]
+    if layer.recipe:
+        recipe = Recipe(partial(_narrowed_values, layer, halves[0]), (layer.recipe.key, halves[0]))
+        return [result.constant_from(recipe, halves[0], name=layer.name)]
     if layer.operator is not INPUT and _takes(layer, inputs, halves):
         twin = result.copy(layer, inputs)
         for slot, half in zip(twin.outputs, halves, strict=True):
@@ -34,6 +35,11 @@ def _rewrite(result: Network, layer: Layer, inputs: list[Slot | None]) -> Sequen
         for index, (slot, original) in enumerate(zip(inputs, layer.input_infos, strict=True))
     ]
     return [_narrowed(result, slot) for slot in result.copy(layer, widened).outputs]
+
+
+def _narrowed_values(constant: Layer, half: TensorInfo) -> Array:
+    with np.errstate(over="ignore"):
+        return constant.values().astype(half.dtype.numpy)
 
 
 def _half(info: TensorInfo) -> TensorInfo:

@@ -1,7 +1,7 @@
 """Giving each slot a tensor, and reusing the room of those that nothing will read again."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from armdebug.graph.debug import DEBUG
@@ -10,17 +10,30 @@ from workloads.tensor import Block, Tensor
 from workloads.workload import Workload
 
 
-def make_tensors(network: Network) -> dict[Slot, Tensor]:
+def make_tensors(network: Network, constants: dict[Hashable, Tensor]) -> dict[Slot, Tensor]:
+    """`constants` holds the tensors of an earlier network for the same model, and then of this one.
+
+    A constant that both have keeps its tensor, with all that workloads have prepared from it.
+    """
     tensors: dict[Slot, Tensor] = {}
+    earlier = constants.copy()
+    constants.clear()
     for layer in network.layers:
         for slot in layer.outputs:
             if layer.operator is DEBUG and layer.inputs[0]:
                 tensors[slot] = tensors[layer.inputs[0]]  # passed on, not copied
+            elif layer.recipe:
+                key = layer.name, slot.info, layer.recipe.identity(slot.info.nbytes)
+                tensors[slot] = constants[key] = earlier.get(key) or _constant(slot)
             else:
-                tensors[slot] = Tensor(slot.info, constant=layer.data is not None)
-            if layer.data is not None:
-                tensors[slot].data = layer.data
+                tensors[slot] = Tensor(slot.info)
     return tensors
+
+
+def _constant(slot: Slot) -> Tensor:
+    tensor = Tensor(slot.info, constant=True)
+    tensor.data = slot.layer.values()
+    return tensor
 
 
 def share_memory(

@@ -6,19 +6,23 @@ from typing import Any
 
 from armdebug.compare.explain.causes import (
     Activation,
+    Attention,
     Bias,
+    Block,
     Broadcast,
     Cause,
     Gain,
     Input,
     Lanes,
     Layout,
+    Mask,
     Memory,
     Mistake,
     Offset,
     Operand,
     Option,
     Overflow,
+    Packing,
     Places,
     Rounding,
     Saturation,
@@ -38,6 +42,7 @@ _NEAREST = "where it should round to nearest"
 _UNSATURATED = "it fails to saturate to {used}: results"
 _LAYOUT = "in the wrong layout: as {used}, not {right}"
 _TOO_MANY = "it reads {used:lanes} too many along axis {right} of its input"
+_BLOCK = "it uses the wrong block's scale"
 _EXPONENTIALS = "its exponentials overflow or vanish in {used}"
 
 #: The fields in braces are those of the `Cause`.
@@ -95,6 +100,33 @@ PHRASES: dict[Mistake, str] = {
     ZeroPoint.OPERAND_IGNORED: "the zero point in its input {subject} is ignored",
     ZeroPoint.NOT_REQUANTIZED: (
         "it does not requantize: stored values are copied to another scale or zero point"
+    ),
+    Packing.REVERSED: "the nibbles of its {subject} are swapped: it unpacks each byte from the top",
+    Packing.SIGN: (
+        "the sign of its weights is misread: it takes two's complement for codes with a zero "
+        "point in the middle, or the reverse"
+    ),
+    Packing.MIDDLE_ZERO_POINT: "its blocks' zero points are ignored: it uses {used} for all",
+    Block.FIRST: f"{_BLOCK}: the first one's serves the whole row",
+    Block.LAST: f"{_BLOCK}: the last one's serves the whole row",
+    Block.PREVIOUS: f"{_BLOCK}: each block has that of the one before",
+    Block.NEXT: f"{_BLOCK}: each block has that of the next",
+    Block.REVERSED: f"{_BLOCK}: a row's scales are in reverse order",
+    Block.DOUBLED: f"{_BLOCK}: it takes the blocks for twice as long",
+    Block.TRANSPOSED: f"{_BLOCK}: the scales are read transposed",
+    Block.FIRST_ROW: f"{_BLOCK}: the first row's scales serve every row",
+    Block.OTHER_ROW: f"{_BLOCK}: each row has those of its neighbour",
+    Block.ONE: _BLOCK + ": block {right} has that of block {used}",
+    Block.SWAPPED: _BLOCK + ": blocks {right} and {used} have each other's",
+    Mask.IGNORED: "the mask is ignored",
+    Mask.CAUSAL_IGNORED: "the causal mask is ignored: a query also sees the keys after it",
+    Mask.ALL_IGNORED: "the mask is ignored, and so is the causal mask",
+    Mask.INVERTED: "the mask is inverted",
+    Mask.FIRST_SAMPLE: "the first sample's mask is used for the whole batch",
+    Mask.FROM_FIRST_KEY: "the causal mask starts at the first key, as if there were no past",
+    Mask.SHIFTED: "the causal mask is off by {used:+} positions",
+    Attention.HEADS_IN_TURN: (
+        "the query's heads take the key's heads in turn, where each should serve a run of them"
     ),
     Rounding.TOWARD_ZERO: f"it truncates toward zero {_NEAREST}",
     Rounding.DOWN: f"it truncates downward (floor) {_NEAREST}",

@@ -1,6 +1,6 @@
 """Running a network on our own backends."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,7 @@ class Runtime(Executor):
         self.backends = tuple(backends.split(",") if isinstance(backends, str) else backends)
         self._fp16 = fp16
         self._deliveries = Deliveries()
+        self._constants: dict[Hashable, Tensor] = {}
         super().__init__(network, debug, **options)
 
     def _prepare(self, dumping: bool) -> Provenance:
@@ -72,7 +73,7 @@ class Runtime(Executor):
             self._load(network)
 
     def _load(self, network: Network) -> None:
-        tensors = make_tensors(network)
+        tensors = make_tensors(network, self._constants)
         self._inputs = [tensors[slot] for slot in network.inputs.values()]
         self._outputs = [tensors[slot] for slot in network.outputs.values()]
         layers = [layer for layer in network.layers if layer.operator.family]

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import numpy_helper, parser
+from onnx import helper, numpy_helper, parser
 from onnxruntime import quantization
 
+from armdebug.formats.onnx.writing import type_proto
 from tests.support import need
 
 SHIPPED = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -28,6 +29,32 @@ def parsed(graph, opset=17, **constants):
 def saved(path, graph, opset=17, **constants):
     onnx.save(parsed(graph, opset, **constants), path)
     return path
+
+
+def one_node(path, kind, arrays, outputs, domain="com.microsoft", **attributes):
+    """A model and its inputs, which are the first array and any others of int32 or int64.
+
+    `outputs` is their count, or says for each whether it is wanted.
+    """
+    wanted = [True] * outputs if isinstance(outputs, int) else outputs
+    names = ["" if x is None else f"x{n}" for n, x in enumerate(arrays)]
+    given = {name: x for name, x in zip(names, arrays, strict=True) if name}
+    inputs = {
+        name: np.array(x, order="C")
+        for name, x in given.items()
+        if x.dtype.kind == "i" or (name == "x0" and x.dtype.kind == "f")
+    }
+    results = [f"y{n}" if is_wanted else "" for n, is_wanted in enumerate(wanted)]
+    graph = helper.make_graph(
+        [helper.make_node(kind, names, results, "node", domain=domain, **attributes)],
+        "test",
+        [helper.make_value_info(name, type_proto(x)) for name, x in inputs.items()],
+        [onnx.ValueInfoProto(name=name) for name in results if name],
+        [numpy_helper.from_array(x, name) for name, x in given.items() if name not in inputs],
+    )
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
+    return path, inputs
 
 
 def normal(*shape, seed=0, scale=1.0):

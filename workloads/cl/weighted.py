@@ -112,7 +112,7 @@ class WeightedWorkload(FormulaWorkload[D]):
         else:
             plan = tiling.plan_tiles(self.device, product, arithmetic.factor, self.largest_group)
         grouping, channels = len(product.groups), product.count * product.columns
-        panels = self._pack(weights, grouping, plan, arithmetic.factor)
+        panels = self._packed(weights, grouping, plan, arithmetic.factor)
         epilogue = plan_epilogue(self, infos, channels, bias, activation, arithmetic.largest)
         self.launch(
             plan.kernel,
@@ -186,6 +186,20 @@ class WeightedWorkload(FormulaWorkload[D]):
             shares=shares,
             few_taps=taps if self.device.is_cpu and taps <= _MOST_UNROLLED_TAPS else 0,
         )
+
+    def _packed(
+        self, weights: list[View], grouping: int, plan: tiling.Plan, dtype: DataType
+    ) -> View:
+        """As `_pack`, but a constant is packed only once for all the layers that need it so."""
+        view, prepared = weights[0], weights[0].tensor.prepared
+        if not view.tensor.constant:
+            return self._pack(weights, grouping, plan, dtype)
+        layout = view.shape, view.strides, view.start, grouping
+        key = self.device, layout, plan.panel_width, plan.term_multiple, dtype
+        if key not in prepared:
+            prepared[key] = self._pack(weights, grouping, plan, dtype)
+        panels: View = prepared[key]
+        return panels
 
     def _pack(self, weights: list[View], grouping: int, plan: tiling.Plan, dtype: DataType) -> View:
         """The factors as [group..., panel, term, column], with zeros to fill the last panel."""

@@ -70,5 +70,9 @@ class Trait(Flag):
     DENSE = auto()
     #: The descriptor has a `begin`, an `end` and a `stride` for each axis.
     SLICES = auto()
+    #: Its `weights` are bytes, which its `scales` and a `BlocksDescriptor` turn into real numbers.
+    UNPACKS = auto()
+    #: It weighs values by how well keys match a query. The descriptor is an `AttentionDescriptor`.
+    ATTENDS = auto()
     #: It changes only the shape.
     RESHAPES = auto()

@@ -16,7 +16,7 @@ from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, channelwise, offsets, pack, products
 from workloads.reference.window import Sweep
 from workloads.reference.workload import RefWorkload, remembered
-from workloads.tensor import Array, Domain
+from workloads.tensor import Array, Domain, Shape
 
 _D = TypeVar("_D", bound=Convolution2dDescriptor)
 
@@ -85,11 +85,13 @@ class RefTransposeConvolution2dWorkload(
         _, kernel, _ = d.layout.dimensions(self.input_info(1).shape)
         _, sizes, _ = d.layout.dimensions(self.output_infos[0].shape)
         self._phases = list(d.phases(kernel, sizes))
+        self._phase_counts = tuple(map(min, sizes, d.stride))
         reach = zip(d.spans(kernel), d.output_padding, d.stride, strict=True)
         self._margins = [(span + extra) // stride + 1 for span, extra, stride in reach]
 
     @remembered
-    def _packed(self, weights: Array, bias: Array | None) -> list[Panels]:
+    def _packed(self, weights: Array, bias: Array | None, _: Shape) -> list[Panels]:
+        """The last argument tells the phases: an output narrower than the stride has fewer."""
         groups, weights = self.descriptor.groups, self.descriptor.layout.channels_last(weights)
         parts = (weights[:, down.taps, across.taps] for down, across in self._phases)
         filters = len(weights) // groups
@@ -99,7 +101,8 @@ class RefTransposeConvolution2dWorkload(
         layout, result = self.descriptor.layout, np.empty(self.output_infos[0].shape, np.float32)
         margins = [(margin, margin) for margin in (0, *self._margins, 0)]
         image = np.ascontiguousarray(np.pad(layout.channels_last(x), margins))
-        for (down, across), panels in zip(self._phases, self._packed(weights, bias), strict=True):
+        packed = self._packed(weights, bias, self._phase_counts)
+        for (down, across), panels in zip(self._phases, packed, strict=True):
             part = layout.channels_last(result)[:, down.outputs, across.outputs]
             rows, terms = self._offsets(image, part, down, across)
             by_group = products(image, rows, terms, panels)

@@ -7,7 +7,7 @@ import numpy as np
 from workloads.ops.matrix import BatchMatMulDescriptor, FullyConnectedDescriptor
 from workloads.reference.sums import Panels, offsets, pack, products
 from workloads.reference.workload import RefWorkload, remembered
-from workloads.tensor import Array
+from workloads.tensor import Array, Shape
 
 
 class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor], operator="FullyConnected"):
@@ -26,11 +26,11 @@ class RefFullyConnectedWorkload(RefWorkload[FullyConnectedDescriptor], operator=
 
 class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor], operator="BatchMatMul"):
     @remembered
-    def _packed(self, y: Array) -> Panels:
-        """One matrix serves the whole batch as it is. Several are broadcast first."""
+    def _packed(self, y: Array, batch: Shape | None) -> Panels:
+        """One matrix serves the whole batch as it is. Several are broadcast to `batch` first."""
         y = y if self.descriptor.adjoint_y else y.mT
-        if math.prod(y.shape[:-2]) != 1:
-            y = np.broadcast_to(y, self.output_infos[0].shape[:-2] + y.shape[-2:])
+        if batch is not None:
+            y = np.broadcast_to(y, batch + y.shape[-2:])
         return pack(y.reshape(math.prod(y.shape[:-2]), *y.shape[-2:]))
 
     def compute(self, x: Array, y: Array) -> Array:
@@ -40,7 +40,8 @@ class RefBatchMatMulWorkload(RefWorkload[BatchMatMulDescriptor], operator="Batch
             return integer_products(x, y.mT if d.adjoint_y else y)
         if not math.prod(shape):
             return np.empty(shape, np.float32)
-        panels, depth = self._packed(y), x.shape[-1]
+        batch = None if math.prod(y.shape[:-2]) == 1 else shape[:-2]
+        panels, depth = self._packed(y, batch), x.shape[-1]
         starts = offsets((math.prod(x.shape[:-1]), depth)).reshape(x.shape[:-1])
         rows = np.broadcast_to(starts, shape[:-1]).flatten().reshape(len(panels.weights), -1)
         return products(x, rows, offsets((depth, 1)), panels).reshape(shape)

@@ -24,6 +24,9 @@ class RefWorkload(Workload[D]):
     #: Another implementation's result. A recurrent layer then starts each time step from that
     #: result's step before, so that a comparison sees the rounding of one step and not of all.
     observed: Array | None = None
+    #: What a layer that unpacks its weights does to them next. With `np.abs` here and on its other
+    #: inputs, a sum gives the sizes of its terms, which bound its rounding.
+    change_unpacked: Callable[[Array], Array] | None = None
 
     @abstractmethod
     def compute(self, *inputs: Any, **unused: Any) -> Array | list[Array]: ...
@@ -80,22 +83,33 @@ class RefWorkload(Workload[D]):
         sides = self.input_info(0), self.output_infos[0]
         return Table(lambda x: self.evaluate(x)[0], *sides) if pays_to_tabulate(*sides) else None
 
-    @cached_property
-    def _constants(self) -> dict[Tensor, Array]:
-        return {t: decode(t.data, t.info) for t in self.inputs if t and t.constant}
-
     def _decoded(self, tensor: Tensor) -> Array:
-        return self._constants[tensor] if tensor.constant else decode(tensor.data, tensor.info)
+        if not tensor.constant:
+            return decode(tensor.data, tensor.info)
+        if decode not in tensor.prepared:
+            tensor.prepared[decode] = decode(tensor.data, tensor.info)
+        decoded: Array = tensor.prepared[decode]
+        return decoded
 
 
 def remembered(method: Method) -> Method:
-    """A method that runs again only for other array objects, so constants are packed once."""
-    key = f"_last{method.__name__}"
+    """A method that runs again only for other arguments, so constants are packed once.
 
-    def call(workload: object, *arrays: Array | None) -> Any:
-        last = vars(workload).get(key)
-        if not last or any(a is not b for a, b in zip(arrays, last[0], strict=True)):
-            last = vars(workload)[key] = arrays, method(workload, *arrays)
-        return last[1]
+    Its result must follow from those and the descriptor. It stays with the layer's first constant,
+    where a workload of the same name for other shapes finds it.
+    """
+
+    def call(workload: RefWorkload[Any], *arguments: object) -> Any:
+        constant = next((tensor for tensor in workload.inputs if tensor and tensor.constant), None)
+        kept: dict[Any, Any] = constant.prepared if constant else vars(workload)
+        key, given = f"{method.__qualname__} of {workload.name}", (workload.descriptor, *arguments)
+        if key not in kept or not all(map(_is_same, given, kept[key][0])):
+            kept[key] = given, method(workload, *arguments)
+        return kept[key][1]
 
     return cast(Method, call)
+
+
+def _is_same(a: object, b: object) -> bool:
+    """Arrays are never written to, so the same object has the same values."""
+    return a is b or (not isinstance(a, np.ndarray) and not isinstance(b, np.ndarray) and a == b)

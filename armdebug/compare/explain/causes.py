@@ -82,6 +82,44 @@ class ZeroPoint(Mistake):
     HYBRID_IGNORED = auto()
 
 
+class Packing(Mistake):
+    """Of codes that are narrower than a byte."""
+
+    REVERSED = auto()
+    SIGN = auto()
+    MIDDLE_ZERO_POINT = auto()
+
+
+class Block(Mistake):
+    """A block of weights has the wrong scale."""
+
+    FIRST = auto()
+    LAST = auto()
+    PREVIOUS = auto()
+    NEXT = auto()
+    REVERSED = auto()
+    DOUBLED = auto()
+    TRANSPOSED = auto()
+    FIRST_ROW = auto()
+    OTHER_ROW = auto()
+    ONE = auto()
+    SWAPPED = auto()
+
+
+class Mask(Mistake):
+    IGNORED = auto()
+    CAUSAL_IGNORED = auto()
+    ALL_IGNORED = auto()
+    INVERTED = auto()
+    FIRST_SAMPLE = auto()
+    FROM_FIRST_KEY = auto()
+    SHIFTED = auto()
+
+
+class Attention(Mistake):
+    HEADS_IN_TURN = auto()
+
+
 class Rounding(Mistake):
     TOWARD_ZERO = auto()
     DOWN = auto()

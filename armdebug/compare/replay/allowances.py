@@ -5,6 +5,7 @@ the most that one rounding loses, as a share of the value, and n is the number o
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -166,12 +167,11 @@ def summed_error(kernel: Kernel, inputs: Inputs, moved: Array, is_bound: bool = 
 
     Each error is at most `moved` if `is_bound`, and otherwise only of about that size.
     """
-    weights = [given and np.abs(given.values) for given in inputs[1:2]]
-    biases = [given and np.zeros_like(given.values) for given in inputs[2:]]
-    squares = [None if x is None else x * x for x in (moved, *weights)]
-    likely = _LIKELY * np.sqrt(np.abs(kernel([*squares, *biases])[0]))
+    arrays = [moved, *(given and given.values for given in inputs[1:])]
+    arrays[2:3] = [None if bias is None else np.zeros_like(bias) for bias in arrays[2:3]]
+    likely = _LIKELY * np.sqrt(kernel.summed(arrays, np.square))
     if is_bound:
-        return np.asarray(np.fmin(likely, np.abs(kernel([moved, *weights, *biases])[0])))
+        return np.asarray(np.fmin(likely, kernel.summed(arrays, np.abs)))
     return np.asarray(likely)
 
 
@@ -202,27 +202,19 @@ def _normalization_allowance(operation: Operation, inputs: Inputs, size: Array) 
 
 def _sum_allowance(operation: Operation, kernel: Kernel, inputs: Inputs, size: Array) -> Array:
     """Any order of summation, in the device's precision, from inputs of six digits."""
-
-    def summed(change: np.ufunc | None) -> Array:
-        """The layer's results with `change` applied to each float input. None makes them all 1."""
-        arrays = [given and given.values for given in inputs]
-        for index, x in enumerate(arrays):
-            if x is not None and x.dtype.kind == "f":
-                arrays[index] = change(x) if change else np.ones_like(x)
-        return np.abs(kernel(arrays)[0])
-
+    summed = partial(kernel.summed, [given and given.values for given in inputs])
     magnitude = np.fmax(summed(np.abs), size)
     # An average of ones is 1, so its terms are counted from its window or from the sizes.
     window = math.prod(getattr(operation.descriptor, "size", ()))
     source = operation.layer.input_infos[operation.operator.principal]
-    terms = max(float(summed(None).max()), window, source.size / size.size if source else 1)
-    partial = magnitude
+    terms = max(float(summed(np.ones_like).max()), window, source.size / size.size if source else 1)
+    largest = magnitude
     if operation.precision is not DataType.FLOAT32:  # here a closer bound is worth another run
-        partial = np.fmin(magnitude, size + _PARTIAL_ROOTS * np.sqrt(summed(np.square)))
+        largest = np.fmin(magnitude, size + _PARTIAL_ROOTS * np.sqrt(summed(np.square)))
     one_sided = np.nan_to_num(size / magnitude) * size
-    drift = sum_share(operation, terms) * partial
+    drift = sum_share(operation, terms) * largest
     drift += _ONE_SIDED_SHARE * UNIT[operation.precision] * terms * one_sided
-    allowance: Array = np.fmin(drift, partial * _STALLED)
+    allowance: Array = np.fmin(drift, largest * _STALLED)
     allowance += magnitude * printed_share(operation, inputs)
     if operation.outputs[0].info.dtype.is_float:
         allowance += MIXING * finite_mean(magnitude)

@@ -21,7 +21,7 @@ from armdebug.compare.replay.estimate import Estimate, excess, widened
 from armdebug.compare.replay.operation import Kernel, Operation
 from armdebug.compare.replay.precision import PRINTED, alike, peak, print_error, step_of
 from armdebug.compare.replay.replay import Replay
-from workloads.ops import Kind
+from workloads.ops import Kind, Trait
 from workloads.tensor import Array, DataType, TensorInfo
 
 #: The share of a tensor's range that an error may have and pass. A fault must show from 0.1% in
@@ -98,7 +98,10 @@ def _closer_replays(replay: Replay) -> Iterator[Estimate]:
     plain, kernel = replace(operation, is_hybrid=False), Kernel(operation, replay.inputs)
     x = source.values
     # One scale serves the tensor, each of its batches, or each row that meets the weights.
-    for length in dict.fromkeys([x.size, x[0].size, weights.values.shape[-1], x.shape[-1]]):
+    lengths = [x.size, x[0].size, weights.values.shape[-1], x.shape[-1]]
+    if operation.has(Trait.UNPACKS):  # or each block of such a row
+        lengths.insert(0, operation.descriptor.block_size)
+    for length in dict.fromkeys(lengths):
         if x.size % length:
             continue
         for quantized, ties in _quantized(x.reshape(-1, length)):

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import InvalidArgumentError, require
@@ -116,6 +118,18 @@ class Kernel:
         """The unrounded results, before any activation."""
         results = self._workload.evaluate(*arrays)
         return [_fitted(x, info) for x, info in zip(results, self._wanted, strict=True)]
+
+    def summed(self, arrays: Sequence[Array | None], change: Callable[[Array], Array]) -> Array:
+        """The size of a sum, with `change` made to its two factors and to its bias.
+
+        Any later inputs are for unpacking the weights, which are changed after that.
+        """
+        changed = [change(x) if x is not None and x.dtype.kind == "f" else x for x in arrays[:3]]
+        self._workload.change_unpacked = change
+        try:
+            return np.asarray(np.abs(self([*changed, *arrays[3:]])[0]))
+        finally:
+            self._workload.change_unpacked = None
 
 
 def _shaped(info: TensorInfo, shape: Shape) -> TensorInfo:

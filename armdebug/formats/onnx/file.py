@@ -58,7 +58,7 @@ class OnnxFile:
         self.declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self.outputs = {value.name for value in graph.output}
         names = [*(value.name for value in graph.input), *(x for n in graph.node for x in n.output)]
-        self.tensor_numbers = {name: number for number, name in enumerate(names)}
+        self.tensor_numbers = {name: n for n, name in enumerate([*self.initializers, *names])}
 
     def array(self, name: str) -> Array:
         """An initializer's values. Where the file holds them as NumPy does, they are not copied."""
@@ -68,6 +68,12 @@ class OnnxFile:
             return array_of(self.initializers[name], self._stored.get(name))
         except InvalidArgumentError as error:
             raise ModelError(f"tensor {name!r}: {error}") from None
+
+    def outline(self, name: str) -> Array:
+        """An array of an initializer's shape and type, which holds none of its values."""
+        tensor = self.initializers[name]
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        return np.broadcast_to(np.zeros((), dtype), tuple(tensor.dims))
 
     def stored_bytes(self, name: str) -> Array | None:
         """An initializer's bytes as the file holds them, if it holds them raw."""

@@ -134,4 +134,7 @@ class Graph:
                 twin = network.copy(layer, [slot and move(slot) for slot in layer.inputs])
                 moved.update(zip(layer.outputs, twin.outputs, strict=True))
         for output in self.file.model.graph.output:
-            network.output(output.name, move(self.slot(output.name)))
+            slot = move(self.slot(output.name))
+            if slot.layer.is_constant:  # other runtimes know an output by its tensor's name
+                slot.tensor = self.file.tensor_numbers[output.name], output.name
+            network.output(output.name, slot)

@@ -23,6 +23,8 @@ Row = Callable[["Operation"], Value | Sequence[Value | None]]
 
 #: Operators that ONNX Runtime's optimizer writes into models older than their operator set.
 _EARLY = {"LayerNormalization": 17}
+#: Those that it writes in ONNX's own domain, which does not have them.
+_UNLISTED = ("SimplifiedLayerNormalization",)
 
 
 class Operation:
@@ -59,7 +61,7 @@ class Operation:
         return values[: len(self.proto.output)]
 
     def _check_against_schema(self) -> None:
-        if domain_of(self.proto):
+        if domain_of(self.proto) or self.proto.op_type in _UNLISTED:
             return
         require(self.schema, f"it is not in operator set {self.version}")
         assert self.schema
@@ -103,12 +105,18 @@ class Operation:
         return self.graph.value(self.proto.input[position])
 
     def shape(self, position: int) -> Shape:
-        value = self.argument(position)
+        value = self._outline(position)
         return value.info.shape if isinstance(value, Slot) else value.shape
 
     def dtype(self, position: int) -> np.dtype[Any]:
-        value = self.argument(position)
+        value = self._outline(position)
         return value.info.dtype.numpy if isinstance(value, Slot) else value.dtype
+
+    def _outline(self, position: int) -> Value:
+        """As `argument`, but for its shape and type alone, so that no weights are unpacked."""
+        name = self.proto.input[position] if self.has(position) else ""
+        is_stored = self.graph.file.stored_bytes(name) is not None
+        return self.graph.file.outline(name) if is_stored else self.argument(position)
 
     def input(self, position: int, quantization: Quantization | None = None) -> Slot:
         """An input, whose integers are plain unless the node gives them a `quantization`."""

@@ -1,7 +1,10 @@
 """The table of ONNX operators. One that is not here is read through its function, if it has one."""
 
 from armdebug.formats.onnx import (
+    attention,
+    blocks,
     elementwise,
+    fused,
     matrix,
     movement,
     normalization,
@@ -17,7 +20,10 @@ from armdebug.formats.onnx import (
 from armdebug.formats.onnx.operation import Row
 
 ROWS: dict[str, Row] = {
+    **attention.ROWS,
+    **blocks.ROWS,
     **elementwise.ROWS,
+    **fused.ROWS,
     **matrix.ROWS,
     **movement.ROWS,
     **normalization.ROWS,
@@ -31,15 +37,7 @@ ROWS: dict[str, Row] = {
     **windows.ROWS,
 }
 
-_FAMILIES = {
-    "control flow": ("If", "Loop", "Scan"),
-    "sequences": ("Sequence", "SplitToSequence", "ConcatFromSequence", "Optional"),
-    "strings": ("String", "RegexFullMatch", "TfIdfVectorizer"),
-    "random": ("Random", "Bernoulli", "Multinomial"),
-    "its shape depends on the inputs' values": ("NonMaxSuppression", "Unique"),
-}
-
-
-def hint(kind: str) -> str:
-    """Why an operator is left out, where there is a reason to give."""
-    return next((why for why, prefixes in _FAMILIES.items() if kind.startswith(prefixes)), "")
+#: The rows of these take the usual cases. The others are read through the function.
+PARTLY_READ = ("Attention",)
+#: These are not read through their functions: no dump holds the numbers that are drawn inside.
+RANDOM_FUNCTIONS = ("Bernoulli",)

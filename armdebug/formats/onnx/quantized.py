@@ -11,6 +11,7 @@ from armdebug.formats.onnx.matrix import multiply, transposed
 from armdebug.formats.onnx.normalization import along_axis
 from armdebug.formats.onnx.operation import Operation, Row
 from armdebug.formats.onnx.windows import convolve, pool
+from armdebug.graph.constants import Recipe
 from armdebug.graph.network import Slot
 from workloads.errors import require
 from workloads.ops.operator import axis_of
@@ -47,7 +48,12 @@ def _fixed(op: Operation) -> Quantization | None:
 def _numbers(op: Operation, position: int, dtype: DataType) -> Slot:
     """An input as plain numbers. A constant may have a type that we lack, such as int4."""
     if op.dtype(position).name not in list(DataType):
-        return op.constant(op.value(position), dtype.numpy)
+        name, file = op.proto.input[position], op.graph.file
+        if file.stored_bytes(name) is None:
+            return op.constant(op.value(position), dtype.numpy)
+        recipe = Recipe(lambda: file.array(name).astype(dtype.numpy), (name, dtype))
+        info = TensorInfo(op.shape(position), dtype)
+        return op.graph.draft.constant_from(recipe, info, name=op.name)
     x = op.input(position)
     return x if x.info.dtype is dtype else op.add("Cast", x, dtype=dtype)
 

@@ -15,7 +15,7 @@ from armdebug.formats.onnx.functions import has_body, inline
 from armdebug.formats.onnx.graph import Graph, Value
 from armdebug.formats.onnx.inputs import add_inputs
 from armdebug.formats.onnx.operation import Operation, Row
-from armdebug.formats.onnx.operators import ROWS, hint
+from armdebug.formats.onnx.operators import PARTLY_READ, RANDOM_FUNCTIONS, ROWS
 from armdebug.formats.onnx.stand_in import add_stand_in
 from armdebug.formats.request import NotYetKnownError, Request
 from armdebug.formats.storage import Content
@@ -38,11 +38,11 @@ def draft(file: OnnxFile, request: Request) -> Graph:
     for value in file.inputs:
         graph.free_name(value.name)
     operations = [_operation(graph, index, proto) for index, proto in file.ordered_nodes()]
-    rows = list(map(_row, operations))
+    rows = list(map(_rows, operations))
     add_inputs(graph)
-    for op, row in zip(operations, rows, strict=True):
+    for op, ways in zip(operations, rows, strict=True):
         if any(op.proto.output):
-            _read_node(op, row)
+            _read_node(op, ways)
     if all(rows) and request.open_inputs:
         given = ", ".join(f"{name} {list(x.info.shape)}" for name, x in graph.draft.inputs.items())
         request.refusals.remark = f"; or the inputs' shapes do not suit the model: {given}"
@@ -56,13 +56,15 @@ def _operation(graph: Graph, index: int, proto: onnx.NodeProto) -> Operation:
     return Operation(graph, proto, name, node, graph.file.opsets)
 
 
-def _row(op: Operation) -> Row | None:
+def _rows(op: Operation) -> list[Row]:
+    """The ways to read a node with our own layers, in the order in which they are tried."""
     kind = op.node.kind
     if kind in CUSTOM_OPERATORS:
-        return partial(_registered, CUSTOM_OPERATORS[kind])
-    if kind in ROWS:
-        return ROWS[kind]
-    return partial(inline, ROWS) if has_body(op) and not hint(kind) else None
+        return [partial(_registered, CUSTOM_OPERATORS[kind])]
+    rows = [ROWS[kind]] if kind in ROWS else []
+    if (not rows or kind in PARTLY_READ) and kind not in RANDOM_FUNCTIONS and has_body(op):
+        rows.append(partial(inline, ROWS))
+    return rows
 
 
 def _registered(operator: str, op: Operation) -> Sequence[Slot]:
@@ -72,12 +74,12 @@ def _registered(operator: str, op: Operation) -> Sequence[Slot]:
     return op.add_layer(operator, *inputs, descriptor=OPERATORS[operator].describe(fields)).outputs
 
 
-def _read_node(op: Operation, row: Row | None) -> None:
+def _read_node(op: Operation, rows: list[Row]) -> None:
     graph, request = op.graph, op.graph.request
     start, questions = len(graph.draft.layers), request.questions
     outputs = None
     with suppress(NotYetKnownError):
-        outputs = _own_or_borrowed(op, row)
+        outputs = _own_or_borrowed(op, rows)
     varies = request.questions > questions or not graph.varying.isdisjoint(reads(op.proto))
     if outputs is None:
         del graph.draft.layers[start:]
@@ -93,20 +95,20 @@ def _read_node(op: Operation, row: Row | None) -> None:
         graph.varying.update(op.proto.output)
 
 
-def _own_or_borrowed(op: Operation, row: Row | None) -> Outputs | None:
+def _own_or_borrowed(op: Operation, rows: list[Row]) -> Outputs | None:
     """The node's outputs, from our own layers or else from ONNX Runtime. None if it is refused."""
     graph, names = op.graph, reads(op.proto)
-    start, reason = len(graph.draft.layers), hint(op.node.kind)
-    if row and graph.foreign.keys().isdisjoint(names):
+    start, reason = len(graph.draft.layers), ""
+    for row in rows if graph.foreign.keys().isdisjoint(names) else ():
         if any(graph.is_opaque(name) for name in names):
             raise NotYetKnownError("its inputs' shapes are open")
         try:
             return op.build(row)
         except InvalidArgumentError as error:
-            reason = f"node {op.name!r}: {error.args[0]}"
+            reason = reason or f"node {op.name!r}: {error.args[0]}"
         except (ArithmeticError, LookupError, TypeError, ValueError):
             # Rows count on the ranks and lengths that ONNX prescribes.
-            reason = f"node {op.name!r}: its inputs and attributes do not fit"
+            reason = reason or f"node {op.name!r}: its inputs and attributes do not fit"
         del graph.draft.layers[start:]
     if graph.request.may_borrow:
         with suppress(ValueError):

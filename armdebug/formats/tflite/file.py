@@ -10,10 +10,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 from armdebug.formats.refusals import ModelError
 from armdebug.formats.storage import Content, ExternalFiles
-from armdebug.formats.tflite.packing import densified, unpacked
+from armdebug.formats.tflite.sparse import densified
 from armdebug.graph.constants import Recipe
 from armdebug.graph.fitting import OpenShape
 from workloads.errors import InvalidArgumentError, require
+from workloads.ops.blocks import unpacked
 from workloads.tensor import Array, DataType, Quantization, TensorInfo
 
 

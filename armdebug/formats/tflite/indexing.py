@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from armdebug.formats.tflite.blocks import block_weights, has_blocks
 from armdebug.formats.tflite.operation import Operation, Row, plain
 from armdebug.graph.network import Slot
 from workloads.errors import require
@@ -20,6 +21,9 @@ def gather(op: Operation) -> Slot:
 
 def embedding_lookup(op: Operation) -> Slot:
     """A quantized table may give floats."""
+    if has_blocks(op, 1):
+        table, scales, fields = block_weights(op, 1)
+        return op.add("BlockGather", table, op.input(0), scales, **fields)
     if op.output_infos[0].dtype.is_float and op.info(1).quantization:
         return op.add("Gather", op.real_constant(1, DataType.FLOAT32, hybrid=True), op.input(0))
     return op.add("Gather", op.input(1), op.input(0))

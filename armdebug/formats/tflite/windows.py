@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from armdebug.formats.tflite.blocks import block_weights, has_blocks
 from armdebug.formats.tflite.operation import Operation, Row
 from armdebug.graph.network import Slot
 from workloads.errors import require
@@ -104,8 +105,10 @@ def transpose_convolution(op: Operation) -> Slot:
 
 def fully_connected(op: Operation) -> Slot:
     x = op.input(0)
-    matrix = weights(op, x)
     require(not op.options.weightsFormat, "its weights are shuffled")
+    if has_blocks(op, 1):
+        return op.activated(_block_product(op, x))
+    matrix = weights(op, x)
     require_rank(2, weights=matrix.info)
     rows = op.reshaped(x, (-1, matrix.info.shape[1])) if x.info.rank > 2 else x
     y = op.add("FullyConnected", rows, matrix, bias(op, 2, x, matrix))
@@ -113,6 +116,15 @@ def fully_connected(op: Operation) -> Slot:
         shape = *x.info.shape[:-1], matrix.info.shape[0]
         y = op.add("Reshape", y, shape=shape, name=op.name("ExpandDims"))
     return op.activated(y)
+
+
+def _block_product(op: Operation, x: Slot) -> Slot:
+    matrix, scales, fields = block_weights(op, 1)
+    depth = matrix.info.shape[1] * 8 // fields["bits"]
+    op.node = replace(op.node, hybrid=True)
+    is_shaped = x.info.shape[-1:] == (depth,) and (op.options.keepNumDims or x.info.rank == 2)
+    rows = x if is_shaped else op.reshaped(x, (-1, depth))
+    return op.add("BlockFullyConnected", rows, matrix, bias(op, 2, x, matrix), scales, **fields)
 
 
 def batch_matmul(op: Operation) -> Slot:

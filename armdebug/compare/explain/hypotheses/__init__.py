@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from armdebug.compare.explain.fitting import Fit
 from armdebug.compare.explain.hypotheses import (
+    attention,
+    blocks,
     lanes,
     layouts,
     memory,
@@ -33,6 +35,10 @@ COMMON: list[Source] = [
     quantization.padding_values,
     quantization.unconverted,
     quantization.storing,
+    blocks.unpacking,
+    blocks.scales,
+    attention.masks,
+    attention.heads_and_positions,
     layouts.wrong_layouts,
     overflows.in_floats,
 ]
@@ -50,7 +56,7 @@ RARE: list[Source] = [
     lanes.too_many,
     lanes.too_few,
 ]
-FITTED: list[Source] = [numbers.parameters, numbers.gains_and_offsets]
+FITTED: list[Source] = [blocks.one_block, numbers.parameters, numbers.gains_and_offsets]
 #: A stage is tried only if none before it explains the whole tensor.
 STAGES = (COMMON, RARE, MISPLACED, FITTED, [places.misread_input, weights.one_weight])
 

@@ -7,7 +7,8 @@ from itertools import permutations
 
 import numpy as np
 
-from armdebug.compare.explain.causes import Bias, Broadcast, Cause, Operand, ZeroPoint
+from armdebug.compare.explain.causes import Bias, Broadcast, Cause, Mask, Operand, ZeroPoint
+from armdebug.compare.explain.hypotheses.attention import is_mask
 from armdebug.compare.explain.hypotheses.variations import MOST_PERMUTED
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from armdebug.compare.replay.operation import Inputs
@@ -108,6 +109,9 @@ def _unbroadcast(shape: Shape, x: Array, beyond: float) -> Array:
 def _misused(suspect: Suspect, index: int, slot: Slot) -> Iterator[Hypothesis]:
     name, is_constant = suspect.names[index], slot.layer.is_constant
     is_term = suspect.has(Trait.ADDS) and suspect.operator.kind is Kind.POINTWISE
+    if is_term and is_mask(suspect.inputs[index]):
+        yield suspect.if_inputs(Cause(Mask.IGNORED), {index: np.zeros_like})
+        return
     if is_constant and is_term:  # as after a matrix product that takes no bias
         name = "constant bias"
     if name.endswith("bias") or name == "beta":

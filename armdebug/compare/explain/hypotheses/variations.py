@@ -7,7 +7,7 @@ from enum import Enum
 from itertools import pairwise, permutations, product
 from typing import Any
 
-from armdebug.compare.explain.causes import Cause, Option
+from armdebug.compare.explain.causes import Cause, Mask, Option, ZeroPoint
 from workloads.errors import Error
 from workloads.ops.rearrangement import StridedSliceDescriptor
 from workloads.ops.window import Window
@@ -38,6 +38,15 @@ def variations(descriptor: Any, rank: int) -> Iterator[tuple[Cause, Any]]:
 
 
 def _cause(field: Field[Any], right: Any, wrong: Any) -> Cause:
+    if field.name == "zero_point":
+        error = wrong - right
+        return (
+            Cause(ZeroPoint.WRONG, "weights", error)
+            if wrong
+            else Cause(ZeroPoint.IGNORED, "weights")
+        )
+    if field.name == "causal_mask" and right:
+        return Cause(Mask.CAUSAL_IGNORED)
     mistake = Option.IGNORED if wrong == _neutral(right, field) else Option.WRONG
     return Cause(mistake, field.name, wrong, right)
 

@@ -1,4 +1,4 @@
-"""Constants that a file does not hold element by element: sparse ones, and those below a byte."""
+"""Constants that a file holds in a sparse format."""
 
 import math
 from typing import Any
@@ -8,13 +8,6 @@ from ai_edge_litert import schema_py_generated as schema
 
 from workloads.errors import require
 from workloads.tensor import Array, Shape
-
-
-def unpacked(stored: Array, bits: int, dtype: np.dtype[Any]) -> Array:
-    """Each byte's elements, the lowest bits first, as bytes of their own."""
-    raised = stored[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    elements: Array = raised.view(dtype) >> (8 - bits)  # a signed shift extends the sign
-    return elements.ravel()
 
 
 def densified(values: Array, sparsity: Any, shape: Shape) -> Array:
