@@ -29,7 +29,7 @@ class NetworkIndex:
             for slot in sources:
                 self.readers[slot].append(layer)
             traits = layer.operator.traits_with(layer.descriptor)
-            is_given = layer.operator in (INPUT, STAND_IN)
+            is_given = layer.operator in (INPUT, STAND_IN) or (layer.node and layer.node.varies)
             can_vary = is_given or layer.operator.stateful or Trait.RANDOM in traits
             if not can_vary and all(slot.layer in self.fixed for slot in sources):
                 self.fixed.add(layer)

@@ -46,6 +46,9 @@ class Node:
     kind: str
     #: Whether the file gave a float layer quantized weights, which the importer dequantized.
     hybrid: bool = False
+    #: Whether it comes after a shape that depends on an inference's values, and so no runtime
+    #: can work it out ahead.
+    varies: bool = False
     #: The name that a StandIn for it has, and for each slot of that the index of its tensor.
     name: str = ""
     outputs: tuple[int, ...] = ()

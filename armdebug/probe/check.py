@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from armdebug.compare.findings import Assumed, Finding
+from armdebug.compare.findings import Assumed, Drawn, Finding
 from armdebug.compare.report import Comparison, Verdict
 from armdebug.compare.sources import Progress, quietly
 from armdebug.graph.network import Network, Slot
@@ -105,6 +105,8 @@ class _Probe:
 
     def _is_faithful(self, look: Look) -> bool:
         """Whether the taps left the outputs as the model as it is has them."""
+        if _is_random(look.comparison):
+            return True
         results = (batch.result for batch in look.batches)
         return all(holds_same_fault(self._plain, result, look.comparison) for result in results)
 
@@ -130,6 +132,8 @@ class _Probe:
     def _of_no_fault(self) -> Comparison:
         """Every tapped tensor is right. That clears the model as it is if its outputs are alike."""
         comparison, plain = self._look.comparison, self._plain
+        if _is_random(comparison):
+            return comparison
         tapped = max(self._look.batches, key=lambda batch: distance(plain, batch.result))
         if distance(plain, tapped.result) <= ROUNDING or self._of_outputs.passed:
             return comparison
@@ -167,6 +171,11 @@ class _Probe:
         if self._of_outputs.faults:
             return self._of_outputs
         return replace(self._look.comparison, verdict=Verdict.INCONCLUSIVE)
+
+
+def _is_random(comparison: Comparison) -> bool:
+    """Whether the model draws random numbers, so that no two runs have the same outputs."""
+    return any(isinstance(finding, Drawn) for finding in comparison.findings)
 
 
 def _has_faulty_reader(slots: Sequence[Slot], faulty: Sequence[Slot]) -> bool:

@@ -98,7 +98,9 @@ def tappable(network: Network, globs: Sequence[str] = ()) -> list[Slot]:
     fixed = NetworkIndex(network).fixed
     ends = {slot.tensor for slot in (*network.inputs.values(), *network.outputs.values())}
     layers = (x for x in network.layers if x not in fixed and selected(x.name, globs))
-    found = {slot.tensor: slot for layer in layers for slot in layer.outputs if slot.info.size}
+    # A tensor that is empty with these shapes need not be so in every inference.
+    may_grow = network.fit and not network.fit.is_fixed
+    found = {s.tensor: s for layer in layers for s in layer.outputs if s.info.size or may_grow}
     return [slot for tensor, slot in found.items() if tensor and tensor not in ends]
 
 
@@ -143,7 +145,8 @@ def tensor_name(slot: Slot) -> str:
 
 def shaped(array: Array, slot: Slot) -> Array:
     """In the slot's shape, unless that is only what the file declares for a StandIn."""
-    return array.reshape(slot.info.shape) if array.size == slot.info.size else array
+    is_flattened = array.size == slot.info.size and slot.layer.operator is not INPUT
+    return array.reshape(slot.info.shape) if is_flattened else array
 
 
 def last_words(log: str) -> str:

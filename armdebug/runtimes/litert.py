@@ -37,14 +37,21 @@ class Gpu(Dialect):
 def prepare(session: Session, job: Job) -> None:
     session.model = without_signatures(for_litert(session.model, job.model.subgraph))
     operators = {layer.operator.name for layer in job.network.layers}
-    session.options["has_lrn"] = "Normalization" in operators
+    # The reference kernel for LRN leaves the last channel out of each window, and there is none
+    # for weights in blocks.
+    session.options["needs_usual_kernels"] = bool(
+        {"Normalization", "BlockFullyConnected"} & operators
+    )
 
 
 def load_reference(session: Session) -> Infer:
-    # The reference kernel for LRN leaves the last channel out of each window.
-    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if session.options["has_lrn"] else "BUILTIN_REF"
+    import contextlib
+
     session.fell_back = False
-    return interpret(session, kernels)[1]
+    if not session.options["needs_usual_kernels"]:
+        with contextlib.suppress(RuntimeError, ValueError):  # some operators have no reference
+            return interpret(session, "BUILTIN_REF")[1]
+    return interpret(session, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")[1]
 
 
 def load_xnnpack(session: Session) -> Infer:

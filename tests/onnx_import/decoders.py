@@ -92,8 +92,8 @@ def gpt2(weights, heads, is_fused):
         ", ".join(f"float[2, B, {heads}, {size}, {depth}] {n}{name}" for n in layers)
         for name, size in (("past", "P"), ("present", "T"))
     )
-    graph = f"""(int64[B, S] input_ids, int64[B, T] attention_mask, int64[B, S] position_ids, {past})
-        => (float[B, S, V] logits, {present}) {{
+    graph = f"""(int64[B, S] input_ids, int64[B, T] attention_mask, int64[B, S] position_ids,
+        {past}) => (float[B, S, V] logits, {present}) {{
         ["words"] words = Gather (wte_weight, input_ids)
         ["places"] places = Gather (wpe_weight, position_ids)
         ["start"] start = Add (words, places)

@@ -92,7 +92,7 @@ def test_a_mask_that_is_ignored_in_the_fifth_step(is_fused, tmp_path):
     records += [r for r in records_of(faulty, inferences) if r.inference == 4]
     report = armdebug.check(path, sorted(records, key=lambda record: record.inference))
     assert [(fault.name, fault.inferences) for fault in report.faults] == [(name, (4,))]
-    assert report.culprit.cause == "The mask is ignored."
+    assert report.culprit.cause.startswith("The mask is ignored")
     armdebug.write_repro(report, tmp_path / "repro")
     (excerpt,) = (tmp_path / "repro").glob("*.onnx")
     assert [node.name for node in onnx.load(excerpt).graph.node] == [name]

@@ -204,3 +204,23 @@ def test_our_own_layers_give_onnxruntimes_results(name, tmp_path):
         np.testing.assert_allclose(ours, expected, 1e-4, 1e-4, strict=True)
     OnnxRuntimeRunner(network, debug=records.append).run(inputs)
     assert armdebug.check(network, records).verdict in ("identical", "rounding")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("attention with a past", {"unidirectional": 0}, "causal mask is ignored"),
+        ("attention", {"scale": 1.0}, "`scale` is ignored"),
+        ("groups, packed, in a window", {"local_window_size": -1}, "`window` is ignored"),
+        ("groups, a token", {"softcap": 1.0}, "`softcap` is wrong"),
+    ],
+)
+def test_a_wrong_option_of_attention_is_named(name, change, cause, tmp_path):
+    kind, arrays, outputs, attributes = NODES[name]
+    path, inputs = one_node(tmp_path / "m.onnx", kind, arrays, outputs, **attributes)
+    faulty, _ = one_node(tmp_path / "f.onnx", kind, arrays, outputs, **attributes | change)
+    records = []
+    OnnxRuntimeRunner(armdebug.load_network(faulty), debug=records.append).run(inputs)
+    culprit = armdebug.check(path, records).culprit
+    assert culprit.name == "node"
+    assert cause in culprit.cause

@@ -1,13 +1,14 @@
-"""What today's TFLite files hold: blocks, composites, signatures, external buffers, the long tail."""
+"""TFLite's blocks, composites, signatures and external buffers, and the operators that we lack."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import armdebug
-from armdebug.audit.oracles import litert_outputs
+from armdebug.audit import oracles
 from armdebug.formats.tflite.builder import ModelBuilder
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.support import SHARED, need
@@ -15,6 +16,8 @@ from tests.support import SHARED, need
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2, 64)).astype(np.float32)
 HEALTHY = ("identical", "rounding")
+#: The reference kernels cannot multiply by weights in blocks.
+litert_outputs = partial(oracles.litert_outputs, kernels="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
 
 
 def golden(path, *inferences, **options):
@@ -119,7 +122,7 @@ def test_a_composite_is_its_decomposition(tmp_path):
     assert report.culprit.name.startswith("Composite:0:1")
     armdebug.write_repro(report, tmp_path / "repro")
     (excerpt,) = (tmp_path / "repro").glob("*.tflite")
-    np.testing.assert_array_equal(litert_outputs(excerpt, [X])[0], golden(path, [X])[2].data)
+    np.testing.assert_allclose(litert_outputs(excerpt, [X])[0], X / (1 + np.exp(-X)), 1e-5)
 
 
 def test_a_composite_that_holds_itself_is_refused(tmp_path):

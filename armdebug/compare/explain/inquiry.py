@@ -72,7 +72,8 @@ class Inquiry:
 
         `hints` are the causes of other layers' faults. Their kinds are tried first.
         """
-        if len(self._span.operations) > LONGEST_GAP:
+        nodes = {layer.node for layer in self._span.layers}
+        if len(self._span.operations) > LONGEST_GAP and (len(nodes) > 1 or None in nodes):
             return None, None
         kinds = {cause.kind for hint in hints for cause in (hint, *hint.rivals)}
         matches = self._search(kinds) if kinds else []
@@ -122,8 +123,8 @@ class Inquiry:
 
     @cached_property
     def _replays(self) -> dict[Operation, Replay]:
-        """The correct replay of each layer, the last first."""
-        return {x: self._span.replay(x) for x in reversed(self._span.operations)}
+        """The correct replay of each layer, the last first. Of a long node, only its end."""
+        return {x: self._span.replay(x) for x in reversed(self._span.operations[-LONGEST_GAP:])}
 
     def _matches(self, stage: Iterable[Source], kinds: set[Hashable] | None) -> Iterator[_Match]:
         for replay in self._replays.values():

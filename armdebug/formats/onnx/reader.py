@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -133,6 +134,8 @@ def _named(op: Operation, values: list[Value | None], start: int, varies: bool) 
         op.graph.unfolded.update(slot.layer for slot in wanted if is_known(slot))
     for layer in layers[start:]:
         if layer.operator is not CONSTANT:
+            if varies and layer.node:
+                layer.node = replace(layer.node, varies=True)
             is_main = bool(wanted) and layer is wanted[0].layer
             layer.name = op.name if is_main else op.graph.free_name(layer.name)
     return values

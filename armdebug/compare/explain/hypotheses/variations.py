@@ -45,6 +45,8 @@ def _cause(field: Field[Any], right: Any, wrong: Any) -> Cause:
             if wrong
             else Cause(ZeroPoint.IGNORED, "weights")
         )
+    if field.name == "mask_value" and wrong == 0:
+        return Cause(Mask.IGNORED)
     if field.name == "causal_mask" and right:
         return Cause(Mask.CAUSAL_IGNORED)
     mistake = Option.IGNORED if wrong == _neutral(right, field) else Option.WRONG
