@@ -93,10 +93,11 @@ class ClBatchNormalizationWorkload(
     def plan(self) -> None:
         x, d = self.input(0), self.descriptor
         shape = d.channel_shape(x.info)
-        mean, variance, beta, gamma = (View.of(self.input(n)).reshape(shape) for n in range(1, 5))
-        factor = self.scratch(shape)
-        self.compute(factor, "a * rsqrt(b + c)", gamma, variance, float(d.epsilon))
-        self.compute(self.outputs[0], "(a - b) * c + d", x, mean, factor, beta)
+        mean, beta, gamma = (View.of(self.input(n)).reshape(shape) for n in (1, 3, 4))
+        root = self.scratch(shape)
+        with self.preparing(self.input(2)) as variance:
+            self.compute(root, "rsqrt(a + b)", View.of(variance).reshape(shape), float(d.epsilon))
+        self.compute(self.outputs[0], "(a - b) * (c * d) + e", x, mean, gamma, root, beta)
 
 
 class Standardize(FormulaWorkload[_Standardizing]):

@@ -9,13 +9,15 @@ import numpy as np
 
 from workloads.cl.arguments import Local
 from workloads.cl.device import Device
+from workloads.cl.view import View
 from workloads.cl.window import Sweep
 from workloads.errors import require
-from workloads.tensor import DataType, Shape, Tensor
+from workloads.tensor import DataType, Shape
 
-CHUNK = 256  # so many products of 8-bit steps fit in a float's 24 bits
+CHUNK = 128  # terms: their patch and a panel of their weights fit the nearest cache
 _ROWS = 6  # their sums fill twelve of AVX2's sixteen registers
-_PANELS = 12
+_BLOCKS, _PANELS = 8, 12  # of rows and of 16 columns: the most that a work-item takes
+_ITEMS_PER_CORE = 4
 _SHALLOW = 8  # channels: fewer do not fill a CPU's vector
 _SMALL_PRODUCT, _SMALL_TERMS = 1 << 16, 128
 
@@ -47,10 +49,6 @@ class Product:
     @property
     def terms(self) -> int:
         return self.taps * self.depth
-
-    @property
-    def is_shallow(self) -> bool:
-        return self.terms > 0 and self.depth < _SHALLOW
 
     @property
     def channel_strides(self) -> Shape:
@@ -143,14 +141,19 @@ def _candidates(largest_group: int, local_quads: int) -> Tile:
     return Tile(*(sizes[chosen] for sizes in vars(every).values()))
 
 
-def plan_blocks(device: Device, product: Product, offsets: Tensor | None) -> Plan:
-    """Columns are shared out evenly, and more finely where rows alone would leave a core idle."""
-    blocks, panels = product.count * -(-product.rows // _ROWS), -(-product.columns // 16)
-    shares = min(max(-(-panels // _PANELS), -(-4 * device.units // blocks)), panels)
-    each = -(-panels // shares)
-    defines: dict[str, object] = {"ROWS": _ROWS, "PANELS": _PANELS, "CHUNK": CHUNK}
-    arguments = {"panels": each, "offsets": offsets}
-    return Plan("blocked", blocks * -(-panels // each), None, defines, arguments, 16, 1)
+def plan_blocks(device: Device, product: Product, image: View) -> Plan:
+    """Rows and columns are shared out evenly, and more finely where a core would be idle."""
+    blocks, panels = -(-product.rows // _ROWS), -(-product.columns // 16)
+    down, across = -(-blocks // _BLOCKS), -(-panels // _PANELS)
+    wanted = -(-_ITEMS_PER_CORE * device.units // product.count)
+    across = min(max(across, -(-wanted // down)), panels)
+    down = min(max(down, -(-wanted // across)), blocks)
+    height, each = _ROWS * -(-blocks // down), -(-panels // across)
+    items = product.count * -(-product.rows // height) * -(-panels // each)
+    defines = {"ROWS": _ROWS, "HEIGHT": _ROWS * _BLOCKS, "PANELS": _PANELS, "CHUNK": CHUNK}
+    by_term = product.depth < _SHALLOW or image.strides[-1] != 1
+    arguments = {"height": height, "panels": each, "by_term": by_term}
+    return Plan("blocked", items, None, dict(defines), arguments, 16, 1)
 
 
 def plan_tiles(device: Device, product: Product, factor: DataType, largest_group: int) -> Plan:

@@ -105,10 +105,7 @@ class WeightedWorkload(FormulaWorkload[D]):
         infos = image.info, weights[0].info, output.info
         arithmetic = Arithmetic.of(*infos, product.terms, tiling.CHUNK if self.device.is_cpu else 0)
         if self.device.is_cpu:
-            offsets = (
-                self.table(sweep.offsets(image), DataType.INT32) if product.is_shallow else None
-            )
-            plan = tiling.plan_blocks(self.device, product, offsets)
+            plan = tiling.plan_blocks(self.device, product, image)
         else:
             plan = tiling.plan_tiles(self.device, product, arithmetic.factor, self.largest_group)
         grouping, channels = len(product.groups), product.count * product.columns

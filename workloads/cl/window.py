@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
 from workloads.cl.device import Device
 from workloads.cl.view import View
 from workloads.ops.window import DataLayout, Window
-from workloads.tensor import Array, Shape, Tensor
+from workloads.tensor import Shape, Tensor
 
 _CPU_SPAN = 64  # positions for a work-item: so many that finding the first one costs little
 _CPU_RUN = 256  # channels for a work-item: their sums stay in the nearest cache
@@ -35,13 +33,6 @@ class Sweep:
     @property
     def taps(self) -> int:
         return math.prod(self.kernel)
-
-    def offsets(self, image: View) -> Array:
-        """How far each channel of each tap is from the window's first, in the image's tensor."""
-        sizes = (*self.kernel, image.shape[-1])
-        steps = np.multiply((*self.dilation, 1), image.strides[-len(sizes) :])
-        offsets: Array = steps @ np.indices(sizes).reshape(len(sizes), -1)
-        return offsets
 
     def over(self, image: Shape) -> dict[str, Shape]:
         """The argument for a `Window`, over a channels-last image of this shape."""

@@ -33,7 +33,7 @@ KERNEL elementwise(View output, View operands[], Activation activation, View ext
     UNROLLED for (int n = 0; n < COUNT; n++) load_run(operands[n], corner, runs[n]);
     UNROLLED for (int column = 0; column < RUN; column++) {
         OPERANDS
-        const Axes place = corner + (Axes)(0, 0, 0, 0, 0, 0, 0, column);
+        const Axes place = corner + ALONG_INNERMOST(column);
         results[column] = apply_stages(activate(activation, FORMULA), extras, place);
     }
     store_run(output, corner, results);

@@ -62,18 +62,24 @@ INLINE float real_result(Epilogue epilogue, const View *extras, Axes place, sum 
     return apply_stages(activate(epilogue.activation, value + bias), extras, place);
 }
 
+INLINE void finish(Epilogue epilogue, const View *extras, Axes place, Tensor output, int index,
+                   sum total, int channel) {
+    if (IS_EXACT && !output.quantized) {
+        store_integer(output, index, total);
+    } else if (IS_EXACT && epilogue.fixed_point) {
+        store_integer(output, index, requantize(epilogue, total, channel));
+    } else {
+        store(output, index, real_result(epilogue, extras, place, total, channel));
+    }
+}
+
 // Finishes `count` outputs along the innermost axis, from the one at `index` on.
 INLINE void finish_run(Epilogue epilogue, const View *extras, Axes place, View output, int index,
                        int channel, const sum *totals, int count) {
     const int step = epilogue.adjacent ? 1 : epilogue.channel_strides.s7;
-    VECTORISED for (int n = 0; n < count; n++, place.s7++) {
-        const int at = index + n * innermost_stride(output), own = channel + n * step;
-        if (IS_EXACT && !output.tensor.quantized) {
-            store_integer(output.tensor, at, totals[n]);
-        } else if (IS_EXACT && epilogue.fixed_point) {
-            store_integer(output.tensor, at, requantize(epilogue, totals[n], own));
-        } else {
-            store(output.tensor, at, real_result(epilogue, extras, place, totals[n], own));
-        }
+    VECTORISED for (int n = 0; n < count; n++) {
+        const int at = index + n * innermost_stride(output);
+        finish(epilogue, extras, place + ALONG_INNERMOST(n), output.tensor, at, totals[n],
+               channel + n * step);
     }
 }
