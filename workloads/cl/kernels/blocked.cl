@@ -10,6 +10,20 @@
 typedef VECTOR(FACTOR, 16) factor16;
 typedef VECTOR(SUM, 16) sum16;
 
+// Runs a statement for each `n` below `count`, eight at a time. The last eight overlap those before
+// them, so that none is left to a scalar loop: the statement must bear running twice.
+#define IN_EIGHTS(n, count, statement)                                      \
+    {                                                                       \
+        if ((count) < 8) {                                                  \
+            ROLLED for (int n = 0; n < (count); n++) statement;             \
+        } else {                                                            \
+            ROLLED for (int eight = 0; eight < (count); eight += 8) {       \
+                const int from = min(eight, (count) - 8);                   \
+                VECTORISED for (int n = from; n < from + 8; n++) statement; \
+            }                                                               \
+        }                                                                   \
+    }
+
 // A work-item's rows: the corner of each window, and where it starts in the image and the output.
 struct Rows {
     int z[HEIGHT], y[HEIGHT], x[HEIGHT], start[HEIGHT], index[HEIGHT];

@@ -24,20 +24,6 @@
 #define VECTORISED
 #endif
 
-// Runs a statement for each `n` below `count`, eight at a time. The last eight overlap those before
-// them, so that none is left to a scalar loop: the statement must bear running twice.
-#define IN_EIGHTS(n, count, ...)                                              \
-    {                                                                         \
-        if ((count) < 8) {                                                    \
-            ROLLED for (int n = 0; n < (count); n++) __VA_ARGS__;             \
-        } else {                                                              \
-            ROLLED for (int eight = 0; eight < (count); eight += 8) {         \
-                const int from = min(eight, (count) - 8);                     \
-                VECTORISED for (int n = from; n < from + 8; n++) __VA_ARGS__; \
-            }                                                                 \
-        }                                                                     \
-    }
-
 // A number for each axis, the innermost in s7. Axes that a tensor lacks hold 0, or 1 in a Shape.
 typedef int8 Axes;
 typedef int8 Shape;
