@@ -42,12 +42,6 @@ def test_kept_records_outlive_the_reuse_of_their_memory(limit, monkeypatch):
     assert not any(view.flags.writeable for view in kept)
 
 
-def test_a_large_download_ends_before_its_memory_is_written_again():
-    kept, x = [], np.zeros((1 << 14, 64), np.float32)
-    armdebug.Runtime(chain(8, len(x)), ["GpuAcc"], kept.append, layers="add*").run(x)
-    assert [np.unique(record.data).tolist() for record in kept] == [[n] for n in range(1, 9)]
-
-
 def test_idle_pinned_memory_gives_way_to_other_sizes(monkeypatch):
     monkeypatch.setattr(pinned, "_LIMIT", 1 << 20)
     pool = pinned.PinnedPool(open_device().context)

@@ -40,9 +40,6 @@ class Commands:
             for tensor in self.sources:
                 if not tensor.on_device:
                     self.device.upload(tensor)
-            if self.device.has_used_side_queue:
-                for tensor in self.results:
-                    self.device.before_writing(tensor)
             if event := current_event.get():
                 event.kernels += [launch.enqueue_timed() for launch in self.launches]
             else:

@@ -17,8 +17,6 @@ from workloads.tensor import Array, Tensor, TensorInfo, Transfer
 # Left alone, PoCL compiles each kernel again for every size of work-group and of grid.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
-_LARGE_DOWNLOAD = 1 << 19  # bytes: for fewer, a second queue costs more than it gains
-
 
 class ClError(Error):
     """A failure of the OpenCL driver, with its `code`."""
@@ -106,18 +104,14 @@ def choose_device() -> cl.Device:
 
 
 class Device:
-    """A context and the queue on which all kernels run, in order."""
+    """A context and the one queue on which all work runs, in order."""
 
     def __init__(self, handle: cl.Device):
         self.handle = handle
         self.context = cl.Context([handle])
         self.queue = cl.CommandQueue(self.context)
-        #: For large downloads, which then run beside the kernels that follow.
-        self.side_queue = cl.CommandQueue(self.context)
-        self.has_used_side_queue = False
         self.is_cpu = not handle.type & cl.device_type.GPU
         self.pinned = PinnedPool(self.context)
-        self._upload: cl.Event | None = None  # held, as pyopencl waits for it when it is dropped
         self.local_memory = handle.local_mem_size
         self.has_local_memory = handle.local_mem_type == cl.device_local_mem_type.LOCAL
         self.units = handle.max_compute_units
@@ -137,24 +131,10 @@ class Device:
             block.memory = Memory(self, block.nbytes)
         return block.memory.buffer
 
-    def before_writing(self, tensor: Tensor) -> None:
-        """Hold back the work that follows until the room behind `tensor` has been downloaded."""
-        memory = tensor.block.memory
-        if isinstance(memory, Memory) and memory.download:
-            cl.enqueue_barrier(self.queue, [memory.download])
-            memory.download = None
-
     def upload(self, tensor: Tensor) -> None:
         if tensor.info.size:
-            self.before_writing(tensor)
             stored = tensor.data.reshape(-1).view(np.uint8)  # buffers have no code for bfloat16
-            if self.is_cpu or tensor.constant:
-                cl.enqueue_copy(self.queue, self.buffer(tensor), stored)
-            else:  # from pinned memory, a GPU fetches it while we queue the kernels
-                staged = self.pinned.take(stored.size)
-                staged[:] = stored
-                buffer = self.buffer(tensor)
-                self._upload = cl.enqueue_copy(self.queue, buffer, staged, is_blocking=False)
+            cl.enqueue_copy(self.queue, self.buffer(tensor), stored)
         tensor.on_device = True
 
 
@@ -171,8 +151,6 @@ class Memory:
     def __init__(self, device: Device, nbytes: int):
         self.device = device
         self.buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
-        #: The last download on the side queue, unless the main queue already waits for it.
-        self.download: cl.Event | None = None
 
     def fetch(self, info: TensorInfo) -> Transfer:
         if not (nbytes := info.nbytes):
@@ -180,15 +158,7 @@ class Memory:
         device = self.device
         with driver_errors:
             room = device.pinned.take(nbytes)
-            if nbytes < _LARGE_DOWNLOAD:
-                event = cl.enqueue_copy(device.queue, room, self.buffer, is_blocking=False)
-            else:
-                written = [cl.enqueue_marker(device.queue)]
-                event = cl.enqueue_copy(
-                    device.side_queue, room, self.buffer, wait_for=written, is_blocking=False
-                )
-                self.download, device.has_used_side_queue = event, True
-                device.side_queue.flush()
+            event = cl.enqueue_copy(device.queue, room, self.buffer, is_blocking=False)
             device.queue.flush()
         array = room.view(info.dtype.numpy).reshape(info.shape)
         array.setflags(write=False)
