@@ -8,7 +8,7 @@ import numpy as np
 
 from armdebug.compare.explain.causes import Cause
 from armdebug.compare.explain.suspect import Hypothesis
-from armdebug.compare.explain.symptom import SAMPLE, Symptom, thinned
+from armdebug.compare.explain.symptom import SAMPLE, Symptom, dot, thinned
 from armdebug.compare.replay.operation import Operation
 from workloads.tensor import Array
 
@@ -46,25 +46,25 @@ def fitted(fit: Fit, symptom: Symptom, run: Callable[[Operation], Array]) -> Hyp
     value = round(value) if fit.is_integer else value
     if value == fit.start:
         return None
-    return replace(fit.make(value), cost=symptom.bits_of_largest)
+    return replace(fit.make(value), cost=symptom.cost_of_fitting)
 
 
 def _least_squares(fit: Fit, residual: Callable[[float], Array]) -> float:
     """By the method of Gauss and Newton."""
     tried = {value: residual(value) for value in (fit.start, *fit.others)}
-    value, left = min(tried.items(), key=lambda x: x[1] @ x[1])
+    value, left = min(tried.items(), key=lambda x: dot(x[1], x[1]))
     stride = fit.stride
     for _ in range(_ROUNDS):
         slope = left - residual(value + stride)
         if not slope.any():
             break
-        share = float(slope @ left) / float(slope @ slope)
-        if share * float(slope @ left) < _LEAST_PROGRESS * float(left @ left):
+        share = dot(slope, left) / dot(slope, slope)
+        if share * dot(slope, left) < _LEAST_PROGRESS * dot(left, left):
             break
         # A clamp bends the line, so the whole change may go too far.
         changes = (stride * share * damping for damping in (1, 1 / 2, 1 / 8))
         moves = ((change, residual(value + change)) for change in changes)
-        better = next((x for x in moves if x[1] @ x[1] < left @ left), None)
+        better = next((x for x in moves if dot(x[1], x[1]) < dot(left, left)), None)
         if better is None:
             break
         change, left = better

@@ -38,6 +38,9 @@ from workloads.tensor import Array, Domain
 LONGEST_GAP = 8
 #: A layer has about 2**7 hypotheses, so one that predicts fewer bits may be right by chance.
 LEAST_BITS = 7
+#: A rounding rule can earn only a bit from each element. Noise is as small as its errors, and in
+#: their direction, about one time in five, so this many leave the same odds as `LEAST_BITS`.
+LEAST_MISROUNDED = 3
 #: Twice as many bits again choose a region, and make up for the elements that it excuses.
 CONFINED_BITS = 2 * LEAST_BITS
 #: A gap's tolerance is wide, so there a cause must predict a float's worth of bits, and leave a
@@ -109,7 +112,8 @@ class Inquiry:
             if wholes := [match for match in matches if match.is_whole]:
                 if stage is not FITTED and all(_may_be_fitted(x.cause) for x in wholes):
                     wholes += [match for match in self._matches(FITTED, kinds) if match.is_whole]
-                return wholes
+                best = min(match.left for match in wholes)
+                return [match for match in parts if 2 * match.left < best] or wholes
             parts = parts or matches
         return parts
 
@@ -145,9 +149,7 @@ class Inquiry:
         if hypothesis.twin:
             hypothesis = replace(hypothesis, covers=self._unmoved(suspect, hypothesis))
         places, covers = self._telling_places(hypothesis), hypothesis.covers
-        sample = thinned(places)
-        before, after = symptom.errors[sample], symptom.residual(values, sample)
-        if not 4 * (after @ after) < before @ before:  # it does not even halve the error
+        if not symptom.is_halved(values, thinned(places)):
             return None
         replay = self._span.replay(swap=(suspect.operation, hypothesis.operation), bounded=True)
         is_gap_poisoned = suspect.symptom is None and not replay.has_finite_inputs
@@ -165,12 +167,14 @@ class Inquiry:
             if not _suits_region(cause, within, symptom.actual[inside]):
                 return None
             cause, cost, covers = replace(cause, within=within), cost + CONFINED_BITS, inside
-        elif isinstance(cause.mistake, Rounding):  # each element gives it less than one bit
+        elif isinstance(cause.mistake, Rounding) and len(places) >= LEAST_MISROUNDED:
             cost = -LEAST_BITS
         if covers is not None:
             values = np.where(covers, values, symptom.unrounded)
         left, bits = symptom.left(values), symptom.bits(values, places)
         if min(bits, hypothesis.most_bits) < LEAST_BITS + cost or left > symptom.squared_error:
+            return None
+        if symptom.is_subtle and 4 * left > symptom.squared_error:  # to agree proves nothing here
             return None
         is_whole = covers is None or bool(covers.all())
         return _Match(suspect, cause, left, is_whole) if self._holds_in_gap(left, bits) else None

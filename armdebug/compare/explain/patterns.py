@@ -166,6 +166,8 @@ def _bands(hit: Array, axis: Axis) -> Iterator[tuple[Band, int, int]]:
         for period in periods:
             if 1 < period <= axis.size // 2:
                 lanes = np.flatnonzero(np.bincount(hit % period))
+                if len(lanes) > MOST_LISTED and lanes[-1] - lanes[0] >= len(lanes):
+                    continue  # many lanes with gaps between them are no pattern to speak of
                 width = int(((axis.size - 1 - lanes) // period + 1).sum())
                 choices = math.comb(period, len(lanes)) * len(periods)
                 yield Band(axis, tuple(lanes.tolist()), period), width, choices

@@ -38,10 +38,11 @@ class Symptom:
         self.actual = self._dumped.values
         self.is_uniform = bool(self.actual.min() == self.actual.max())
         self.should_be_finite = replay.has_finite_inputs and is_finite(right.values)
-        self.ratios = self._excess(right)
-        if not (self.ratios > 1).any():  # an approximation that always rounds one way
-            self.ratios = 2.0 * (self.actual != self.expected)
-        self.wrong: Array = self.ratios > 1
+        self.wrong: Array = self._excess(right) > 1
+        #: Whether every element is within tolerance, and only the errors' pattern shows a fault.
+        self.is_subtle = not self.wrong.any()
+        if self.is_subtle:
+            self.wrong = np.asarray(self.actual != self.expected)
         #: The flat indices of the wrong elements, and of a sample of them.
         self.places = np.flatnonzero(self.wrong)
         self.sample = thinned(self.places)
@@ -83,9 +84,18 @@ class Symptom:
         return peak(self.expected) * 2.0**-9 if self.info.dtype.is_float else 0.5
 
     @cached_property
-    def bits_of_largest(self) -> float:
-        """Any one error fixes a number to be fitted, so the largest is no evidence for it."""
-        return self.bits(self.actual, self.sample[[np.abs(self.errors[self.sample]).argmax()]])
+    def cost_of_fitting(self) -> float:
+        """The bits that are no evidence for a number that was fitted to the dump.
+
+        Any one error fixes such a number, and any large one takes a result to its type's limit.
+        """
+        places = self.places
+        if self.step is not None:
+            is_free = saturated(self.actual + self.step, self.info) > self.actual + self.step / 2
+            is_free &= saturated(self.actual - self.step, self.info) < self.actual - self.step / 2
+            places = places[is_free.take(places)]
+        testing = np.delete(places, np.abs(self.errors[places]).argmax()) if len(places) else places
+        return self.bits(self.actual, np.setdiff1d(self.places, testing, assume_unique=True))
 
     @cached_property
     def entropy(self) -> float:
@@ -119,12 +129,21 @@ class Symptom:
             )
         return errors
 
+    def is_halved(self, values: Array, places: Array) -> bool:
+        """Whether these values take away half of the error that storing does not account for."""
+        slack = 0 if self.step is None else self.step.min() / 2
+        before, after = (
+            np.fmax(np.abs(errors) - slack, 0)
+            for errors in (self.errors[places], self.residual(values, places))
+        )
+        return 4 * dot(after, after) < dot(before, before)
+
     def left(self, values: Array) -> float:
         """The sum of the squared errors against this result, once stored. Ties go either way."""
         errors = self.residual(rounded(values, self.info, self.precision))
         if self.step is not None:
             errors = errors[np.abs(self.residual(values)) > (0.5 + NEARLY) * self.step.min()]
-        return float(errors @ errors)
+        return dot(errors, errors)
 
     def bits(self, values: Array, places: Array) -> float:
         """How many bits of the errors at `places` these values predict.
@@ -174,6 +193,11 @@ def blanks(info: TensorInfo) -> list[Array]:
 
 def is_blank(values: Array, info: TensorInfo) -> bool:
     return any(np.allclose(values, x.flat[0], rtol=PRINTED, atol=0) for x in blanks(info))
+
+
+def dot(a: Array, b: Array) -> float:
+    """Not `a @ b`, for which BLAS wakes its threads: that takes far longer than the sum."""
+    return float(np.einsum("i,i", a, b))
 
 
 def thinned(places: Array, count: int = SAMPLE) -> Array:

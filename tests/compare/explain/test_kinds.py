@@ -432,3 +432,22 @@ def test_conv_integer_ignores_a_zero_point(tmp_path):
     y = (windows * (np.int32([[9, 200], [31, 77]]) - 50)).sum((-1, -2), np.int32)
     culprit = armdebug.check(model, [record("x", x), record("layer", y, guid=1)]).culprit
     assert "zero point" in culprit.cause
+
+
+def test_a_zero_point_that_is_off_by_one_in_an_approximated_layer(cause):
+    network = single("Mean", (40, 6, 8), "int8", Quantization(0.05, 7), axes=(1,))
+    assert "+1 steps" in cause(network, int8(40, 6, 8), tampered(lambda y: y + 1))
+
+
+def test_one_weight_that_is_a_step_off(cause):
+    weights, q = (int8(8, 16) // 2, Quantization(0.01)), Quantization(0.3)
+    network = single(
+        "FullyConnected", (200, 16), "int8", Quantization(0.1), weights, quantization=q
+    )
+    fault = with_operand(1, lambda w: w + np.int8(np.arange(128).reshape(8, 16) == 37))
+    assert "[2, 5] is" in cause(network, int8(200, 16), fault)
+
+
+def test_a_small_gain_shows_in_few_elements(cause):
+    fault = unrounded(lambda y, info: store(y * 1.004, info))
+    assert "gain of 1.00" in cause(*convolution("int8"), fault)

@@ -42,7 +42,8 @@ def gains_and_offsets(suspect: Suspect) -> Iterator[Fit]:
     for stage in (partial(stage, suspect) for stage in stages):
         if step is not None and step.size == 1:
             yield Fit(partial(_zero_point, stage, step.item()), 0, 2, is_integer=True)
-        yield Fit(partial(_offset, stage), 0, _spread(suspect))
+        if step is None or stage.func is not _stored:  # stored numbers move by whole steps
+            yield Fit(partial(_offset, stage), 0, _spread(suspect))
         yield Fit(
             partial(_gain, stage, Gain.OUTPUT if step is None else Gain.OUTPUT_SCALE), 1, 1 / 16
         )

@@ -56,6 +56,7 @@ def misread_input(suspect: Suspect) -> Iterator[Hypothesis]:
     is_unary = suspect.operator.kind is Kind.POINTWISE and len(suspect.inputs) == 1
     if suspect.symptom is None or is_unary:
         return
+    most_bits = len(suspect.symptom.places) * suspect.symptom.entropy
     for index, slot in enumerate(suspect.operation.layer.inputs[:2]):
         x = suspect.inputs[index]
         if x is None or slot is None or slot.layer.is_constant:
@@ -64,9 +65,10 @@ def misread_input(suspect: Suspect) -> Iterator[Hypothesis]:
         shifts = (_shift(x.shape, {axis: by}) for axis in axes for by in (1, -1))
         flips = (found for axis in axes for found in _reversals(x.shape, [axis]))
         for cause, move in (*shifts, *flips):
-            change = partial(_taken, move(np.arange(x.size)), fill=0)
+            change = partial(_rearranged, move)
             misread = replace(cause, subject=suspect.names[index])
-            yield replace(suspect.if_inputs(misread, {index: change}), cost=_COST)
+            hypothesis = suspect.if_inputs(misread, {index: change})
+            yield replace(hypothesis, cost=_COST, most_bits=most_bits)
 
 
 def _moved(suspect: Suspect, cause: Cause, sources: Array, cost: float) -> Hypothesis:
@@ -74,12 +76,16 @@ def _moved(suspect: Suspect, cause: Cause, sources: Array, cost: float) -> Hypot
     symptom, covers = suspect.symptom, sources.reshape(suspect.output.shape) >= 0
     assert symptom
     most_bits = np.count_nonzero(symptom.wrong & covers) * symptom.entropy
-    hypothesis = suspect.if_output(cause, partial(_taken, sources, fill=0))
+    hypothesis = suspect.if_output(cause, partial(_taken, sources))
     return replace(hypothesis, cost=cost, covers=covers, most_bits=most_bits)
 
 
-def _taken(sources: Array, x: Array, fill: float) -> Array:
-    return np.where(sources < 0, x.dtype.type(fill), x.take(sources)).reshape(x.shape)
+def _rearranged(move: Move, x: Array) -> Array:
+    return _taken(move(np.arange(x.size)), x)
+
+
+def _taken(sources: Array, x: Array) -> Array:
+    return np.where(sources < 0, x.dtype.type(0), x.take(sources)).reshape(x.shape)
 
 
 def _viewed(shape: Shape, view: Change) -> Move:
@@ -163,11 +169,15 @@ def _shift(shape: Shape, amounts: dict[Axis, int], wraps: bool = False) -> tuple
     """Each value lands `amounts` further on."""
 
     def move(places: Array) -> Array:
-        index, is_inside = list(np.unravel_index(places, shape)), np.ones(len(places), bool)
+        sources, is_inside = places.copy(), np.ones(len(places), bool)
         for axis, amount in amounts.items():
-            index[axis.index or 0] = moved = index[axis.index or 0] - amount
-            is_inside &= wraps | (moved >= 0) & (moved < axis.size)
-        return np.where(is_inside, np.ravel_multi_index(index, shape, mode="wrap"), -1)
+            stride = math.prod(shape[(axis.index or 0) + 1 :])
+            position = places // stride % axis.size
+            origins = np.arange(axis.size) - amount
+            sources += ((origins % axis.size - np.arange(axis.size)) * stride)[position]
+            if not wraps:
+                is_inside &= (origins == origins % axis.size)[position]
+        return np.where(is_inside, sources, -1)
 
     mistake = Places.ROTATED if wraps else Places.SHIFTED
     return Cause(mistake, "output", tuple(amounts.items())), move

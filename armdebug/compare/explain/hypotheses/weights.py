@@ -89,7 +89,7 @@ def one_weight(suspect: Suspect) -> Iterator[Hypothesis]:
         {1: lambda _: changed},
         after=lambda y: replace(y, bounds=y.bounds and widened(y.bounds, room)),
     )
-    yield replace(hypothesis, cost=math.log2(len(taps)) + symptom.bits_of_largest)
+    yield replace(hypothesis, cost=math.log2(len(taps)) + symptom.cost_of_fitting)
 
 
 def channel_axis(suspect: Suspect) -> int:
