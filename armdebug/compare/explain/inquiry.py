@@ -171,7 +171,7 @@ class Inquiry:
             cost = -LEAST_BITS
         if covers is not None:
             values = np.where(covers, values, symptom.unrounded)
-        left, bits = symptom.left(values), symptom.bits(values, places)
+        left, bits = symptom.left(values), symptom.bits(values, covers)
         if min(bits, hypothesis.most_bits) < LEAST_BITS + cost or left > symptom.squared_error:
             return None
         if symptom.is_subtle and 4 * left > symptom.squared_error:  # to agree proves nothing here

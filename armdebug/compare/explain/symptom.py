@@ -89,13 +89,14 @@ class Symptom:
 
         Any one error fixes such a number, and any large one takes a result to its type's limit.
         """
-        places = self.places
+        is_spent = np.zeros(self.info.shape, bool)
         if self.step is not None:
-            is_free = saturated(self.actual + self.step, self.info) > self.actual + self.step / 2
-            is_free &= saturated(self.actual - self.step, self.info) < self.actual - self.step / 2
-            places = places[is_free.take(places)]
-        testing = np.delete(places, np.abs(self.errors[places]).argmax()) if len(places) else places
-        return self.bits(self.actual, np.setdiff1d(self.places, testing, assume_unique=True))
+            for way in (self.step, -self.step):
+                is_spent |= (
+                    np.abs(saturated(self.actual + way, self.info) - self.actual) < self.step / 2
+                )
+        is_spent.flat[np.where(is_spent.ravel(), 0, np.abs(self.errors)).argmax()] = True
+        return self.bits(self.actual, is_spent)
 
     @cached_property
     def entropy(self) -> float:
@@ -145,19 +146,22 @@ class Symptom:
             errors = errors[np.abs(self.residual(values)) > (0.5 + NEARLY) * self.step.min()]
         return dot(errors, errors)
 
-    def bits(self, values: Array, places: Array) -> float:
-        """How many bits of the errors at `places` these values predict.
+    def bits(self, values: Array, covers: Array | None = None) -> float:
+        """How many bits of the errors these unrounded values predict, within `covers`.
 
         An error of e might have been anything within ±e. To place it within ±r is log2(e/r) bits.
         """
-        errors = np.abs(self.errors[places])
+        is_off = self.wrong if self.step is None else self.actual != self.expected
+        places = np.flatnonzero(is_off if covers is None else is_off & covers)
+        errors = np.abs(self.residual(self.expected, places))
+        left = np.abs(self.residual(rounded(values, self.info, self.precision), places))
         if self.info.domain is Domain.FLOAT:
             grain = np.abs(self.actual.take(places)) * (PRINTED + UNIT[self.precision])
             grain = np.nan_to_num(grain, posinf=0)
         else:
             grain = np.array(1.0 if self.step is None else self.step.max())
-        width = np.fmax(grain, 2 * np.abs(self.residual(values, places)))
-        return float(np.log2(np.fmin(np.fmax(2 * errors / width, 1), 2.0**_MOST_BITS)).sum())
+        ratios = 2 * errors / np.fmax(grain, 2 * left)
+        return float(np.log2(np.fmin(np.fmax(ratios, 1), 2.0**_MOST_BITS)).sum())
 
     def agrees_with(self, prediction: Estimate) -> Array:
         """Where the dump is within the prediction's tolerance. Inf stands for NaN here."""

@@ -49,11 +49,13 @@ def is_on_grid(values: Array, info: TensorInfo) -> bool:
 
 def restore_quantized(saved: Saved) -> None:
     """Floats for a quantized tensor are either its stored integers or its real values."""
+    if any(record.guid for record in saved.records):  # a Debug layer prints stored integers
+        return
     floats = [
         (record, slot.info)
         for record, slot in saved.known()
         if slot.info.quantization and 0 < slot.info.size == math.prod(record.shape)
-        if not record.guid and (record.info is None or record.info.dtype.is_float)
+        if record.info is None or record.info.dtype.is_float
     ]
     readings = list(islice(filter(None, (_readings(*item) for item in floats)), _WITNESSES))
     as_stored, as_real = (sum(reading[side] for reading in readings) for side in (0, 1))

@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 
 from armdebug.compare.explain.causes import Cause, Operand, Option
+from armdebug.compare.explain.patterns import as_dumped
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from armdebug.compare.explain.symptom import Symptom, thinned
-from armdebug.compare.replay.estimate import widened
-from armdebug.compare.replay.precision import PRINTED, step_of
+from armdebug.compare.replay.estimate import rounded, widened
+from armdebug.compare.replay.precision import PRINTED
 from workloads.ops import Trait
 from workloads.ops.window import DataLayout
-from workloads.tensor import Array
+from workloads.tensor import Array, DataType
 
 #: The search for a single wrong weight replays the layer at most this often.
 MOST_PROBES = 128
@@ -64,10 +65,9 @@ def one_weight(suspect: Suspect) -> Iterator[Hypothesis]:
     if weights is None or weights.dtype.kind != "f" or channels.min() != channels.max():
         return
     # A result that is clamped says nothing of how far off it was.
-    actual = symptom.actual.take(symptom.places)
-    places = thinned(
-        symptom.places[(actual > symptom.actual.min()) & (actual < symptom.actual.max())]
-    )
+    in_channel = np.arange(symptom.info.size).reshape(symptom.info.shape).take(channels[0], axis)
+    actual = symptom.actual.take(in_channel)
+    places = thinned(in_channel[(actual > symptom.actual.min()) & (actual < symptom.actual.max())])
     taps = _taps(suspect, symptom, int(channels[0]), places)
     if taps is None or len(places) < 2:
         return
@@ -77,11 +77,10 @@ def one_weight(suspect: Suspect) -> Iterator[Hypothesis]:
     index = _weight_index(suspect, weights, int(channels[0]), tap)
     changed = weights.copy()
     changed[index] += changes[tap]
-    step = step_of(suspect.infos[1])
-    size = 1.0 if step is None else float(np.broadcast_to(step, weights.shape)[index])
-    values = [
-        float(x[index]) if step is None else round(x[index] / size) for x in (changed, weights)
-    ]
+    info = suspect.infos[1]
+    assert info
+    changed = rounded(changed, info, DataType.FLOAT32)
+    values = [as_dumped(x, index, info) for x in (changed, weights)]
     cause = Cause(Operand.ONE_ELEMENT, "weights", (index, values[0]), values[1])
     room = 4 * PRINTED * float(np.abs(actual).max())  # the weight is fitted to six digits
     hypothesis = suspect.if_inputs(
