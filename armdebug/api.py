@@ -195,6 +195,7 @@ def instrument(
     out: str | PathLike[str],
     *,
     layers: str | Sequence[str] = (),
+    runtime: str | None = None,
     shapes: Sequence[Shape] = (),
     subgraph: int | str = 0,
 ) -> "list[Slot]":
@@ -203,16 +204,21 @@ def instrument(
     :param model: A file, or a `Network` that was read from one.
     :param out: The new file, which must have the model's suffix.
     :param layers: Globs for the layers to tap. One that starts with `!` leaves layers out.
+    :param runtime: The one that will run it, as `-T` names it. Some need their taps copied.
     :param shapes: The inputs' shapes, for a model that leaves them open.
     :param subgraph: The number of a subgraph, or the name of a signature.
     """
     from armdebug.reports.destinations import require_writable, write_whole
     from armdebug.runtimes.jobs import Job, tappable
+    from armdebug.runtimes.runner import runner_named
 
     network, out = _network(model, [], shapes, subgraph), Path(out)
     require(network.model, "only a network that was read from a file can be instrumented")
     globs = [layers] if isinstance(layers, str) else layers
-    job = Job(network, (), tappable(network, globs))
+    taps = tappable(network, globs)
+    job = Job(
+        network, (), taps, list(filter(runner_named(runtime).needs_copy, taps)) if runtime else ()
+    )
     require_selected(network, globs)
     suffix = f".{job.model.format}"
     require(out.suffix.lower() == suffix, f"{out}: the new model's name must end in {suffix}")

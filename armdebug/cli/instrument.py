@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=".tflite or .onnx")
     parser.add_argument("out", type=Path, metavar="OUT", help="the new model, of the same kind")
     flags.add_layers(parser, "only these layers, or with a leading ! all but these")
+    parser.add_argument("-T", "--runtime", help="the runtime that will run it, if we know that one")
     flags.add_shapes(parser, "(default: the model's)")
     flags.add_subgraph(parser)
 
@@ -24,6 +25,7 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.model,
         arguments.out,
         layers=arguments.layers,
+        runtime=arguments.runtime,
         shapes=arguments.input_tensor_shape,
         subgraph=arguments.subgraph_number,
     )

@@ -76,8 +76,9 @@ class _Probe:
         around = with_sources(first.faulty, taps)
         # A tap that shows other values than its readers got makes them look faulty too.
         is_chained = _has_faulty_reader([s for s in taps if s in first.faulty], first.faulty)
-        if around and (is_chained or not self._is_faithful(first)):
-            look = self._bench.look(taps, around)
+        copied = [slot for slot in taps if slot in around or slot in first.job.copied]
+        if len(copied) > len(first.job.copied) and (is_chained or not self._is_faithful(first)):
+            look = self._bench.look(taps, copied)
             if set(look.faulty) < set(first.faulty):
                 self._look = look
         if self._look.faulty and not self._is_faithful(self._look):

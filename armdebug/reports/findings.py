@@ -42,7 +42,7 @@ ADVICE = {
     ),
     Advice.SEND_REPRODUCER: (
         "Run this layer on another backend, and send the vendor the folder that "
-        "`armdebug check -m MODEL DUMP --repro DIR` writes."
+        "`armdebug check` writes with `--repro DIR`."
     ),
 }
 

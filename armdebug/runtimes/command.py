@@ -15,7 +15,7 @@ from armdebug.dumps.record import Record
 from armdebug.dumps.saved import interpret
 from armdebug.formats import load_network
 from armdebug.formats.format import FORMATS
-from armdebug.graph.network import Network
+from armdebug.graph.network import Network, Slot
 from armdebug.runtimes.armnn import names
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import (
@@ -71,6 +71,10 @@ class CommandRunner(Runner):
     def __init__(self, target: Target, runtime: Runner | None):
         self.name, self.title = "via", Path(target.command[0]).name
         self.formats = runtime.formats if runtime else FORMATS
+        self._runtime = runtime
+
+    def needs_copy(self, slot: Slot) -> bool:
+        return self._runtime is not None and self._runtime.needs_copy(slot)
 
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
         contents = [job.content() for job in jobs]

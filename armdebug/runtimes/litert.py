@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from armdebug.dumps.record import Record
 from armdebug.formats.tflite.instrument import without_signatures
 from armdebug.formats.tflite.writing import for_litert
-from armdebug.graph.network import Layer
+from armdebug.graph.network import Layer, Slot
 from armdebug.runtimes.dialect import Dialect, Leeway
 from armdebug.runtimes.golden import GoldenRunner
 from armdebug.runtimes.jobs import Job
@@ -32,6 +32,12 @@ class Gpu(Dialect):
 
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:
         return self._LEEWAY.get(layer.node.kind if layer.node else "", Leeway())
+
+
+class GpuRunner(PythonRunner):
+    def needs_copy(self, slot: Slot) -> bool:
+        """It rounds a quantized output apart from what it passes on, and near a tie they differ."""
+        return slot.info.quantization is not None
 
 
 def prepare(session: Session, job: Job) -> None:
@@ -163,7 +169,7 @@ XNNPACK = PythonRunner(
     has_fp16=True,
     **_SHARED,
 )
-GPU = PythonRunner(
+GPU = GpuRunner(
     name="litert-gpu",
     title="LiteRT's GPU accelerator",
     modules=["ai_edge_litert.compiled_model"],

@@ -46,9 +46,13 @@ class Runner(ABC):
         """Whether any taps make it dump every tensor of this network by itself, as Arm NN does."""
         return False
 
+    def needs_copy(self, slot: Slot) -> bool:
+        """Whether only a copy of this tensor is sure to hold the values that its readers get."""
+        return False
+
     def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
         """The job that dumps these tensors too."""
-        return replace(job, taps=taps)
+        return replace(job, taps=taps, copied=[slot for slot in taps if self.needs_copy(slot)])
 
     @abstractmethod
     def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:

@@ -13,10 +13,10 @@ _UNIT = {"strideH": 1, "strideW": 1, "padding": SAME}
 class Net:
     """Residual blocks on images of 8 channels, in float32 or int8."""
 
-    def __init__(self, dtype="float32", seed=0):
-        self.m, self.dtype, self.rng = ModelBuilder(), dtype, np.random.default_rng(seed)
+    def __init__(self, dtype="float32", size=8):
+        self.m, self.dtype, self.rng = ModelBuilder(), dtype, np.random.default_rng(0)
         self.q = (0.04, 3) if dtype == "int8" else None
-        self.x = self.m.input((1, 8, 8, CHANNELS), dtype, self.q, "image")
+        self.x = self.m.input((1, size, size, CHANNELS), dtype, self.q, "image")
         self.outputs = []
 
     def shape(self, tensor):

@@ -1,6 +1,7 @@
 """One `check` names the layer for each fault that LiteRT's GPU accelerator and Arm NN have."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 import armdebug
 from tests.runtimes import buried as models
 from tests.runtimes.buried import buried
-from tests.support import need
+from tests.support import ROOT, need
 
 
 @pytest.fixture
@@ -29,7 +30,6 @@ def faults(files, runtime, backends=()):
 @pytest.mark.parametrize(
     ("middle", "blamed"),
     [
-        (models.transposed_with_relu, ["TransposeConv:0:27"]),
         (models.padded_at_rank_3, ["Pad:0:28"]),
         (models.output_that_is_read, ["Add:0:28"]),
     ],
@@ -45,6 +45,12 @@ def test_what_taps_alone_do_to_the_gpu_accelerator_is_no_fault(gpu, tmp_path, mi
     report = armdebug.check(model, inputs=data, runtime="litert-gpu")
     assert report.passed
     assert "Only under taps" in report.warnings[0]
+
+
+def test_the_gpu_accelerators_quantized_taps_are_what_their_readers_got(gpu, tmp_path):
+    """Taps that are not copied differ at a few near ties, so this takes a large image."""
+    net = models.Net("int8", size=256)
+    assert not faults(net.save(tmp_path, net.conv(net.conv(net.x, 1), 1)), "litert-gpu")
 
 
 def test_webgpu_may_be_coarse_in_sin_and_cos(gpu, tmp_path):
@@ -82,10 +88,13 @@ def test_arm_nn_is_tapped_where_its_debug_layers_fail(board, tmp_path):
     assert faults(buried(tmp_path, with_booleans, blocks=1), "armnn") == ["TransposeConv:0:5"]
 
 
-def test_a_bug_report_runs_on_the_runtime_that_showed_the_fault(gpu, cli, tmp_path):
-    model, data = buried(tmp_path, models.transposed_with_relu, blocks=1)
+def test_the_examples_fault_and_its_bug_report(gpu, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "examples/upsampler.py")
     bug = tmp_path / "bug"
-    result = cli("check", "-m", model, "-d", *data, "-T", "litert-gpu", "--repro", bug)
+    words = "-m", "upsampler.tflite", "-d", "image.npy", "-T", "litert-gpu"
+    result = cli("check", *words, "--repro", bug)
+    assert "TransposeConv:0:30 is at fault" in result.out
     assert result.status == 1
     assert "shows the fault on the target" in result.err
     assert "    python3 reproduce.py\n" in (bug / "README.md").read_text()

@@ -1,6 +1,7 @@
 """`run`, `check` and `instrument` on the runtimes of this machine."""
 
 import os
+import runpy
 import subprocess
 import sys
 
@@ -189,3 +190,8 @@ def test_a_reader_that_leaves_costs_neither_the_verdict_nor_the_files(cli, small
     os.close(writing)
     assert done.returncode == 1
     assert (tmp_path / "y.txt").stat().st_size
+
+
+def test_a_plug_in_adds_a_runtime(capfd):
+    runpy.run_path(ROOT / "examples/own_runtime.py")
+    assert "(3 of 3 tensors compared). The model ran on ONNX's reference" in capfd.readouterr().out

@@ -96,14 +96,18 @@ def _replace_list(content: bytearray, table: Any, field: int, build: Callable[[A
 
 
 def _add_copy(file: TfLiteFile, index: int, shape: Sequence[int]) -> int:
-    """Add a Reshape of a tensor to one row, and return its output, which has the tensor's name."""
+    """Add a Reshape that changes nothing, and return its output, which takes the tensor's name."""
     model, graph = file.model, file.subgraph
-    row = np.array([1, np.prod(shape)], "<i4")
+    sizes = np.array(shape or [1], "<i4")
     output, target = copy(file.tensor(index)), schema.TensorT()
-    output.shape, output.shapeSignature = row, None
+    output.shape, output.shapeSignature = sizes, None
     file.tensor(index).name = (output.name or b"") + b":copied"
-    target.shape, target.type, target.buffer = [2], schema.TensorType.INT32, len(model.buffers)
-    model.buffers.append(schema.BufferT(row.view(np.uint8)))
+    target.shape, target.type, target.buffer = (
+        [len(sizes)],
+        schema.TensorType.INT32,
+        len(model.buffers),
+    )
+    model.buffers.append(schema.BufferT(sizes.view(np.uint8)))
     graph.tensors += [target, output]
     code, operator = schema.OperatorCodeT(), schema.OperatorT()
     code.builtinCode = code.deprecatedBuiltinCode = schema.BuiltinOperator.RESHAPE
