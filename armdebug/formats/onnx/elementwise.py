@@ -72,7 +72,7 @@ def clip(op: Operation) -> Slot:
 
 def power(op: Operation) -> Slot:
     base, exponent = op.input(0), op.input(1)
-    # Exporters write a variance so, and `pow` takes many times as long as a product.
+    # Exporters write a square as a power of 2, and a product is many times faster than `pow`.
     if exponent.info.size == 1 and exponent.info.rank <= base.info.rank and op.known(1) == 2:
         return op.add("Square", base)
     if exponent.info.dtype.is_float and not base.info.dtype.is_float:

@@ -48,7 +48,7 @@ def _shape(name: str, declared: Declared, given: Shape | None) -> Shape:
         len(given) == len(declared)
         and all(isinstance(size, str) or size == n for size, n in zip(declared, given, strict=True))
     ):
-        if not declared and tuple(given) == (1,):  # as -s and dumps give a scalar
+        if not declared and tuple(given) == (1,):  # -s and dumps give a scalar the shape [1]
             return ()
         raise ModelError(f"input {name!r} must have shape [{sizes}], got {list(given)}")
     return given

@@ -46,7 +46,7 @@ def slice_(op: Operation) -> Slot:
     for axis, start, end, step in zip(
         axes, starts, op.integers("ends", 2) or (), steps, strict=True
     ):
-        # Python takes nothing where a backward slice starts before the first element.
+        # A backward slice that starts before the first element takes it in ONNX, but not in Python.
         size = x.info.shape[axis_of(x.info, axis)]
         slices[axis] = slice(max(start, -size), end, max(-size - 1, min(step, size + 1)))
     return _sliced(op, x, slices)

@@ -54,7 +54,7 @@ def group_normalization(op: Operation) -> Slot:
     (x, *parameters), groups = op.inputs, op["num_groups"]
     size, left = divmod(x.info.shape[1], groups)
     require(not left, f"the channels of {x.info} do not make {groups} groups")
-    if op.version < 21:  # a value for each group, not yet for each channel
+    if op.version < 21:  # until then, gamma and beta had a value for each group
         repeats = op.constant(np.arange(x.info.shape[1]) // size)
         parameters = [op.add("Gather", parameter, repeats) for parameter in parameters]
     fields = {"epsilon": op["epsilon"], "group_size": size, "layout": "NCHW"}

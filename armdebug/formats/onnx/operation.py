@@ -73,7 +73,7 @@ class Operation:
             if not any(attribute.HasField("g") for attribute in self.proto.attribute):
                 checker.check_node(self.proto, context)
         except checker.ValidationError as error:
-            # Deprecated operators still mean what they did.
+            # The checker refuses deprecated operators, but they can still be run.
             require(self.schema.deprecated, str(error).partition("\n")[0].rstrip("."))
 
     def __getitem__(self, name: str) -> Any:

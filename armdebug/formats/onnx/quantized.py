@@ -35,7 +35,7 @@ def result(op: Operation, position: int, like: int = 0) -> dict[str, Any]:
     return {"dtype": dtype, "quantization": quantization(op, position)}
 
 
-def _fixed(op: Operation) -> Quantization | None:
+def _constant_quantization(op: Operation) -> Quantization | None:
     """A Quantize- or DequantizeLinear's scales, if a tensor can carry them."""
     scales, axis = op.known(1), op.attribute("axis", 1)
     if scales is None or op["block_size"] or (op.has(2) and op.known(2) is None):
@@ -45,7 +45,7 @@ def _fixed(op: Operation) -> Quantization | None:
     return quantization(op, 1, axis_of(TensorInfo(op.shape(0)), axis) if scales.size > 1 else None)
 
 
-def _numbers(op: Operation, position: int, dtype: DataType) -> Slot:
+def _plain_numbers(op: Operation, position: int, dtype: DataType) -> Slot:
     """An input as plain numbers. A constant may have a type that we lack, such as int4."""
     if op.dtype(position).name not in list(DataType):
         name, file = op.proto.input[position], op.graph.file
@@ -58,9 +58,9 @@ def _numbers(op: Operation, position: int, dtype: DataType) -> Slot:
     return x if x.info.dtype is dtype else op.add("Cast", x, dtype=dtype)
 
 
-def _spread(op: Operation, position: int, dtype: DataType = DataType.FLOAT32) -> Slot:
+def _broadcastable(op: Operation, position: int, dtype: DataType = DataType.FLOAT32) -> Slot:
     """The scales or zero points, shaped to broadcast over the first input."""
-    values, whole = _numbers(op, position, dtype), TensorInfo(op.shape(0))
+    values, whole = _plain_numbers(op, position, dtype), TensorInfo(op.shape(0))
     if values.info.size == 1:
         return op.reshaped(values, ())
     axis = axis_of(whole, op.attribute("axis", 1))
@@ -74,22 +74,26 @@ def quantize_linear(op: Operation) -> Slot:
     op.ignore("saturate", "block_size")
     declared = data_type(op["output_dtype"]) if op["output_dtype"] else DataType.UINT8
     dtype = DataType.of(op.dtype(2)) if op.has(2) else declared
-    if op.dtype(0).kind != "i" and (fixed := _fixed(op)):
+    if op.dtype(0).kind != "i" and (fixed := _constant_quantization(op)):
         return op.add("QuantizeLinear", op.input(0), dtype=dtype, quantization=fixed)
-    steps = op.add("Round", op.add("Division", _numbers(op, 0, DataType.FLOAT32), _spread(op, 1)))
+    steps = op.add(
+        "Round", op.add("Division", _plain_numbers(op, 0, DataType.FLOAT32), _broadcastable(op, 1))
+    )
     return op.add(
-        "Cast", op.add("Addition", steps, _spread(op, 2)) if op.has(2) else steps, dtype=dtype
+        "Cast",
+        op.add("Addition", steps, _broadcastable(op, 2)) if op.has(2) else steps,
+        dtype=dtype,
     )
 
 
 def dequantize_linear(op: Operation) -> Slot:
     op.ignore("block_size", "axis")
     dtype = data_type(op["output_dtype"]) if op["output_dtype"] else op.dtype(1)
-    if op.dtype(0).name in list(DataType) and (fixed := _fixed(op)):
+    if op.dtype(0).name in list(DataType) and (fixed := _constant_quantization(op)):
         return op.add("Dequantize", op.input(0, fixed), dtype=dtype)
-    steps = _numbers(op, 0, DataType.FLOAT32)
-    steps = op.add("Subtraction", steps, _spread(op, 2)) if op.has(2) else steps
-    real = op.add("Multiplication", steps, _spread(op, 1))
+    steps = _plain_numbers(op, 0, DataType.FLOAT32)
+    steps = op.add("Subtraction", steps, _broadcastable(op, 2)) if op.has(2) else steps
+    real = op.add("Multiplication", steps, _broadcastable(op, 1))
     return real if DataType.of(dtype) is DataType.FLOAT32 else op.add("Cast", real, dtype=dtype)
 
 
@@ -106,10 +110,10 @@ def integer_product(op: Operation) -> Slot:
 
 def integer_convolution(op: Operation) -> Slot:
     def steps(position: int) -> Slot:
-        x = _numbers(op, position, DataType.INT16)
+        x = _plain_numbers(op, position, DataType.INT16)
         if not op.has(position + 2):
             return x
-        offsets = _numbers(op, position + 2, DataType.INT16)
+        offsets = _plain_numbers(op, position + 2, DataType.INT16)
         if offsets.info.size > 1:  # one for each filter
             offsets = op.reshaped(offsets, (offsets.info.size, *[1] * (x.info.rank - 1)))
         return op.add("Subtraction", x, offsets)
@@ -118,7 +122,7 @@ def integer_convolution(op: Operation) -> Slot:
 
 
 def _bias(op: Operation, position: int) -> Slot | None:
-    """Its steps are those of the products: the input's scale times the weights'."""
+    """A bias has the scale of the products: the input's times the weights'."""
     if not op.has(position):
         return None
     scales = op.value(1).astype(np.float32) * op.value(4).astype(np.float32)

@@ -47,7 +47,7 @@ def _directions(
     batch_first = int(bool(op["layout"]))
     whole = not op.has(4) or np.all(op.value(4) == op.shape(0)[batch_first])
     require(whole, "sequences shorter than the input are not supported")
-    op.ignore("hidden_size")  # the weights say it
+    op.ignore("hidden_size")  # the weights have that size
     fields = {"time_major": not batch_first, "gate_clip": op["clip"] or 0.0}
     *states, results = zip(
         *(
@@ -56,8 +56,9 @@ def _directions(
         ),
         strict=True,
     )
+    axes = [batch_first + 1, *[batch_first] * len(states)]  # the result has time before them
     return [
-        op.add("Stack", *slots, axis=batch_first + (n == 0)) if op.wants(n) else None
+        op.add("Stack", *slots, axis=axes[n]) if op.wants(n) else None
         for n, slots in enumerate([results, *states])
     ]
 

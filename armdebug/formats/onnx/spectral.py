@@ -11,13 +11,14 @@ from workloads.ops.operator import axis_of
 
 def dft(op: Operation) -> Slot:
     x, inverse, onesided = op.input(0), bool(op["inverse"]), bool(op["onesided"])
-    axis = axis_of(x.info, sum(op.integers("axis", 2) or (-2,)))
+    (given,) = op.integers("axis", 2) or (-2,)
+    axis = axis_of(x.info, given)
     points = 2 * (x.info.shape[axis] - 1) if inverse and onesided else x.info.shape[axis]
-    length = sum(op.integers("dft_length", 1) or (points,))
+    (length,) = op.integers("dft_length", 1) or (points,)
     require(length > 0, f"its length {length} must be positive")
     half = length // 2 + 1
     if inverse and onesided:
-        # Each frequency stands for its mirror image too, unless it is its own.
+        # The other half is left out, so all but the first and the middle frequency count twice.
         counts = np.where(2 * np.arange(half) % length, 2, 1)
         weights = op.constant(counts.reshape(-1, *[1] * (x.info.rank - 1 - axis)), op.dtype(0))
         x = op.add("Multiplication", _with_length(op, x, axis, half), weights)

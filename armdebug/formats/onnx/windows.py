@@ -11,6 +11,8 @@ from workloads.errors import require
 from workloads.ops.window import Padding, same_padding
 from workloads.tensor import Quantization, Shape
 
+_SAME_MODES = ("SAME_UPPER", "SAME_LOWER")
+
 
 def window(op: Operation, space: Shape, kernel: Shape) -> dict[str, Any]:
     """The fields of a `Window` descriptor."""
@@ -19,17 +21,18 @@ def window(op: Operation, space: Shape, kernel: Shape) -> dict[str, Any]:
     pads = op["pads"] or (0,) * 2 * len(space)
     padding = tuple(zip(pads[: len(space)], pads[len(space) :], strict=True))
     if _is_same(op):
-        padding = _sided(op, same_padding(space, kernel, stride, dilation))
+        padding = _upper_or_lower(op, same_padding(space, kernel, stride, dilation))
     return {"stride": stride, "dilation": dilation, "padding": padding, "layout": "NCHW"}
 
 
 def _is_same(op: Operation) -> bool:
-    modes = {"SAME_UPPER": True, "SAME_LOWER": True} | dict.fromkeys(("NOTSET", "VALID", "", None))
-    return bool(op.choice("auto_pad", modes))
+    mode = op["auto_pad"] or "NOTSET"
+    require(mode in (*_SAME_MODES, "NOTSET", "VALID"), f"its auto_pad {mode!r} is not supported")
+    return mode in _SAME_MODES
 
 
-def _sided(op: Operation, padding: Padding) -> Padding:
-    """`padding` has its odd elements at the end, which only SAME_UPPER wants."""
+def _upper_or_lower(op: Operation, padding: Padding) -> Padding:
+    """Where a total is odd, `padding` has the extra one at the end. SAME_LOWER has it first."""
     return padding if op["auto_pad"] == "SAME_UPPER" else tuple((b, a) for a, b in padding)
 
 
@@ -51,7 +54,7 @@ def _as_row(op: Operation, x: Slot) -> Slot:
 
 
 def convolve(op: Operation, x: Slot, weights: Slot, bias: Slot | None, **options: Any) -> Slot:
-    op.ignore("kernel_shape")  # the weights tell it
+    op.ignore("kernel_shape")  # the weights have that shape
     fields = window(op, x.info.shape[2:], weights.info.shape[2:]) | options
     return slide(op, "Convolution", (x, weights, bias), groups=op["group"], **fields)
 
@@ -75,7 +78,7 @@ def transposed_convolution(op: Operation) -> Slot:
         stride, spans = np.array(fields["stride"]), np.subtract(kernel, 1) * fields["dilation"] + 1
         wanted = (op["output_shape"] or stride * space)[-len(space) :]
         excess = (stride * np.subtract(space, 1) + spans + extra - wanted).tolist()
-        fields["padding"] = _sided(
+        fields["padding"] = _upper_or_lower(
             op, tuple((n // 2, n - n // 2) if n > 0 else (0, 0) for n in excess)
         )
         fields["output_padding"] = np.subtract(extra, np.minimum(excess, 0)).tolist()
@@ -102,7 +105,7 @@ def pool(algorithm: str, op: Operation, x: Slot, **options: Any) -> Slot:
 
 
 def max_pool(op: Operation) -> Slot:
-    """The largest of some integers is the same under any scale, and pooling needs one."""
+    """Pooling takes no plain integers, so they get a scale of 1, which changes no maximum."""
     x = op.moved(0)
     if not (x.info.dtype.is_float or x.info.quantization):
         x = op.input(0, Quantization(1))

@@ -12,7 +12,7 @@ from armdebug.graph.evaluation import known_value
 from armdebug.graph.network import Slot
 from workloads.tensor import Array
 
-_SEPARATE_INITIALIZERS = 4  # before this IR version, each also had to be an input
+_SEPARATE_INITIALIZERS = 4  # the first IR version in which an initializer need not be an input
 _IR_VERSION = 10
 _PARAMETER_BYTES = 1024  # no constant that gives a shape is larger
 

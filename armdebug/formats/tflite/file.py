@@ -113,7 +113,7 @@ class TfLiteFile:
         if tensor.externalBuffer:
             return self._external_buffer(tensor.externalBuffer)
         buffer = item(self.model.buffers, tensor.buffer, "buffer")
-        if buffer.offset > 1:  # large models keep their weights behind the flatbuffer
+        if buffer.offset > 1:  # a large model's weights come after its flatbuffer
             return np.frombuffer(self._content, np.uint8)[buffer.offset :][: buffer.size]
         return np.empty(0, np.uint8) if buffer.data is None else np.asarray(buffer.data)
 

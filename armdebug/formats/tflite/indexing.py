@@ -50,7 +50,7 @@ def zeros_like(op: Operation) -> Slot:
 
 def range_(op: Operation) -> Slot:
     start, stop, step = map(op.number, range(3))
-    if isinstance(step, float) and step:  # the count is that of float32 arithmetic
+    if isinstance(step, float) and step:  # TFLite counts the elements in float32
         with np.errstate(all="ignore"):
             count = np.ceil(np.float32(stop - start) / np.float32(step))
         stop = start + (float(count) - 0.5) * step

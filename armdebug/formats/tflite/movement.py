@@ -26,7 +26,8 @@ def reshape(op: Operation) -> Slot:
         shape = op.output_infos[0].shape
     else:
         shape = integers(op.options.newShape)
-        shape = () if shape == (0,) and op.info(0).size else shape  # how old files say "scalar"
+        if shape == (0,) and op.info(0).size:  # old files give a scalar the shape [0]
+            shape = ()
     return op.add("Reshape", op.input(0), shape=shape)
 
 
@@ -84,7 +85,7 @@ def split(op: Operation) -> Sequence[Slot]:
 def split_v(op: Operation) -> Sequence[Slot]:
     """One size may be -1, for what the others leave."""
     x, sizes, axis = op.input(0), op.integers(1), op.integer(2)
-    rest = x.info.shape[axis_of(x.info, axis)] - sum(sizes) - 1
+    rest = x.info.shape[axis_of(x.info, axis)] - sum(size for size in sizes if size != -1)
     sizes = tuple(rest if size == -1 else size for size in sizes)
     return op.add_layer("Splitter", x, axis=axis, sizes=sizes).outputs
 
@@ -135,14 +136,17 @@ def _index(op: Operation, rank: int) -> list[slice | int | None]:
     ellipsis = len(begins)
     for n, (begin, end, stride) in enumerate(zip(begins, ends, strides, strict=True)):
         start = None if options.beginMask >> n & 1 else begin
-        stop = None if options.endMask >> n & 1 else end + begin * options.offset
+        stop: int | None = begin + end if options.offset else end
+        if options.endMask >> n & 1:
+            stop = None
         if options.ellipsisMask >> n & 1:
             ellipsis = len(entries)
         elif options.newAxisMask >> n & 1:
             entries.append(None)
+        elif options.shrinkAxisMask >> n & 1:
+            entries.append(start or 0)
         else:
-            shrinks = options.shrinkAxisMask >> n & 1
-            entries.append(start or 0 if shrinks else slice(start, stop, stride))
+            entries.append(slice(start, stop, stride))
     left = rank - sum(entry is not None for entry in entries)
     require(left >= 0, f"it slices more axes than the input's {rank}")
     entries[ellipsis:ellipsis] = [slice(None, None, 1)] * left

@@ -43,10 +43,11 @@ def _read(file: TfLiteFile, network: Network, request: Request) -> None:
 
 def _read_operators(graph: Graph) -> None:
     for index in range(len(graph.file.operators)):
-        op = Operation(graph, index)
+        op, start = Operation(graph, index), len(graph.network.layers)
         try:
             is_read = _read_own_or_borrowed(op)
         except NotYetKnownError:
+            graph.forget_layers(start)
             is_read, graph.has_guessed_shapes = False, True
         if not is_read:
             op.stand_in()

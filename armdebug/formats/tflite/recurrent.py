@@ -101,7 +101,7 @@ def _state(op: Operation, position: int) -> Slot:
         require(not slot.layer.operator.stateful, "it shares its state with another operator")
         return slot
     info = op.graph.file.info(tensor)
-    # TFLite clears the bytes of every type but int8, whatever they stand for.
+    # TFLite starts an int8 state at its zero point, and any other at a stored 0.
     zero = info.quantization.offsets[0] if info.quantization and info.dtype is DataType.INT8 else 0
     return op.graph.constant(tensor, np.full(info.shape, zero, info.dtype.numpy))
 

@@ -10,7 +10,7 @@ from armdebug.graph.network import Slot
 def reduction(operator: str, prefix: str = "Reduce") -> Row:
     def build(op: Operation) -> Slot:
         x = op.input(0)
-        axes = op.integers(1) if x.info.rank else ()  # LiteRT lets a scalar have any
+        axes = op.integers(1) if x.info.rank else ()  # LiteRT ignores the axes of a scalar
         return op.add(operator, x, axes=axes, keep_dims=op.options.keepDims)
 
     return Row(prefix, build, "ReducerOptions")

@@ -55,7 +55,7 @@ def window(op: Operation, space: Shape, kernel: Shape, axes: str = "HW") -> dict
 
 
 def _same(space: Shape, kernel: Shape, stride: Shape, dilation: Shape) -> Padding:
-    """A damaged window can ask for more padding than there is memory."""
+    """SAME padding. It is limited, as a damaged window can ask for more than there is memory."""
     padding = same_padding(space, kernel, stride, dilation)
     padded = math.prod(padded_shape(space, padding))
     require(padded <= 16 * math.prod(space) + 2**20, f"its window needs a padding of {padding}")
@@ -95,7 +95,7 @@ def transpose_convolution(op: Operation) -> Slot:
     fields = window(op, space, kernel)
     sides = fields.get("padding", ((0, 0), (0, 0)))
     axes = zip(x.info.shape[1:-1], fields["stride"], kernel, space, sides, strict=True)
-    # What is left to crop from the end, or if negative to add to it.
+    # How many outputs to crop from the end of each axis. A negative number adds outputs.
     ends = [(n - 1) * step + k - size - before for n, step, k, size, (before, _) in axes]
     fields["padding"] = [(pair[0], max(end, 0)) for pair, end in zip(sides, ends, strict=True)]
     fields["output_padding"] = [max(-end, 0) for end in ends]
