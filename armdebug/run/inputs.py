@@ -16,6 +16,7 @@ from armdebug.dumps import manifest, npy
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.read import source as dump_source
 from armdebug.dumps.record import Record
+from armdebug.formats.format import FORMATS
 from armdebug.formats.refusals import SampleShape, ShapeFinder
 from armdebug.graph.fitting import open_shape
 from armdebug.graph.network import Network
@@ -259,7 +260,7 @@ def is_dump(path: Path) -> bool:
 
 def require_replaceable(paths: Iterable[Path], kept_suffixes: Sequence[str] = ()) -> None:
     """Refuse to write over a dump or a model. A flag whose FILE was forgotten takes the next."""
-    suffixes = ".tflite", ".onnx", ".onnx_data", *kept_suffixes
+    suffixes = *(f".{name}" for name in FORMATS), ".onnx_data", *kept_suffixes
     for path in filter(Path.is_file, paths):
         is_kept = path.suffix.lower() in suffixes or is_dump(path)
         require(not is_kept, f"{path}: it looks like a dump or a model, so it is not replaced")

@@ -68,7 +68,7 @@ class _Scope:
         return lambda op: inline(self._rows, op)
 
     def _branch(self, op: Operation) -> list[Value]:
-        """An If in a function's body chooses by shapes, so only the branch that it takes is read."""
+        """An If in a function chooses by shapes, so only the branch that it takes is read."""
         otherwise, then = op["else_branch"], op["then_branch"]
         chosen = then if np.all(op.value(0)) else otherwise
         self.read(chosen.node)
