@@ -88,7 +88,7 @@ def check(
 def diff(
     a: DumpSource = None,
     b: DumpSource = None,
-    model: ModelSource | None = None,
+    model: ModelSource | Sequence[ModelSource] | None = None,
     *,
     shapes: Sequence[Shape] = (),
     subgraph: int | str | None = None,
@@ -97,7 +97,8 @@ def diff(
 ) -> Report:
     """Compare the dump `b` with `a`, or with neither given, the last two runs of `-F`.
 
-    The other parameters are those of `check`. With no model, no layer is replayed.
+    The other parameters are those of `check`. With no model, no layer is replayed. For a float run
+    and a quantized one, `model` may be a list of each dump's.
     """
     from armdebug.compare.diff import diff as compare
 

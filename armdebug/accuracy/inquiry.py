@@ -208,7 +208,8 @@ class _Inquiry:
         plan = next(plan for plan in plans if gains[plan] >= best - _WORTH_FLOAT_DB)
         blocks = [self._study.blocks[position] for position in sorted(plan.floats)]
         nodes = remedies.nodes_of(self._study, blocks)
-        return gains[everything], FloatPlan(remedies.names_of(blocks), nodes, gains[plan])
+        names, inputs = remedies.names_of(blocks), remedies.inputs_of(blocks)
+        return gains[everything], FloatPlan(names, nodes, inputs, gains[plan])
 
 
 def _choose_trials(found: Survey, inputs: int, count: int) -> tuple[list[int], Array]:

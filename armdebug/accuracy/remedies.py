@@ -9,7 +9,7 @@ from armdebug.accuracy.grids import Steps
 from armdebug.accuracy.results import Cause, FloatNode, LayerAccuracy, Remedy
 from armdebug.accuracy.study import Study
 from armdebug.accuracy.trials import Mended
-from armdebug.graph.network import Layer
+from armdebug.graph.network import INPUT, Layer
 
 #: A remedy that stays in integers is advised if it removes this share of what the best does.
 _GOOD_ENOUGH = 0.8
@@ -35,7 +35,8 @@ def options(
         found[results.QuantizePerChannel()] = Mended(requantized=study.positions([block]))
     if not is_weights and isinstance(block.grid, Steps) and not has_fixed_range(block):
         found |= _ranges(study, block.grid, _sharing_scale(study, block), layers)
-    for blocks in ([block], _with_readers(study, block)):
+    for chosen in ([block], _with_readers(study, block)):
+        blocks = _with_inputs(study, chosen)
         if all(each.twin is not None for each in blocks) and (names := names_of(blocks)):
             found[results.KeepInFloat(names)] = Mended(floats=study.positions(blocks))
     return found
@@ -95,6 +96,18 @@ def _with_readers(study: Study, block: Block) -> list[Block]:
         if each is block or each.is_lossless or not each.twin:
             found += [reader for reader in study.readers[each] if reader not in found]
     return sorted(found, key=study.blocks.index)
+
+
+def _with_inputs(study: Study, blocks: list[Block]) -> list[Block]:
+    """An input that only float layers read need not be quantized."""
+    inputs = [block for block in study.blocks if block.main.operator is INPUT]
+    return blocks + [x for x in inputs if study.readers[x] and {*study.readers[x]} <= {*blocks}]
+
+
+def inputs_of(blocks: Sequence[Block]) -> tuple[str, ...]:
+    """The tensors of the float model's inputs that are among these blocks."""
+    slots = (block.partner for block in blocks if block.main.operator is INPUT)
+    return tuple(slot.tensor[1] for slot in slots if slot.tensor)
 
 
 def names_of(blocks: Sequence[Block]) -> tuple[str, ...]:

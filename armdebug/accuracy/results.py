@@ -207,6 +207,8 @@ class FloatPlan:
 
     layers: tuple[str, ...]
     nodes: tuple[FloatNode, ...]
+    #: The model's inputs that only those read.
+    inputs: tuple[str, ...]
     gain_db: float
 
 

@@ -17,8 +17,7 @@ from armdebug.graph.network import INPUT, Network, Slot
 from armdebug.graph.real import (
     RealLayer,
     Values,
-    is_converter,
-    variables,
+    is_quantized,
     weights_of,
     working_layers,
 )
@@ -38,7 +37,9 @@ class Study:
     """With no `quantized` network, that is the float one in float16."""
 
     def __init__(self, floats: Network, quantized: Network | None):
-        _require_float(floats)
+        require(
+            not is_quantized(floats), f"{label(floats)} is quantized: name the float model first"
+        )
         self.floats, self.quantized = floats, quantized
         self.pairs = find_counterparts(floats, quantized or reduce_to_float16(floats))
         self.blocks = cut_into_blocks(self.pairs)
@@ -115,16 +116,6 @@ class Study:
 
 def label(network: Network) -> str:
     return str(network.model.path) if network.model else "the network"
-
-
-def _require_float(network: Network) -> None:
-    for layer in working_layers(network):
-        is_quantized = any(slot.info.quantization for slot in variables(layer))
-        is_inner = not is_converter(layer) or layer.inputs[0] not in network.inputs.values()
-        require(
-            not (is_quantized and is_inner) and layer.operator.name != "DynamicQuantizeLinear",
-            f"{label(network)} is quantized: name the float model first",
-        )
 
 
 @dataclass(frozen=True)

@@ -91,9 +91,9 @@ def _compare(block: Block, floats: Values, values: Values, sums: Array, extremes
             unrounded = block.compute_from_floats(floats)
         stored = block.store(unrounded)
     limit = block.grid.largest_rounding if block.grid else 0.0
-    _, flats = flat_views(right, unrounded, stored, total)
-    add_errors(*flats, *block.float_clamp, limit, sums)
-    widen(extremes, flats[0])
+    _, (right, unrounded, stored, total) = flat_views(right, unrounded, stored, total)
+    add_errors(right, unrounded, stored, total, *block.float_clamp, limit, sums)
+    widen(extremes, right)
 
 
 def _compare_outputs(

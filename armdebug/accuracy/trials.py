@@ -61,7 +61,7 @@ Variant = Alone | Mended
 def noises(study: Study, samples: Sequence[Sample], variants: Sequence[Variant]) -> Array:
     """The sum of squared errors, as [sample, variant, output]."""
     laboratory = _Laboratory(study)
-    found = []
+    found: list[Array] = []
     for floats in study.float_runs(samples):
         rights = [floats[slot] for slot, _ in study.outputs.values()]
         by_variant = [

@@ -38,11 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reporting.add_output_arguments(parser)
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that say what was run. `diff` has them too."""
+def add_model_arguments(parser: argparse.ArgumentParser, action: str = "store") -> None:
+    """The flags that say what was run. `diff` has them too, and its `-m` may be repeated."""
     parser.add_argument(
         "-m",
         "--model-path",
+        action=action,
         metavar="MODEL",
         help=".tflite or .onnx (default: the one that a manifest names)",
     )

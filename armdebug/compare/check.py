@@ -10,6 +10,7 @@ from armdebug.compare.findings import OtherModelFile
 from armdebug.compare.inferences import Fitter
 from armdebug.compare.ledger import Ledger
 from armdebug.compare.omissions import note_omissions
+from armdebug.compare.preprocessing.watch import InputWatch
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import Comparison, LayerReport, Metrics
 from armdebug.compare.rows import grade, judge_row, output_of, row_of
@@ -56,9 +57,8 @@ def check(
         network = require_named_model(opened, shapes, subgraph)
     else:
         network = open_model(model, opened, shapes, subgraph, paths_in(given))
-    supplied = (
-        read_inputs(network, given, mean=mean, std=std, batches=bool(shapes)) if given else ()
-    )
+    data = read_inputs(network, given, mean=mean, std=std, batches=bool(shapes)) if given else None
+    supplied = data or ()
     fitter = Fitter(opened, supplied)
     network = fitter.fit(network, 0)
     run = DumpedRun(NetworkIndex(network), opened, supplied, layers, target)
@@ -66,7 +66,7 @@ def check(
     made_from = opened.provenance and opened.provenance.model_sha256
     if opened.provenance and network.model and made_from not in (None, network.model.sha256):
         ledger.findings.append(OtherModelFile(opened.path, str(opened.provenance.model_path)))
-    _walk(run, fitter.fit_each(network, run.inferences), ledger, layers, progress)
+    _walk(run, fitter.fit_each(network, run.inferences), ledger, InputWatch(data), layers, progress)
     return ledger.conclude("check", (model_name(network), str(opened.path)), [run])
 
 
@@ -74,6 +74,7 @@ def _walk(
     run: DumpedRun,
     networks: Sequence[Network],
     ledger: Ledger,
+    inputs: InputWatch,
     globs: Sequence[str],
     progress: Progress,
 ) -> None:
@@ -88,6 +89,7 @@ def _walk(
         readings = walk.visit(layer)
         rows = list(map(row_of, readings))
         judgements = [judge_row(*pair, globs) for pair in zip(rows, readings, strict=True)]
+        judgements = list(map(inputs.review, readings, judgements))
         totals = drift.follow(readings, judgements)
         ledger.enter(layer)
         for reading, row, own, total in zip(readings, rows, judgements, totals, strict=True):
@@ -101,7 +103,7 @@ def _walk(
         if layer is networks[inference].layers[-1]:
             note_omissions(walk)
             ledger.end_inference()
-    ledger.findings += extremes.findings
+    ledger.findings += inputs.findings + extremes.findings
 
 
 def _add_row(

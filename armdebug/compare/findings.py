@@ -5,6 +5,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
 
+from armdebug.compare.preprocessing.changes import Change, Mistake
 from armdebug.dumps.problems import Problem
 from armdebug.dumps.saved.tensors import Assumption
 from armdebug.runtimes.dialect import Absence
@@ -24,6 +25,8 @@ class Advice(Enum):
     GUARD_INPUT = auto()
     KEEP_FLOAT32 = auto()
     LEAVE_LAYER_OUT = auto()
+    MEASURE_ACCURACY = auto()
+    MEND_PREPROCESSING = auto()
     RUN_PRECISELY = auto()
     SAME_INPUTS = auto()
     SEND_REPRODUCER = auto()
@@ -182,6 +185,35 @@ class InputAssumed(Note):
 
 
 @dataclass(frozen=True)
+class OtherInput(Note):
+    """An input that is not the one given, or the other run's."""
+
+    name: str
+    inference: int
+    #: What makes it of that one. There is nothing if no known change does.
+    changes: tuple[Change, ...]
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.changes == (Mistake.OTHER_FILTER,)
+
+
+@dataclass(frozen=True)
+class ConstantInput(Note):
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class NarrowInput(Note):
+    """A quantized input whose values fill little of its range."""
+
+    name: str
+    values: tuple[float, float]
+    range: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class NonFiniteInput(Note):
     name: str
     inference: int
@@ -219,6 +251,19 @@ class Unrepeatable(Note):
 
     name: str
     inferences: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class QuantizationNoise(Note):
+    """Between a float run and a quantized one: the layer that adds the most error."""
+
+    name: str
+    #: Its own SQNR, and the median layer's.
+    sqnr: float
+    usual_sqnr: float
+    #: If it stands out: what its results span before they are stored, and what it can store.
+    values: tuple[float, float] | None = None
+    range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

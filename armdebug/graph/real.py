@@ -164,6 +164,16 @@ def reading_layers(layers: list[Layer]) -> dict[Slot, list[Layer]]:
     return readers
 
 
+def is_quantized(network: Network) -> bool:
+    """Whether it computes in integers. Bytes that it only takes in and converts do not count."""
+    for layer in working_layers(network):
+        reads_integers = any(slot.info.quantization for slot in variables(layer))
+        is_at_input = is_converter(layer) and layer.inputs[0] in network.inputs.values()
+        if (reads_integers and not is_at_input) or layer.operator.name == "DynamicQuantizeLinear":
+            return True
+    return False
+
+
 def is_converter(layer: Layer) -> bool:
     """Whether the layer keeps each real value, and changes only how it is stored."""
     if layer.operator.name == "Cast":

@@ -6,6 +6,7 @@ from armdebug.compare import findings as found
 from armdebug.compare.findings import Advice, Finding, Remark, Unjudged
 from armdebug.dumps.saved.tensors import Assumption
 from armdebug.probe.notes import TargetNote
+from armdebug.reports.inputs import input_sentence
 from armdebug.reports.probe import target_sentence
 from armdebug.reports.words import acceleration, listed, spelled
 from armdebug.runtimes.dialect import Absence
@@ -30,6 +31,14 @@ ADVICE = {
     ),
     Advice.LEAVE_LAYER_OUT: (
         "To judge the rest without such a layer, leave it out with `--layers '!NAME'`."
+    ),
+    Advice.MEASURE_ACCURACY: (
+        "`armdebug accuracy FLOAT QUANTIZED -d DATA` measures which layers harm the outputs, "
+        "and why."
+    ),
+    Advice.MEND_PREPROCESSING: (
+        "Make the app's preprocessing that which the model was trained with. If it is so already, "
+        "it is the input that it was compared with that is wrong."
     ),
     Advice.RUN_PRECISELY: (
         "Run again in float32, with float weights: a fault that stays will then show."
@@ -140,6 +149,8 @@ def sentence(finding: Finding) -> str:
     match finding:
         case Remark():
             return _REMARKS[finding]
+        case found.OtherInput() | found.ConstantInput() | found.NarrowInput():
+            return input_sentence(finding)
         case TargetNote():
             return target_sentence(finding)
         case found.Damaged(problem):
@@ -202,6 +213,15 @@ def sentence(finding: Finding) -> str:
                 f"Inferences {first} and {second} had equal inputs but unequal results, from "
                 f"{name} on: the device is not deterministic."
             )
+        case found.QuantizationNoise(name, sqnr, usual, values, held):
+            text = (
+                f"{name} adds the most error: its own SQNR is {sqnr:.1f} dB, and the median "
+                f"layer's {usual:.1f} dB."
+            )
+            if values and held:
+                spans = (f"{low:.4g} to {high:.4g}" for low, high in (values, held))
+                text += " Its results span {}, and its range holds {}.".format(*spans)
+            return text
         case found.SharedFault(name):
             return f"Both runs depart from the model alike in {name}: try `armdebug check`."
     raise TypeError(f"no sentence for {finding!r}")

@@ -2,9 +2,12 @@
 
 import json
 import math
-from dataclasses import fields
+from dataclasses import asdict, fields
+from enum import Enum
 
+from armdebug.compare.findings import OtherInput
 from armdebug.compare.report import LayerReport, Metrics, Output
+from armdebug.reports.findings import sentence
 from armdebug.reports.report import Report
 
 _CULPRIT = (
@@ -33,6 +36,7 @@ def to_json(report: Report) -> str:
         "culprit": report.culprit and _members(report.culprit, _CULPRIT),
         "faults": [_members(fault, _CULPRIT) for fault in report.faults],
         "outputs": [_output(output) for output in report.outputs],
+        "inputs": [_input(note) for note in report.input_changes],
         "advice": report.advice,
         "warnings": report.warnings,
         "metrics_of": "own error" if report.command == "check" else "total error",
@@ -47,6 +51,16 @@ def _layer(row: LayerReport) -> dict[str, object]:
         | _members(row.metrics, _METRICS)
         | {"total": row.total and _members(row.total, _METRICS)}
     )
+
+
+def _input(note: OtherInput) -> dict[str, object]:
+    changes = [
+        {"kind": change.name.title().replace("_", "")}
+        if isinstance(change, Enum)
+        else {"kind": type(change).__name__, **asdict(change)}
+        for change in note.changes
+    ]
+    return _members(note, ("name", "inference")) | {"cause": sentence(note), "changes": changes}
 
 
 def _output(output: Output) -> dict[str, object]:

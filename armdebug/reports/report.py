@@ -6,7 +6,15 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-from armdebug.compare.findings import Advice, Doubt, Unjudged
+from armdebug.compare.findings import (
+    Advice,
+    Doubt,
+    Finding,
+    OtherInput,
+    QuantizationNoise,
+    Remark,
+    Unjudged,
+)
 from armdebug.compare.report import Comparison, Fault, LayerReport, Status, Verdict
 from armdebug.reports.causes import cause_advice, cause_sentence
 from armdebug.reports.findings import ADVICE, MOST_NAMES, UNJUDGED, phrase, sentence
@@ -85,6 +93,8 @@ class Report(Comparison):
 
     def _blame(self, culprit: Culprit, differing: Sequence[LayerReport]) -> str:
         place = placed(culprit.name or culprit.row.operator, culprit.slot, culprit.inference)
+        if self.quantization_noise:
+            return f"the suspect is {place}, whose own error stands out"
         if not culprit.certain:
             if differing[0] is culprit.row or self.has_model:
                 return f"the first difference, and the suspect, is {place}"
@@ -102,11 +112,24 @@ class Report(Comparison):
         return blame
 
     @cached_property
+    def input_changes(self) -> list[OtherInput]:
+        """How each input differs, if that is the verdict."""
+        names = {row.name for row in self.differing_inputs}
+        return [x for x in self.findings if isinstance(x, OtherInput) and x.name in names]
+
+    @cached_property
+    def quantization_noise(self) -> QuantizationNoise | None:
+        """For a float run against a quantized one."""
+        return next((x for x in self.findings if isinstance(x, QuantizationNoise)), None)
+
+    @cached_property
     def summary(self) -> list[tuple[str, str]]:
         """What the terminal and the page say below the headline, each with its label."""
-        lines = []
+        lines = [("Cause", sentence(note)) for note in self.input_changes]
         inferences = len({row.inference for row in self.layers})
-        if culprit := self.culprit:
+        if self.quantization_noise:
+            lines.append(("Where", sentence(self.quantization_noise)))
+        elif culprit := self.culprit:
             if culprit.cause:
                 lines.append(("Cause", culprit.cause))
             lines.append(("Where", culprit.where))
@@ -147,10 +170,13 @@ class Report(Comparison):
 
     def _next_step(self) -> Advice | None:
         if self.verdict is Verdict.INPUTS_DIFFER:
-            return Advice.SAME_INPUTS
+            is_explained = any(note.changes and not note.is_harmless for note in self.input_changes)
+            return Advice.MEND_PREPROCESSING if is_explained else Advice.SAME_INPUTS
         if self.verdict is Verdict.INCONCLUSIVE:
             steps = [doubt.advice for doubt in self.doubts]
             return next(iter(steps + [UNJUDGED[why][1] for why in self._unjudged]), None)
+        if self.culprit is None and Remark.REAL_VALUES in self.findings:
+            return Advice.MEASURE_ACCURACY if self.verdict is Verdict.DIFFERENT else None
         if self.culprit is None:
             return Advice.GIVE_MODEL if self.verdict is Verdict.DIFFERENT else None
         if self.culprit.has_gap and self.culprit.certain:
@@ -167,14 +193,19 @@ class Report(Comparison):
         return _capped(map(sentence, self.doubts))
 
     @cached_property
+    def _in_summary(self) -> list[Finding]:
+        return [*self.input_changes, *filter(None, [self.quantization_noise])]
+
+    @cached_property
     def notes(self) -> list[str]:
-        return _capped(sentence(x) for x in self.findings if not isinstance(x, Doubt))
+        notes = (x for x in self.findings if not isinstance(x, Doubt) and x not in self._in_summary)
+        return _capped(map(sentence, notes))
 
     @property
     def warnings(self) -> list[str]:
-        """Every remark: the problems, what was not judged, and then the notes."""
+        """Every remark: those in the summary, the problems, what was not judged, and the notes."""
         unjudged = [f"Not judged: {text}" for text in self._unjudged.values()]
-        return self.problems + unjudged + self.notes
+        return [*map(sentence, self._in_summary), *self.problems, *unjudged, *self.notes]
 
     def __repr__(self) -> str:
         from armdebug.reports.comparison import comparison_lines

@@ -63,6 +63,15 @@ def quantized(source, form="QDQ", **options):
     return path
 
 
+def spoiled(path, constant, change):
+    model = onnx.load(path)
+    (tensor,) = (each for each in model.graph.initializer if each.name == constant)
+    values = numpy_helper.to_array(tensor)
+    tensor.CopyFrom(numpy_helper.from_array(np.asarray(change(values), values.dtype), constant))
+    onnx.save(model, path)
+    return path
+
+
 def real_sqnr(*models):
     return sqnr(*(onnxruntime_outputs(model, {"x": DATA[:, 0]})[0] for model in models))
 
@@ -114,12 +123,7 @@ def test_a_range_that_stands_for_a_relu_pairs_with_its_result(tmp_path):
 )
 def test_a_spoiled_layer_ranks_first(tmp_path, form, constant, change, layer, cause):
     floats = network(tmp_path / "float.onnx")
-    path = quantized(floats, form)
-    model = onnx.load(path)
-    (tensor,) = (each for each in model.graph.initializer if each.name == constant)
-    values = numpy_helper.to_array(tensor)
-    tensor.CopyFrom(numpy_helper.from_array(np.asarray(change(values), values.dtype), constant))
-    onnx.save(model, path)
+    path = spoiled(quantized(floats, form), constant, change)
     found = armdebug.accuracy(floats, path, DATA).diagnoses[0]
     assert (found.layer.float_name, type(found.cause)) == (layer, cause)
 

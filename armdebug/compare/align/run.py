@@ -96,12 +96,15 @@ class DumpedRun:
     def aligned(self, inference: int) -> Alignment:
         return self._align(inference) if inference else self._first
 
-    def supplied(self, inference: int) -> dict[Slot, Estimate]:
+    def input_number(self, inference: int) -> int:
         """The inputs are used in turn. A folder with a file for each name has had the last."""
+        is_last = self.inferences == 1 and self.dump.one_per_name
+        return -1 if is_last else inference % len(self._inputs)
+
+    def supplied(self, inference: int) -> dict[Slot, Estimate]:
         if not self._inputs:
             return {}
-        is_last = self.inferences == 1 and self.dump.one_per_name
-        arrays = self._inputs[-1 if is_last else inference % len(self._inputs)]
+        arrays = self._inputs[self.input_number(inference)]
         pairs = zip(self.index.network.inputs.values(), arrays, strict=True)
         return {slot: Estimate(real(array, slot.info)) for slot, array in pairs}
 

@@ -54,7 +54,8 @@ def compare_pair(row: LayerReport, pair: Pair) -> tuple[Array, Array] | None:
     total = difference(tensors.expected, tensors.actual, tensors.step)
     row.has_nan = has_nan(tensors.actual.values)
     row.read_expected, row.read_actual = (partial(_values, pair, side) for side in (0, 1))
-    grade(row, _judged(row, pair, tensors, total), total)
+    judgement = _judged(row, pair, tensors, total)
+    grade(row, judgement, judgement.metrics)
     return tensors.expected.values, tensors.actual.values
 
 
@@ -69,7 +70,7 @@ def _judged(row: LayerReport, pair: Pair, tensors: _Tensors, total: Metrics) -> 
     else:
         is_rounding = _is_within_a_step(tensors, total)
     if tensors.is_mixed:
-        row.findings = (Remark.REAL_VALUES,)
+        row.findings, total = (Remark.REAL_VALUES,), replace(total, steps=None)
     elif pair.is_input:
         is_rounding = False
     elif _is_bytes(tensors):

@@ -1,6 +1,7 @@
 """`diff` with no model. It sees only total errors, so it can suspect a layer but not blame it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from armdebug.compare.align.pairs import Pair, Side, pair_up
 from armdebug.compare.findings import (
@@ -110,6 +111,13 @@ class _Tally:
         self._last: tuple[LayerReport, Array, Array] | None = None
 
     def add(self, pair: Pair, inference: int, is_in_both_runs: bool) -> None:
+        last = self.rows[-1] if self.rows else None
+        if last and last.name == pair.name.activates and Remark.REAL_VALUES in last.findings:
+            # Before a ReLU, a quantized tensor is clipped by its range, and a float one is not.
+            self.differing.pop(last, None)
+            self.rows[-1] = replace(
+                last, status=Status.FUSED, metrics=None, total=None, findings=(Absence.FUSED,)
+            )
         self.rows.append(row := _row_of(pair, inference))
         if pair.a and pair.b:
             self._compare(row, pair)

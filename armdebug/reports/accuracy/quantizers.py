@@ -16,7 +16,9 @@ def recipe(found: Accuracy) -> list[dict[str, Any]]:
 
     It knows an operator by the names of its outputs, each followed by a semicolon.
     """
-    scopes = ("".join(f"{name};" for name in node.outputs) for node in found.keep_in_float.nodes)
+    plan = found.keep_in_float
+    scopes = [f"{name};" for name in plan.inputs]
+    scopes += ["".join(f"{name};" for name in node.outputs) for node in plan.nodes]
     exceptions = [
         {"regex": f"^{re.escape(scope)}$", "operation": "*", "algorithm_key": "no_quantize"}
         for scope in scopes

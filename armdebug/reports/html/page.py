@@ -4,6 +4,7 @@ import html
 from collections.abc import Sequence
 
 from armdebug.compare.report import LayerReport, Status
+from armdebug.reports.html.inputs import input_pictures
 from armdebug.reports.html.packing import pack
 from armdebug.reports.html.pictures import Pictures
 from armdebug.reports.html.rows import Rows
@@ -33,6 +34,7 @@ def to_html(report: Report) -> str:
         "report": report,
         "finding": "".join(report.finding),
         "sides": ("Replay", "Dump") if report.command == "check" else ("A", "B"),
+        "input_pictures": input_pictures(report),
         "kept": len(kept),
         "table": table,
     }
