@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from armdebug.audit.inference import infer_condition
+from armdebug.audit.inference import Witness, infer_condition
 from armdebug.audit.specimens import Result, Trial
 from armdebug.graph.conditions import Condition, is_met
 from armdebug.graph.facts import Fact, Facts
@@ -66,8 +66,8 @@ class Defect:
         return all(self.conditions) and count >= max(_SOLID, self.passes)
 
 
-def find_defects(failures: Sequence[Trial], passed: Sequence[Facts]) -> list[Defect]:
-    """`failures` are of one operator, and `passed` has the facts of its specimens that passed."""
+def find_defects(failures: Sequence[Trial], passed: Sequence[Witness]) -> list[Defect]:
+    """`failures` are of one operator, and `passed` stands for its specimens that passed."""
     defects: list[Defect] = []
     for result in dict.fromkeys(trial.result for trial in failures):
         groups = _split([trial for trial in failures if trial.result is result], passed)
@@ -75,11 +75,11 @@ def find_defects(failures: Sequence[Trial], passed: Sequence[Facts]) -> list[Def
     return defects
 
 
-def _split(failures: list[Trial], passed: Sequence[Facts]) -> list[Defect]:
+def _split(failures: list[Trial], passed: Sequence[Witness]) -> list[Defect]:
     """Take out the failures that one condition covers, until none is left."""
     groups = []
     while failures:
-        condition = infer_condition([x.specimen.facts for x in failures], passed, whole=False)
+        condition = infer_condition([x.specimen.witness for x in failures], passed, whole=False)
         met = [trial for trial in failures if is_met(condition, trial.specimen.facts)]
         groups.append(_defect(met, [condition], passed))
         failures = [trial for trial in failures if not is_met(condition, trial.specimen.facts)]
@@ -104,21 +104,26 @@ def _are_distinct(a: Defect, b: Defect) -> bool:
         return False
     if a.cause and b.cause:
         return a.cause != b.cause
+    forms_a, forms_b = ({trial.specimen.facts[Fact.FORM] for trial in x.failures} for x in (a, b))
+    if forms_a.isdisjoint(forms_b) and (a.cause or b.cause):
+        return True
     facts_a, facts_b = ({clause.fact for clause in x.conditions[0]} for x in (a, b))
     return facts_a & facts_b <= {Fact.TYPE} and facts_a != facts_b
 
 
-def _merged(groups: list[Defect], passed: Sequence[Facts]) -> Defect:
+def _merged(groups: list[Defect], passed: Sequence[Witness]) -> Defect:
     """One condition for them all, unless those of the solid groups are much sharper."""
     failures = [trial for group in groups for trial in group.failures]
-    condition = infer_condition([trial.specimen.facts for trial in failures], passed, whole=True)
+    condition = infer_condition([x.specimen.witness for x in failures], passed, whole=True)
     whole = _defect(failures, [condition], passed)
     apart = _defect(failures, [group.conditions[0] for group in groups if group.is_solid], passed)
     is_sharper = whole.passes - apart.passes > len(failures) / 4
     return apart if is_sharper and 3 * len(apart.typical) >= 2 * len(failures) else whole
 
 
-def _defect(failures: list[Trial], conditions: list[Condition], passed: Sequence[Facts]) -> Defect:
+def _defect(
+    failures: list[Trial], conditions: list[Condition], passed: Sequence[Witness]
+) -> Defect:
     defect = Defect(failures, conditions)
-    defect.passes = sum(map(defect.is_met, passed))
+    defect.passes = sum(defect.is_met(witness.facts) for witness in passed)
     return defect

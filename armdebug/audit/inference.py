@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from armdebug.graph.conditions import Between, Clause, Condition, OneOf, is_met
 from armdebug.graph.facts import Aspect, Fact, Facts, Option
@@ -21,28 +22,37 @@ _MEASURES = (
 _MOST_CLAUSES = 4
 
 
-def infer_condition(failed: Sequence[Facts], passed: Sequence[Facts], whole: bool) -> Condition:
+class Witness(NamedTuple):
+    facts: Facts
+    #: Under 1 for a specimen that was made to be like another, and so tells less that is new.
+    weight: float = 1
+
+
+def infer_condition(failed: Sequence[Witness], passed: Sequence[Witness], whole: bool) -> Condition:
     """Add the clause that tells most, until none tells enough.
 
     With `whole`, every failure must meet the condition. Without, it may be that of a part of them.
     """
     clauses: list[Clause] = []
     while len(clauses) < _MOST_CLAUSES:
-        met = [[x for x in group if is_met(tuple(clauses), x)] for group in (failed, passed)]
-        scored = [(_worth(clause, met[0], met[1], whole), clause) for clause in _clauses(met[0])]
+        met = [[x for x in group if is_met(tuple(clauses), x.facts)] for group in (failed, passed)]
+        scored = [
+            (_worth(clause, met[0], met[1], whole), clause)
+            for clause in _clauses([x.facts for x in met[0]], whole)
+        ]
         worth, best = max(scored, key=lambda pair: pair[0], default=(0, None))
         if best is None or worth <= 0:
             break
         clauses.append(best)
     for clause in list(clauses):  # a later clause may have made it needless
         others = tuple(other for other in clauses if other != clause)
-        met = [[x for x in group if is_met(others, x)] for group in (failed, passed)]
+        met = [[x for x in group if is_met(others, x.facts)] for group in (failed, passed)]
         if _worth(clause, met[0], met[1], whole) <= 0:
             clauses.remove(clause)
     return tuple(sorted(clauses, key=lambda clause: _place(clause.fact)))
 
 
-def _clauses(failed: Sequence[Facts]) -> Iterator[Clause]:
+def _clauses(failed: Sequence[Facts], whole: bool) -> Iterator[Clause]:
     for fact in dict.fromkeys(fact for facts in failed for fact in facts):
         values = sorted({facts[fact] for facts in failed if fact in facts}, key=_order)
         is_number = not any(isinstance(value, bool | str) for value in values)
@@ -52,24 +62,35 @@ def _clauses(failed: Sequence[Facts]) -> Iterator[Clause]:
             few = values[:: len(values) // 8 + 1]
             yield from (Between(fact, low=value) for value in few)
             yield from (Between(fact, high=value) for value in dict.fromkeys([*few, values[-1]]))
-        elif len(values) > 1:
+        elif len(values) > 1 and (whole or fact is not Fact.FORM):  # each form has its own kernel
             yield OneOf(fact, tuple(values))
             if "" in values:
                 yield OneOf(fact, tuple(filter(None, values)))
 
 
-def _worth(clause: Clause, failed: Sequence[Facts], passed: Sequence[Facts], whole: bool) -> float:
+def _worth(
+    clause: Clause, failed: Sequence[Witness], passed: Sequence[Witness], whole: bool
+) -> float:
     """How much more it tells than it must."""
-    kept, let_in = (sum(map(clause.holds, group)) for group in (failed, passed))
-    if kept * len(passed) <= let_in * len(failed) or (whole and kept < len(failed)):
+    kept, missed = _weights(clause, failed)
+    let_in, kept_out = _weights(clause, passed)
+    if kept * kept_out <= let_in * missed or (whole and missed):
         return 0
-    before = _surprise(len(failed), len(passed))
-    after = _surprise(kept, let_in) + _surprise(len(failed) - kept, len(passed) - let_in)
-    needed = _needed(clause.fact) + (_PARTIAL if kept < len(failed) else 0)
+    before = _surprise(kept + missed, let_in + kept_out)
+    after = _surprise(kept, let_in) + _surprise(missed, kept_out)
+    needed = _needed(clause.fact) + (_PARTIAL if missed else 0)
     return 2 * (before - after) - needed - _place(clause.fact) / 100
 
 
-def _surprise(failures: int, passes: int) -> float:
+def _weights(clause: Clause, witnesses: Sequence[Witness]) -> tuple[float, float]:
+    """Of those for which the clause holds, and of the others."""
+    totals = [0.0, 0.0]
+    for facts, weight in witnesses:
+        totals[clause.holds(facts)] += weight
+    return totals[True], totals[False]
+
+
+def _surprise(failures: float, passes: float) -> float:
     """The entropy of all these outcomes together, in nats."""
     total = failures + passes
     return -sum(count * math.log(count / total) for count in (failures, passes) if count)

@@ -8,17 +8,20 @@ from armdebug.audit.oracles import evaluated_outputs, onnxruntime_outputs
 from armdebug.audit.specimens import Result, Specimen, Trial
 from armdebug.compare.check import check
 from armdebug.compare.findings import LacksLayers
-from armdebug.compare.report import Comparison
+from armdebug.compare.report import Comparison, Fault
 from armdebug.dumps.dump import Dump
 from armdebug.run.executors import is_ours
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Outcome, by_slot, dump_of
 from armdebug.runtimes.runner import run_jobs
 from armdebug.runtimes.target import Target
 from workloads.errors import Error
-from workloads.tensor import Array
+from workloads.tensor import Array, DataType
 
 LITERT = Target("tflite", timeout=60)
 
+#: Errors that vendors' own tests commonly allow: in steps, and as a share of the largest value.
+_SLIGHT_STEPS = 1
+_SLIGHT_SHARES = {DataType.FLOAT32: 1e-4, DataType.FLOAT16: 2e-3}
 _RESULTS = {
     Failure.REFUSED: Result.UNSUPPORTED,
     Failure.CRASHED: Result.CRASHED,
@@ -33,8 +36,22 @@ def judge(specimen: Specimen, outcome: Outcome) -> Trial:
         return Trial(specimen, Result.FELL_BACK)
     comparison = _checked(specimen, outcome.dump)
     if comparison and comparison.culprit:
+        if _is_slight(comparison.culprit):
+            return Trial(specimen, Result.IMPRECISE)
         return Trial(specimen, Result.WRONG, outcome, comparison.culprit)
     return Trial(specimen, Result.PASSED if _passes(comparison) else Result.INCONCLUSIVE)
+
+
+def _is_slight(fault: Fault) -> bool:
+    """A cause that holds only for a part of so small an error is how a kernel approximates."""
+    metrics, info = fault.row.metrics, fault.row.info
+    if not (metrics and info) or metrics.nan_mismatches or metrics.inf_mismatches:
+        return False
+    if fault.diagnosis and not fault.diagnosis.within:
+        return False
+    if metrics.steps is not None:
+        return round(metrics.steps) <= _SLIGHT_STEPS
+    return metrics.relative_error <= _SLIGHT_SHARES.get(info.dtype, 0)
 
 
 def _passes(comparison: Comparison | None) -> bool:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from armdebug.audit.defects import Defect, find_defects
+from armdebug.audit.inference import Witness
 from armdebug.audit.judging import References, judge
 from armdebug.audit.shrinking import specimens_near
 from armdebug.audit.specimens import Result, Specimen, Trial, Workshop
 from armdebug.audit.streams import Stream, take_turns
 from armdebug.audit.subjects import Subject
-from armdebug.graph.facts import Facts
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
 
 #: The specimens in the first trip, and in any trip.
@@ -67,7 +67,7 @@ class Search:
         self.findings = Findings({(x.operator, x.kind): Counter() for x in streams})
         self.findings.allowed_seconds = seconds
         self._operators = {stream.operator for stream in streams}
-        self._passed: dict[str, list[Facts]] = defaultdict(list)
+        self._passed: dict[str, list[Witness]] = defaultdict(list)
         self._failures: dict[str, list[Trial]] = defaultdict(list)
         self._defects: dict[str, list[Defect]] = {}
         #: For a failure, how many rounds of shrinking have brought no gain on it.
@@ -213,7 +213,7 @@ class Search:
             kept[:] = [*kept, trial][:8]
         else:
             if trial.result is Result.PASSED:
-                self._passed[specimen.operator].append(specimen.facts)
+                self._passed[specimen.operator].append(specimen.witness)
             elif isinstance(trial.outcome, Failed):
                 findings.refusal = trial.outcome.last_words
             specimen.discard()

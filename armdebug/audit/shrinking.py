@@ -29,6 +29,7 @@ def specimens_near(
                 near.discard()
                 continue
             seen.add(key)
+            near.is_variant = True
             found.append(near)
             if len(found) == wanted:
                 break
@@ -53,11 +54,12 @@ def _simpler(origin: Origin, rng: random.Random) -> Iterator[Origin]:
 
 
 def _changed(origin: Origin, kinds: Sequence[str], rng: random.Random) -> Iterator[Origin]:
-    """The same choices on another kind of data, or with one of them made anew."""
+    """The same choices on another kind of data, a few of them changed, or the later ones made anew."""
     while origin.choices:
         yield replace(origin, kind=rng.choice(kinds))
-        for _ in range(3):
-            choices = list(origin.choices)
-            place = rng.randrange(len(choices))
-            choices[place] = rng.randint(0, 2 * choices[place] + 3)
-            yield replace(origin, choices=choices)
+        choices = list(origin.choices)
+        for place in rng.sample(range(len(choices)), len(choices) // 4 + 1):
+            choices[place] = rng.randint(0, 2 * choices[place] + 5)
+        yield replace(origin, choices=choices)
+        kept = origin.choices[: rng.randrange(len(choices))]
+        yield replace(origin, seed=rng.randrange(2**31), choices=kept)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from armdebug.audit.inference import Witness
 from armdebug.audit.recipes import sketched
 from armdebug.audit.samples import Case, Sample
 from armdebug.audit.variety import VariedDraw
@@ -23,6 +24,7 @@ from workloads.ops.traits import Trait
 
 #: A larger sample costs time and finds no more.
 _MOST_ELEMENTS = 40_000
+_VARIANT_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Specimen:
     origin: Origin | None = None
     #: The name of that layer in the model.
     layer_name: str | None = None
+    #: Whether it was made to be like one that failed.
+    is_variant: bool = False
 
     @property
     def operator(self) -> str:
@@ -67,6 +71,10 @@ class Specimen:
         largest = max((np.abs(x.astype(float)).max(initial=0) for x in fed), default=0)
         return facts_of(network, self.layer) | {Fact.LARGEST_INPUT: power_below(largest)}
 
+    @property
+    def witness(self) -> Witness:
+        return Witness(self.facts, _VARIANT_WEIGHT if self.is_variant else 1)
+
     def discard(self) -> None:
         if self.sample.model and self.sample.sketch:
             self.sample.model.unlink(missing_ok=True)
@@ -77,6 +85,8 @@ class Result(StrEnum):
     WRONG = "wrong"
     CRASHED = "crashed"
     HUNG = "hung"
+    #: Further off than `check` allows, but only slightly, and for no known cause.
+    IMPRECISE = "imprecise"
     #: The runtime refused the model.
     UNSUPPORTED = "unsupported"
     #: Some of it ran elsewhere than on the backend under test.

@@ -23,7 +23,7 @@ def drawn(folder, name, kinds, count, seed=0):
 
 def conditions(specimens, fails):
     failures = [Trial(x, Result.WRONG) for x in specimens if fails(x.layer)]
-    passed = [x.facts for x in specimens if not fails(x.layer)]
+    passed = [x.witness for x in specimens if not fails(x.layer)]
     return sorted(conditions_phrase(x.conditions) for x in find_defects(failures, passed))
 
 

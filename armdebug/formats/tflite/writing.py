@@ -89,7 +89,16 @@ def _buffer(stored: Array) -> Any:
     return schema.BufferT(stored if len(stored) else None)
 
 
+class _AlignedBuilder(flatbuffers.Builder):  # type: ignore[misc]
+    """The schema asks for buffers at multiples of 16 bytes, which its Python code passes over."""
+
+    def CreateNumpyVector(self, x: Array) -> Any:
+        if x.itemsize == 1:
+            self.Prep(16, x.size)
+        return super().CreateNumpyVector(x)
+
+
 def packed(model: Any) -> bytes:
-    builder = flatbuffers.Builder()
+    builder = _AlignedBuilder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())

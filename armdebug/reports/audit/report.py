@@ -22,6 +22,7 @@ MARKS = {
     Result.WRONG: "X",
     Result.CRASHED: "!",
     Result.HUNG: "z",
+    Result.IMPRECISE: "~",
     Result.PASSED: "ok",
     Result.UNCONFIRMED: "u",
     Result.INCONCLUSIVE: "?",
