@@ -16,6 +16,7 @@ _MEASURES = (
     Fact.CHANNELS,
     Fact.OUTPUT_CHANNELS,
     Fact.SCALE_RATIO,
+    Fact.SCALE,
     Fact.ELEMENTS,
     Fact.LARGEST_INPUT,
 )

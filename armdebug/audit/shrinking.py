@@ -54,7 +54,7 @@ def _simpler(origin: Origin, rng: random.Random) -> Iterator[Origin]:
 
 
 def _changed(origin: Origin, kinds: Sequence[str], rng: random.Random) -> Iterator[Origin]:
-    """The same choices on another kind of data, a few of them changed, or the later ones made anew."""
+    """Its choices on another kind of data, with a few changed, or with the later ones made anew."""
     while origin.choices:
         yield replace(origin, kind=rng.choice(kinds))
         choices = list(origin.choices)

@@ -79,8 +79,9 @@ class CaseStream(Stream):
 
     @property
     def share(self) -> float:
-        """A case with many choices takes more specimens to cover."""
-        return _SHARES.get(self.kind, _OTHER_SHARE) * min(max(self._choices / 10, 1), 3)
+        """A case's first kind has the most, and one with many choices takes more to cover."""
+        kind = "float32" if self.kind == self._case.kinds[0] else self.kind
+        return _SHARES.get(kind, _OTHER_SHARE) * min(max(self._choices / 10, 1), 3)
 
     def _make(self) -> Specimen | None:
         first = (self._seed * _MOST_SPECIMENS + self.drawn) * _CANDIDATES

@@ -51,6 +51,8 @@ class Fact(Enum):
     OUTPUT_CHANNELS = auto()
     #: The input's scale over the output's, rounded down to a power of two.
     SCALE_RATIO = auto()
+    #: The largest of the inputs' scales, rounded so too.
+    SCALE = auto()
     ELEMENTS = auto()
     #: The largest size of a value that the model is fed. Only an audit knows it.
     LARGEST_INPUT = auto()
@@ -155,6 +157,8 @@ def _scales(inputs: list[TensorInfo], main: TensorInfo, output: TensorInfo) -> F
         Fact.PER_CHANNEL: any(q.axis is not None for q in quantizations),
         Fact.HAS_ZERO_POINT: bool(quantizations and any(quantizations[0].offsets)),
     }
+    if scales := [max(info.quantization.scales) for info in inputs if info.quantization]:
+        facts[Fact.SCALE] = power_below(max(scales))
     if main.quantization and output.quantization:
         facts[Fact.REQUANTIZES] = main.quantization != output.quantization
         ratio = max(main.quantization.scales) / max(output.quantization.scales)

@@ -38,9 +38,10 @@ _PHRASES: dict[Fact | Aspect, tuple[str, ...]] = {
     Fact.OUTPUT_RANK: ("giving rank {}",),
     Fact.CHANNELS: ("on {} channels",),
     Fact.OUTPUT_CHANNELS: ("giving {} channels",),
-    Fact.SCALE_RATIO: ("where the input's scale over the output's is about {}",),
+    Fact.SCALE_RATIO: ("where the input's scale over the output's is {}",),
+    Fact.SCALE: ("where an input's scale is {}",),
     Fact.ELEMENTS: ("on {} elements",),
-    Fact.LARGEST_INPUT: ("where the largest input is about {}",),
+    Fact.LARGEST_INPUT: ("where the largest input is {}",),
     Aspect.VALUE: ("where `{name}` is {}",),
     Aspect.IS_SET: ("with `{name}` set", "with `{name}` at its default"),
     Aspect.LARGEST: ("where the largest of `{name}` is {}",),
@@ -51,6 +52,8 @@ _PHRASES: dict[Fact | Aspect, tuple[str, ...]] = {
     Aspect.HAS_REPEAT: ("with a repeat in `{name}`", "with no repeat in `{name}`"),
     Aspect.IS_UNEVEN: ("with unequal numbers in `{name}`", "with equal numbers in `{name}`"),
 }
+#: These are rounded down, so that 4 stands for all from 4 to just under 8.
+_POWERS_OF_TWO = (Fact.SCALE, Fact.SCALE_RATIO, Fact.LARGEST_INPUT)
 _OPERANDS = {"first": "the first input", "second": "the second input", "both": "both inputs"}
 
 
@@ -80,6 +83,8 @@ def _clause(clause: Clause) -> str:
 def _range(clause: Between) -> str:
     if clause.high == math.inf:
         return f"{spelled(clause.low)} or more"
+    if clause.low == -math.inf and clause.fact in _POWERS_OF_TWO:
+        return f"under {spelled(2 * clause.high)}"
     if clause.low == -math.inf:
         return f"at most {spelled(clause.high)}"
     return f"{spelled(clause.low)} to {spelled(clause.high)}"

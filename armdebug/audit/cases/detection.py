@@ -47,7 +47,12 @@ def post_process(draw: Draw) -> Recipe:
         "max_detections": draw.size(5, 100),
         "use_regular_nms": draw.flag() and not draw.large,
     }
-    return Built(models.detection(draw.rng, model_kind(draw), count, classes, **options))
+    model = models.detection(draw.rng, model_kind(draw), count, classes, **options)
+    rows = [1, options["max_detections"]]
+    # Some runtimes cannot work out the shapes that a file leaves out.
+    for tensor, shape in zip(model.graph.tensors[-4:], ([*rows, 4], rows, rows, [1]), strict=True):
+        tensor.shape = shape
+    return Built(model)
 
 
 @case("DetectionPostProcess")

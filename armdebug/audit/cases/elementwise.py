@@ -13,6 +13,7 @@ from armdebug.audit.oracles import onnx_node
 from armdebug.audit.recipes import Direct, Lite, Options
 from armdebug.audit.samples import CaseFunction, Recipe, add_case, case
 from armdebug.formats.sketch import Operand
+from workloads.tensor import Quantization, TensorInfo
 
 FUSED = schema.ActivationFunctionType
 #: The lowest and the highest value, or nothing for the usual range.
@@ -60,6 +61,14 @@ def binary(
     return Lite(builtin, pair(draw, first, second, most))
 
 
+def extremum(builtin: str, draw: Draw) -> Recipe:
+    """TFLite's specification gives all three tensors one quantization. Ours need not have it."""
+    a, b = pair(draw)
+    if not draw.varied:
+        return Lite(builtin, [a, b])
+    return Lite(builtin, [a, draw.tensor(b.shape, like=a, constant=b.constant)], gives=[a.info])
+
+
 def floored(builtin: str, draw: Draw) -> Recipe:
     a, b = pair(draw, most=4)
     return Lite(builtin, [a, nonzero(draw, b)])
@@ -88,8 +97,8 @@ _ROWS: list[tuple[str, CaseFunction, Options]] = [
     ("Subtraction", partial(arithmetic, "SUB"), {"native": QUANTIZED}),
     ("Multiplication", partial(arithmetic, "MUL"), {"native": QUANTIZED}),
     ("Division", partial(arithmetic, "DIV"), {"whole": "int32"}),
-    ("Maximum", partial(binary, "MAXIMUM"), {}),
-    ("Minimum", partial(binary, "MINIMUM"), {}),
+    ("Maximum", partial(extremum, "MAXIMUM"), {}),
+    ("Minimum", partial(extremum, "MINIMUM"), {}),
     (
         "SquaredDifference",
         partial(binary, "SQUARED_DIFFERENCE", most=4),
@@ -222,8 +231,19 @@ def in_double_precision(draw: Draw) -> Recipe:
     return Direct([x], np.vectorize(function, [float]))
 
 
+#: The quantization that TFLite's specification gives these outputs.
+_FIXED = {
+    "TANH": {"quint8": (2**-7, 128), "qint8": (2**-7, 0), "qint16": (2**-15, 0)},
+    "LOGISTIC": {"quint8": (2**-8, 0), "qint8": (2**-8, -128), "qint16": (2**-15, 0)},
+}
+
+
 def squashing(builtin: str, draw: Draw) -> Recipe:
-    return unary(builtin, draw) if draw.varied else unary(builtin, draw, -8, 8)
+    if not draw.varied:
+        return unary(builtin, draw, -8, 8)
+    fixed = _FIXED.get(builtin, {}).get(draw.kind)
+    x = draw.tensor(draw.shape())
+    return Lite(builtin, [x], gives=[fixed and TensorInfo((), x.info.dtype, Quantization(*fixed))])
 
 
 for builtin, traits in {
