@@ -11,14 +11,23 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from polygraphy.comparator import Comparator, IterationResult, RunResults
 from polygraphy.logger import G_LOGGER
 
 import armdebug
+from benchmarks.devices import REAL
 from benchmarks.timing import ARMDEBUG, best_of, print_heading, print_row, process
 from tests.compare.device import recorded
 from tests.support import SHARED
 from tests.support.oracles import random_inputs
+
+MANY = [
+    "mobilenet_v2_1.0_224_quant",
+    "mobilenet_v1_0.25_128_quant",
+    "face_detection_front",
+    "kws_ref_model",
+]
 
 
 def in_process(network, inputs, rounds):
@@ -37,6 +46,29 @@ def in_process(network, inputs, rounds):
     )
     values = sum(record.data.size for record in a)
     print_row(f"diff of {len(a)} tensors, {values / 1e6:.1f} million values; Polygraphy", *times)
+
+
+def many_inferences(model, rounds, count=20):
+    """LiteRT's tensors in memory, beside its reference kernels merely making them again."""
+    network = armdebug.load_network(model)
+    inferences = [random_inputs(network, seed) for seed in range(count)]
+    dump = REAL["LiteRT"]([(network, inferences)], None)[0]
+    interpreter = Interpreter(
+        str(model),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    interpreter.allocate_tensors()
+    places = [details["index"] for details in interpreter.get_input_details()]
+
+    def run():
+        for arrays in inferences:
+            for place, array in zip(places, arrays, strict=True):
+                interpreter.set_tensor(place, array)
+            interpreter.invoke()
+
+    assert armdebug.check(network, dump).passed
+    print_row(model.stem, *best_of(rounds, lambda: armdebug.check(network, dump), run))
 
 
 def as_processes(model, inputs, folder, rounds):
@@ -69,6 +101,9 @@ def main():
     arguments = parser.parse_args()
     network = armdebug.load_network(arguments.model)
     inputs = random_inputs(network)
+    print_heading("check of 20 inferences; LiteRT's reference kernels")
+    for name in MANY:
+        many_inferences(SHARED / "models" / f"{name}.tflite", arguments.rounds)
     print_heading("In process")
     in_process(network, inputs, arguments.rounds)
     print_heading("Whole processes")

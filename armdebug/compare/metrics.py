@@ -78,7 +78,11 @@ def _no_error(size: int, steps: float | None) -> Metrics:
 
 
 def index_of(position: int | np.integer, shape: Shape) -> Shape:
-    return tuple(map(int, np.unravel_index(position, shape)))
+    index, rest = [], int(position)
+    for size in reversed(shape):  # several times quicker than NumPy's `unravel_index`
+        rest, place = divmod(rest, size)
+        index.append(place)
+    return tuple(reversed(index))
 
 
 def _measure_integers(expected: Array, actual: Array) -> Metrics:

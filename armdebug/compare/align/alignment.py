@@ -43,6 +43,8 @@ def fits(shape: Shape, slot: Slot) -> bool:
 
     [1024, 16] fits [1, 32, 32, 16], and [1, 16, 32, 32] does not.
     """
+    if shape == slot.info.shape:
+        return True
     if math.prod(shape) != slot.info.size:
         return False
     ours, theirs = ({1, *accumulate(sizes, mul)} for sizes in (slot.info.shape, shape))

@@ -23,7 +23,7 @@ from armdebug.dumps.problems import DumpError
 from armdebug.dumps.record import Record
 from armdebug.dumps.saved import interpret
 from armdebug.graph.index import NetworkIndex
-from armdebug.graph.network import INPUT, Network, Slot
+from armdebug.graph.network import INPUT, Layer, Network, Slot
 from armdebug.runtimes.dialect import Role
 from armdebug.runtimes.dialects import dialect_of
 from armdebug.runtimes.jobs import tappable
@@ -75,6 +75,7 @@ class DumpedRun:
         self.findings += (Assumed(dump.path, assumption) for assumption in assumptions)
         self._records = self._by_inference()
         self.inferences = len(self._records)
+        self._last: tuple[NetworkIndex, object, dict[Slot, int], set[Layer]] | None = None
         self._first = self._align(0)
         self._require_same_layers()
         if slot := slot_of_other_type(self._first.records, index):
@@ -135,7 +136,7 @@ class DumpedRun:
         replayer = Replayer(index.network, self.supplied(inference))
         if self.dump.outputs_only:
             return align_outputs(records, replayer, dialect.sorts_outputs)
-        alignment = align_by_name(records, index, dialect, absences)
+        alignment = self._align_by_name(records)
         undo_moved_transposes(alignment, index, dialect, absences)
         if alignment.ambiguities:
             resolve_ambiguities(alignment, replayer, absences)
@@ -143,6 +144,19 @@ class DumpedRun:
         find_skipped_activations(alignment, replayer, index, absences)
         # Nothing in the model stands for these, and the layer after them is judged across them.
         alignment.strays = [r for r in alignment.strays if self._role(r) is not Role.STAGE]
+        return alignment
+
+    def _align_by_name(self, records: list[Record]) -> Alignment:
+        """Most inferences have the names and shapes of the one before, and so its alignment."""
+        keys = [(record.name, record.slot, record.shape) for record in records]
+        if self._last and self._last[:2] == (self.index, keys):
+            *_, places, fused = self._last
+            return Alignment({slot: records[n] for slot, n in places.items()}, fused=set(fused))
+        alignment = align_by_name(records, self.index, self.dialect, self.absences)
+        if not (alignment.copies or alignment.strays or alignment.ambiguities):
+            numbers = {record: number for number, record in enumerate(records)}
+            places = {slot: numbers[record] for slot, record in alignment.records.items()}
+            self._last = self.index, keys, places, set(alignment.fused)
         return alignment
 
     def _role(self, record: Record) -> Role:

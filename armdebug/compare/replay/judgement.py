@@ -26,6 +26,7 @@ from workloads.tensor import Array, DataType, Domain, TensorInfo
 
 #: Six digits hold every integer below this.
 _SEVEN_DIGITS = 10**6
+_STORED_AND_PRINTED = PRINTED + 2 * UNIT[DataType.FLOAT32]
 #: Fixed decimals hide a fault of 0.1% in values that are smaller than this many times their slack.
 _LEAST_IN_SLACKS = 1000
 
@@ -48,6 +49,54 @@ class Judgement:
         return self.status is Status.DIFFERENT or self.is_non_finite
 
 
+class QuickTest:
+    """Bounds that are narrower than an output's tolerance, and take one pass. Most tensors pass.
+
+    It serves output `index` in any replay whose tensors are printed as in `replay` and `dumped`.
+    """
+
+    def __init__(self, replay: Replay, index: int, dumped: Estimate):
+        operation, self._index = replay.operation, index
+        info = operation.outputs[index].info
+        self._step = step_of(info)
+        self._is_float32 = info.dtype is DataType.FLOAT32
+        #: An error may be this share of its result, this share of the mean result, and this much.
+        self._share = self._mixing = self._amount = 0.0
+        if self._step is not None:
+            steps = product_tolerance(operation) if is_weighted(operation) else 0.5 + NEARLY
+            self._amount = steps * float(self._step.max())
+            self._tolerance = ROUNDING * float(self._step.max())
+        elif operation.operator.kind is Kind.SUM and not operation.has(Trait.PICKS):
+            self._share = sum_share(operation, 0) + printed_share(operation, replay.inputs)
+            self._mixing = MIXING
+        elif not operation.has(Trait.PICKS):
+            self._share = PLAIN_UNITS * UNIT[DataType.FLOAT32]
+        if dumped.printed:
+            self._share += PRINTED
+        self._has_patterns = bool(operation.most_steps or operation.is_hybrid)
+
+    def judge(self, replay: Replay, dumped: Estimate, most: float = math.inf) -> Judgement | None:
+        """None if the tensor needs a closer look, or may hold a float beyond `most`."""
+        scan = None if dumped.slack else replay.scan(self._index, dumped.values, self._share)
+        if scan is None:
+            return None
+        metrics, floor = scan.metrics, self._mixing * scan.mean + self._amount
+        if self._is_float32:
+            if scan.peak + metrics.max_abs_error > most:
+                return None
+            error = metrics.max_abs_error
+            tolerance = max(self._share, _STORED_AND_PRINTED) * scan.peak + floor
+        else:
+            error, tolerance = scan.excess, self._tolerance
+        if not metrics.mismatches:
+            return Judgement(Status.IDENTICAL, metrics, 0.0, tolerance)
+        if dumped.printed and prints_as(scan.expected, dumped.values):
+            return Judgement(Status.IDENTICAL, no_error(metrics.size, self._step), 0.0, tolerance)
+        if scan.excess <= floor and not self._has_patterns:
+            return Judgement(Status.ROUNDING, metrics, error, tolerance)
+        return None
+
+
 def judge(
     replay: Replay, index: int, dumped: Estimate, is_after_gap: bool = False
 ) -> Judgement | Unjudged:
@@ -55,7 +104,7 @@ def judge(
 
     `is_after_gap` says that the layer's inputs were replayed too, as the dump lacks them.
     """
-    if not (is_after_gap or dumped.slack) and (judgement := _plainly_right(replay, index, dumped)):
+    if not is_after_gap and (judgement := QuickTest(replay, index, dumped).judge(replay, dumped)):
         return judgement
     operation = replay.operation
     info, precision = operation.outputs[index].info, operation.precision
@@ -91,39 +140,6 @@ def judge(
         if np.abs(errors).max() > 0.5 + NEARLY:
             return replace(judgement, bias=float(errors.mean()))
     return judgement
-
-
-def _plainly_right(replay: Replay, index: int, dumped: Estimate) -> Judgement | None:
-    """Most tensors pass bounds that are narrower than their tolerances, and take one pass."""
-    operation = replay.operation
-    info, unit = operation.outputs[index].info, UNIT[DataType.FLOAT32]
-    is_sum = operation.operator.kind is Kind.SUM and not operation.has(Trait.PICKS)
-    share = 0.0
-    if info.dtype.is_float and is_sum:
-        share = sum_share(operation, 0) + printed_share(operation, replay.inputs)
-    elif info.dtype.is_float and not operation.has(Trait.PICKS):
-        share = PLAIN_UNITS * unit
-    if dumped.printed:
-        share += PRINTED
-    scan = replay.scan(index, dumped.values, share)
-    if scan is None:
-        return None
-    metrics = scan.metrics
-    if (step := step_of(info)) is not None:
-        size = float(step.max())
-        steps = product_tolerance(operation) if is_weighted(operation) else 0.5 + NEARLY
-        is_right = scan.excess <= steps * size and not operation.most_steps
-        error, tolerance = scan.excess, ROUNDING * size
-    else:
-        floor = MIXING * scan.mean if is_sum else 0.0
-        is_right = scan.excess <= floor and not operation.is_hybrid
-        error = metrics.max_abs_error
-        tolerance = max(share, PRINTED + 2 * unit) * scan.peak + floor
-    if not metrics.mismatches:
-        return Judgement(Status.IDENTICAL, metrics, 0.0, tolerance)
-    if dumped.printed and prints_as(scan.expected, dumped.values):
-        return Judgement(Status.IDENTICAL, no_error(metrics.size, step), 0.0, tolerance)
-    return Judgement(Status.ROUNDING, metrics, error, tolerance) if is_right else None
 
 
 def compare(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from armdebug.compare.replay.estimate import Estimate
+from armdebug.compare.replay.scan import Storing, storing_of
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops import Operator, Trait
@@ -75,6 +76,13 @@ class Operation:
         """Whether a hypothesis has changed its inputs or its results."""
         return bool(self.before or self.after or self.last)
 
+    @cached_property
+    def storings(self) -> list[Storing | None]:
+        """For each output, how a scan stores its result, if it can."""
+        if self.precision is not DataType.FLOAT32 or self.is_changed:
+            return [None] * len(self.outputs)
+        return [storing_of(slot.info, self.activation) for slot in self.outputs]
+
     def has(self, traits: Trait) -> bool:
         """Whether the operator, with this descriptor, has any of these traits."""
         return bool(traits & self._traits)
@@ -117,7 +125,7 @@ class Kernel:
     def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:
         """The unrounded results, before any activation."""
         results = self._workload.evaluate(*arrays)
-        return [_fitted(x, info) for x, info in zip(results, self._wanted, strict=True)]
+        return list(map(_fitted, results, self._wanted))
 
     def summed(self, arrays: Sequence[Array | None], change: Callable[[Array], Array]) -> Array:
         """The size of a sum, with `change` made to its two factors and to its bias.
@@ -147,6 +155,8 @@ def _covers(info: TensorInfo, wanted: TensorInfo) -> bool:
 
 def _fitted(result: Array, info: TensorInfo) -> Array:
     """A kernel with wrong parameters still fills a tensor of the right shape."""
+    if result.shape == info.shape:
+        return result
     if result.size == info.size:
         return result.reshape(info.shape)
     return result[tuple(map(slice, info.shape))]

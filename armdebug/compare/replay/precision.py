@@ -18,8 +18,8 @@ UNIT = {DataType.FLOAT32: 2.0**-24, DataType.FLOAT16: 2.0**-11, DataType.BFLOAT1
 #: The most that one rounding loses of a value near 0. Some devices flush float32's denormals.
 LEAST = {DataType.FLOAT32: 2.0**-126, DataType.FLOAT16: 2.0**-24, DataType.BFLOAT16: 2.0**-126}
 FLOAT16_MAX = float(np.finfo(np.float16).max)
-#: How many values are looked at first, and then at a time.
-_SAMPLE, _PIECE = 256, 1 << 16
+#: How many values are looked at one by one, then together, and then at a time.
+_GLANCE, _SAMPLE, _PIECE = 13, 256, 1 << 16
 
 
 def print_error(printed: Array) -> Array:
@@ -78,6 +78,10 @@ def to_float16(values: Array) -> Array:
 
 def fits_float16(values: Array) -> bool:
     """Whether these are float16 values, or their text."""
+    for value in values.flat[:: values.size // _GLANCE + 1].tolist():  # most fail here, and soon
+        units = math.frexp(value)[0] / UNIT[DataType.FLOAT16]
+        if math.isfinite(units) and abs(units - round(units)) > abs(units) * 2 * PRINTED:
+            return False
     return _everywhere(lambda part: is_text_of(to_float16(part), part), values)
 
 
@@ -113,9 +117,12 @@ def is_printed(record: Record, info: TensorInfo | None) -> bool:
 
 
 def read_stored(record: Record) -> Array:
-    """The record's values, with the narrow float types widened for NumPy's sake."""
-    values = record.read()
-    is_narrow = values.itemsize == 2 and values.dtype.kind in "fV"
+    return widened_floats(record.read())
+
+
+def widened_floats(values: Array) -> Array:
+    """Float16 and bfloat16 as float32, which NumPy computes with. Other types stay as they are."""
+    is_narrow = values.itemsize == 2 and values.dtype.kind not in "iu"
     return values.astype(np.float32) if is_narrow else values
 
 

@@ -29,7 +29,7 @@ from armdebug.compare.replay.precision import (
     print_error,
     to_float16,
 )
-from armdebug.compare.replay.scan import Scan, scan, storing_of
+from armdebug.compare.replay.scan import Scan, scan
 from workloads.errors import Error
 from workloads.ops import Kind, Trait
 from workloads.reference.functions import activate
@@ -48,6 +48,8 @@ _GAP_MARGIN = 3
 _POINTWISE_NUDGE = 4
 #: Each end of each interval is tried with every other, for up to this many inputs: 27 runs.
 _MOST_CORNERS = 3
+
+_FLOAT32 = np.dtype(np.float32)
 
 Arrays = Sequence[Array | None]
 
@@ -107,15 +109,12 @@ class Replay:
 
     def scan(self, index: int, actual: Array, share: float = 0.0) -> Scan | None:
         """Compare output `index` with `actual` in one pass, if both are ordinary real values."""
-        operation, result = self.operation, self._raw[index]
-        is_plain = operation.precision is DataType.FLOAT32 and not operation.is_changed
-        if not (is_plain and result.size and result.dtype == actual.dtype == np.float32):
+        result, storing = self._raw[index], self.operation.storings[index]
+        if not (storing and result.size and result.dtype == actual.dtype == _FLOAT32):
             return None
-        activation = operation.activation
-        if activation and activation.limits is None:
-            result, activation = self.results[index].values, None
-        storing = storing_of(operation.outputs[index].info, activation and activation.limits)
-        return scan(result, actual, storing, share) if storing else None
+        if not storing.is_activation:
+            result = self.results[index].values
+        return scan(result, actual, storing, share)
 
     @cached_property
     def has_finite_inputs(self) -> bool:

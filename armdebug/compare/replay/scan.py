@@ -1,9 +1,7 @@
 """One compiled pass over a result and its dump: the rounding, the metrics and the own error."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from armdebug.compare.metrics import Tally, summarize
 from armdebug.compare.replay.estimate import saturated
 from armdebug.compare.replay.precision import step_of
 from armdebug.compare.report import Metrics
+from workloads.ops.activation import ActivationDescriptor
 from workloads.parallel import compiled_loosely
 from workloads.reference.coding import BELOW_HALF, readonly
 from workloads.tensor import Array, DataType, TensorInfo
@@ -21,18 +20,18 @@ _BLOCK = 1024
 _SMALLEST, _LARGEST = 1e-9, 1e15
 
 
-@dataclass(frozen=True)
-class Storing:
+class Storing(NamedTuple):
     """How an unrounded result becomes a tensor's real value: a clamp, and then any rounding."""
 
     low: float
     high: float
     #: The quantization step, or 0 for float32.
     step: float
+    #: Whether the clamp does all that the fused activation does, if there is one.
+    is_activation: bool
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     #: The result as the tensor would hold it.
     expected: Array
     #: Of the dump against `expected`.
@@ -44,17 +43,16 @@ class Scan:
     mean: float
 
 
-@lru_cache(4096)
-def storing_of(info: TensorInfo, limits: tuple[float, float] | None) -> Storing | None:
-    """For a tensor behind a clamp to `limits`. None if `scan` cannot round as its type does."""
-    ends = np.array(limits or (-math.inf, math.inf), np.float32)
-    if info.dtype is DataType.FLOAT32:
-        return Storing(float(ends[0]), float(ends[1]), 0.0)
+def storing_of(info: TensorInfo, activation: ActivationDescriptor | None) -> Storing | None:
+    """For a tensor behind this fused activation. None if `scan` cannot round as its type does."""
+    limits = activation.limits if activation else (-math.inf, math.inf)
     step = step_of(info)
-    if step is None or step.size > 1 or not step.all() or info.dtype.numpy.itemsize > 2:
+    is_narrow = step is not None and step.size == 1 and info.dtype.numpy.itemsize <= 2
+    if not (is_narrow or info.dtype is DataType.FLOAT32):
         return None
-    low, high = saturated(ends, info).ravel().tolist()
-    return Storing(low, high, step.item())
+    ends = saturated(np.array(limits or (-math.inf, math.inf), np.float32), info)
+    low, high = ends.ravel().tolist()
+    return Storing(low, high, 0.0 if step is None else step.item(), limits is not None)
 
 
 def scan(result: Array, actual: Array, storing: Storing, share: float = 0.0) -> Scan | None:

@@ -1,6 +1,5 @@
 """A whole run on CpuRef beside the dump, to show how far the two have drifted apart."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from armdebug.compare.metrics import measure, no_error
@@ -13,7 +12,9 @@ from armdebug.compare.report import Metrics, Status
 from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.graph.network import Slot
 from workloads.errors import Error
-from workloads.tensor import Array, DataType
+from workloads.tensor import Array, DataType, TensorInfo
+
+Judged = tuple[Reading, Judgement | None]
 
 
 class Drift:
@@ -23,73 +24,94 @@ class Drift:
         self._walk = walk
         self._state: dict[Slot, Estimate] = earlier._state if earlier else {}
         self._values: dict[Slot, Estimate] = {}
+        #: The tensors that are the same in this run and in the walk.
         self._agreed: set[Slot] = set()
-        self._output_slots = set(walk.run.index.network.outputs.values())
         #: The network's outputs in this run, as far as it has come.
         self.outputs: dict[Slot, Array] = {}
 
     def follow(
         self, readings: list[Reading], judgements: list[Judgement | None]
     ) -> list[Metrics | None]:
-        """Run the layer of these visits, and give the total error of each."""
-        own = [(v, f) for v, f in zip(readings, judgements, strict=True) if not v.ref.is_copy]
+        """Run the layer of these readings, and give the total error of each."""
+        own = [pair for pair in zip(readings, judgements, strict=True) if not pair[0].ref.is_copy]
         operation = self._walk.operations.get(own[0][0].ref.slot) if own else None
-        if operation and not (
-            self._has_agreed_inputs(operation) and all(_is_exact(*pair) for pair in own)
-        ):
-            self._run(operation)
+        measured = {}
+        if operation and not self._agrees(operation, own):
+            measured = self._run(operation, [reading for reading, _ in own])
         for reading, judgement in own:
             self._adopt(reading, judgement)
-        totals = list(map(self._total, readings))
+        totals = [self._total(reading, measured) for reading in readings]
         for slot in self._walk.expired:
             self._values.pop(slot, None)
         return totals
 
+    def _agrees(self, operation: Operation, own: list[Judged]) -> bool:
+        """Whether the walk's values are just what this run would compute."""
+        is_plain = operation.precision is DataType.FLOAT32 and not operation.operator.stateful
+        if not (is_plain and self._agreed.issuperset(filter(None, operation.layer.inputs))):
+            return False
+        return all(
+            judgement and judgement.status is Status.IDENTICAL and not reading.dumped.printed
+            if reading.dumped
+            else reading.ref.slot in self._walk.values
+            for reading, judgement in own
+        )
+
     def _adopt(self, reading: Reading, judgement: Judgement | None) -> None:
-        slot = reading.ref.slot
-        known = self._walk.values.get(slot) or reading.dumped
-        if slot.layer.is_constant and judgement and known is reading.dumped:
-            known = self._walk.declared(slot)  # the dump's constant is not quite the model's
-        elif slot not in self._values:
-            self._agreed.add(slot)
-        if known:
-            self._values.setdefault(slot, known)
-        if slot in self._output_slots and slot in self._values:
+        slot, walk = reading.ref.slot, self._walk
+        if slot not in self._values:
+            known = walk.values.get(slot) or reading.dumped
+            if slot.layer.is_constant and judgement and known is reading.dumped:
+                known = walk.declared(slot)  # the dump's constant is not quite the model's
+            else:
+                self._agreed.add(slot)
+            if known is None:
+                return
+            self._values[slot] = known
+        if walk.run.index.is_output(slot):
             self.outputs[slot] = self._values[slot].values
 
-    def _has_agreed_inputs(self, operation: Operation) -> bool:
-        is_plain = operation.precision is DataType.FLOAT32 and not operation.operator.stateful
-        return is_plain and self._agreed.issuperset(filter(None, operation.layer.inputs))
-
-    def _run(self, operation: Operation) -> None:
+    def _run(self, operation: Operation, readings: list[Reading]) -> dict[Slot, Metrics | None]:
+        """Compute the layer's outputs. Gives the errors of those that were measured on the way."""
         carried = operation.operator.carried(operation.descriptor)
-        slots = {index: operation.outputs[carried[index]] for index in operation.state}
-        state = {index: self._state[slot] for index, slot in slots.items() if slot in self._state}
-        plain = replace(operation, precision=DataType.FLOAT32, state=state, observed=None)
-        if (inputs := plain.gather(self._values)) is not None:
-            with suppress(Error):
-                for slot, result in zip(
-                    operation.outputs, Replay(plain, inputs).results, strict=True
-                ):
-                    self._values[slot] = Estimate(
-                        rounded(result.values, slot.info, plain.precision)
-                    )
-                self._state |= {
-                    operation.outputs[i]: self._values[operation.outputs[i]]
-                    for i in carried.values()
-                }
+        if operation.operator.stateful or operation.precision is not DataType.FLOAT32:
+            slots = {index: operation.outputs[carried[index]] for index in operation.state}
+            state = {i: self._state[slot] for i, slot in slots.items() if slot in self._state}
+            operation = replace(operation, precision=DataType.FLOAT32, state=state, observed=None)
+        inputs, measured = operation.gather(self._values), {}
+        if inputs is None:
+            return {}
+        try:
+            replay = self._walk.reuse.replay(operation, inputs)
+        except Error:  # the walk reports it
+            return {}
+        for reading in readings:
+            slot = reading.ref.slot
+            values, measured[slot] = drifted(replay, slot, reading.dumped)
+            self._values[slot] = Estimate(values)
+        for index in carried.values():
+            self._state[operation.outputs[index]] = self._values[operation.outputs[index]]
+        return measured
 
-    def _total(self, reading: Reading) -> Metrics | None:
-        slot, dumped = reading.ref.slot, reading.dumped
-        expected = self._values.get(slot)
-        if dumped is None or expected is None:
+    def _total(self, reading: Reading, measured: dict[Slot, Metrics | None]) -> Metrics | None:
+        slot, expected = reading.ref.slot, self._values.get(reading.ref.slot)
+        if reading.dumped is None or expected is None:
             return None
-        if expected is dumped or (dumped.printed and prints_as(expected.values, dumped.values)):
-            return no_error(slot.info.size, step_of(slot.info))
-        return measure(expected.values, dumped.values, step_of(slot.info))
+        known = None if reading.ref.is_copy else measured.get(slot)
+        return total_error(expected.values, reading.dumped, slot.info, known)
 
 
-def _is_exact(reading: Reading, judgement: Judgement | None) -> bool:
-    """Whether the dump holds just what the replay gives, with no digit lost."""
-    is_same = judgement and judgement.status is Status.IDENTICAL
-    return bool(is_same and reading.dumped and not reading.dumped.printed)
+def drifted(replay: Replay, slot: Slot, dumped: Estimate | None) -> tuple[Array, Metrics | None]:
+    """The values that `replay` stores in `slot`, and the dump's error if one pass gives both."""
+    if dumped and (scan := replay.scan(slot.index, dumped.values)):
+        return scan.expected, scan.metrics
+    return rounded(replay.results[slot.index].values, slot.info, DataType.FLOAT32), None
+
+
+def total_error(
+    expected: Array, dumped: Estimate, info: TensorInfo, measured: Metrics | None = None
+) -> Metrics:
+    """How far the dump is from `expected`, beyond its digits. It may have been `measured`."""
+    if expected is dumped.values or (dumped.printed and prints_as(expected, dumped.values)):
+        return no_error(info.size, step_of(info))
+    return measured or measure(expected, dumped.values, step_of(info))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,11 +14,18 @@ from armdebug.compare.align.run import DumpedRun
 from armdebug.compare.findings import Damaged, Finding, Remark, ReplayFailed, Unjudged
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
-from armdebug.compare.replay.operation import Operation
-from armdebug.compare.replay.precision import is_finite, is_printed, read_stored, real, to_float16
+from armdebug.compare.replay.operation import Inputs, Operation
+from armdebug.compare.replay.precision import (
+    is_finite,
+    is_printed,
+    real,
+    to_float16,
+    widened_floats,
+)
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Status
 from armdebug.compare.walk.planning import Planner
+from armdebug.compare.walk.reuse import FixedTensor, Reuse
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from armdebug.graph.evaluation import is_random
@@ -64,7 +71,12 @@ class Walk:
     def __init__(self, run: DumpedRun, inference: int, earlier: Walk | None = None):
         self.run, self.inference = run, inference
         self.alignment = run.aligned(inference)
-        self.supplied = run.supplied(inference)
+        self.reuse: Reuse = earlier.reuse if earlier and earlier.run is run else Reuse(run.index)
+        #: Whether kernels and constants are kept for the next inference.
+        self.prepares_next = self.reuse.fits_memory and inference + 1 < run.inferences
+        #: Whether each fixed tensor so far has been as in the inference before.
+        self._is_as_before = True
+        self._last_visited: tuple[Layer, ...] = ()
         self.planner = Planner(run, self.alignment, earlier.state if earlier else {})
         #: What was run to get each tensor that can be replayed.
         self.operations: dict[Slot, Operation] = {}
@@ -78,24 +90,34 @@ class Walk:
         self._in_gap: set[Slot] = set()
         #: Those of them that follow a choice, as of an ArgMax, which that rounding may have turned.
         self._unsure: set[Slot] = set()
-        self._readers = run.index.network.readers()
-        self._readers.subtract(run.index.network.outputs.values())
+
+    @cached_property
+    def supplied(self) -> dict[Slot, Estimate]:
+        """The inputs that were given apart from the dump."""
+        return self.run.supplied(self.inference)
+
+    @cached_property
+    def _readers(self) -> dict[Slot, int]:
+        """How many layers have yet to read each tensor."""
+        index = self.run.index
+        return {slot: len(index.readers.get(slot, ())) for slot in index.slots}
+
+    def release(self) -> None:
+        """Let go of all that can be had again. Rows keep their walk for as long as they last."""
+        self.values.clear()
+        for name in ("supplied", "_readers"):
+            vars(self).pop(name, None)
 
     def visit(self, layer: Layer) -> list[Reading]:
         self.expired = []
         if self.planner.is_fused_away(layer):
             return []
         layers = self.planner.layers_of(layer)
-        dumped = [self._read(slot) for slot in layer.outputs]
+        if not self.prepares_next:
+            self.reuse.forget(self._last_visited)
+            self._last_visited = layers
         sources = [slot for slot in layers[0].inputs if slot]
-        if layer.operator is CONSTANT:
-            readings = [self._constant(layer.outputs[0], dumped[0])]
-        elif layer.operator in (INPUT, STAND_IN):
-            readings = list(map(self._given, layer.outputs, dumped))
-        elif is_random(layer):
-            readings = list(map(self._drawn, layer.outputs, dumped))
-        else:
-            readings = self._computed(self.planner.operation(layers, dumped, self.values), dumped)
+        readings = self._fixed(layers) if layer in self.run.index.fixed else self._readings(layers)
         for slot in layer.outputs:
             readings += [self._copy(slot, record) for record in self.alignment.copies.get(slot, ())]
         for slot in sources:
@@ -124,14 +146,60 @@ class Walk:
         if not fits(record.shape, slot):
             return None
         try:
-            stored = read_stored(record).reshape(slot.info.shape)
+            return self.decoded(slot, record, record.read())
         except DamagedRecordError as error:
             self.run.findings.append(Damaged(error.problem))
             return None
-        return self.planner.sharpened(
-            Estimate(real(stored, slot.info), is_printed(record, slot.info), slack=record.slack),
-            slot.info,
-        )
+
+    def decoded(self, slot: Slot, record: Record, stored: Array) -> Estimate:
+        """The real values of a tensor, whose `record` holds `stored`."""
+        info = slot.info
+        values = real(widened_floats(stored).reshape(info.shape), info)
+        dumped = Estimate(values, is_printed(record, info), slack=record.slack)
+        return self.planner.sharpened(dumped, info)
+
+    def _readings(self, layers: tuple[Layer, ...]) -> list[Reading]:
+        layer = layers[-1]
+        dumped = [self._read(slot) for slot in layer.outputs]
+        if layer.operator is CONSTANT:
+            return [self._constant(layer.outputs[0], dumped[0])]
+        if layer.operator in (INPUT, STAND_IN):
+            return list(map(self._given, layer.outputs, dumped))
+        if is_random(layer):
+            return list(map(self._drawn, layer.outputs, dumped))
+        return self._computed(self.planner.operation(layers, dumped, self.values), dumped)
+
+    def _fixed(self, layers: tuple[Layer, ...]) -> list[Reading]:
+        """A layer that depends on constants alone is judged again only if its records change."""
+        layer = layers[-1]
+        known = self.reuse.fixed.get(layer) if self._is_as_before else None
+        if not (known or self.prepares_next):
+            return self._readings(layers)
+        refs = list(map(self._ref, layer.outputs))
+        try:
+            stored = [ref.record.read() if ref.record else None for ref in refs]
+        except DamagedRecordError:
+            self._is_as_before = False
+            self.reuse.forget(self.run.index.fixed)
+            return self._readings(layers)
+        if not (known and all(map(FixedTensor.is_same, known, stored))):
+            self._is_as_before = False
+            known = self.reuse.fixed[layer] = list(map(self._kept, self._readings(layers), stored))
+        for slot, tensor in zip(layer.outputs, known, strict=True):
+            if tensor.value:
+                self.values[slot] = tensor.value
+            if tensor.operation:
+                self.operations[slot] = tensor.operation
+        pairs = zip(refs, known, strict=True)
+        return [Reading(ref, x.dumped, x.judge, x.reason) for ref, x in pairs]
+
+    def _kept(self, reading: Reading, stored: Array | None) -> FixedTensor:
+        slot, outcome = reading.ref.slot, reading.judge()
+        value, operation = self.values.get(slot), self.operations.get(slot)
+        dumped = reading.dumped
+        if dumped and value and dumped is not value and np.array_equal(dumped.values, value.values):
+            dumped = replace(dumped, values=value.values)  # one array will do for both
+        return FixedTensor(stored, dumped, lambda: outcome, reading.reason, value, operation)
 
     def _read(self, slot: Slot) -> Estimate | None:
         record = self.alignment.records.get(slot)
@@ -189,13 +257,12 @@ class Walk:
         if inputs is not None:
             self.operations |= dict.fromkeys(operation.outputs, operation)
 
-        @cache
+        made: list[Replay | None] = []
+
         def replay() -> Replay | None:
-            try:
-                return None if inputs is None else Replay(operation, inputs)
-            except Error as error:
-                self.run.findings.append(ReplayFailed(operation.layer.name, str(error)))
-                return None
+            if not made:
+                made.append(None if inputs is None else self._replay(operation, inputs))
+            return made[0]
 
         readings = [self._output(operation, replay, *pair) for pair in enumerate(dumped)]
         for index in operation.operator.carried(operation.descriptor).values():
@@ -206,6 +273,13 @@ class Walk:
                 replace(r, judge=lambda: Unjudged.LACKS_INPUT) if r.dumped else r for r in readings
             ]
         return readings
+
+    def _replay(self, operation: Operation, inputs: Inputs) -> Replay | None:
+        try:
+            return self.reuse.replay(operation, inputs)
+        except Error as error:
+            self.run.findings.append(ReplayFailed(operation.layer.name, str(error)))
+            return None
 
     def _output(
         self,
