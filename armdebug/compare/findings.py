@@ -38,8 +38,6 @@ class Unjudged(Enum):
 
     UNSUPPORTED = auto()
     LACKS_INPUT = auto()
-    #: The scales need a multiplier that no fixed-point kernel can hold.
-    UNDEFINED = auto()
     #: Text cut digits that the result depends on: of large integers, or of terms that cancel.
     LOST_DIGITS = auto()
     #: Its values are too small for the decimals that were printed.
@@ -153,6 +151,13 @@ class Biased(Note):
     """Layers that only a coarse stock kernel explains, each with its mean error in steps."""
 
     biases: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class UndefinedScales(Note):
+    """A layer whose output's whole range is far less than one step of its input."""
+
+    name: str
 
 
 @dataclass(frozen=True)

@@ -59,10 +59,6 @@ ADVICE = {
 UNJUDGED = {
     Unjudged.UNSUPPORTED: ("nothing here can run its operator", Advice.LEAVE_LAYER_OUT),
     Unjudged.LACKS_INPUT: ("the dump lacks an input that it depends on", Advice.GIVE_INPUTS),
-    Unjudged.UNDEFINED: (
-        "its scales need a multiplier that no integer kernel can hold",
-        Advice.LEAVE_LAYER_OUT,
-    ),
     Unjudged.LOST_DIGITS: (
         "the text has cut digits off its inputs, and the result depends on them",
         Advice.DUMP_LOSSLESSLY,
@@ -182,6 +178,11 @@ def sentence(finding: Finding) -> str:
         case found.Biased(biases):
             layers = [f"{name} ({bias:+.2f} steps on average)" for name, bias in biases]
             return f"Stock kernels are biased, within their own tests' limits: {listed(layers)}."
+        case found.UndefinedScales(name):
+            return (
+                f"{name} has an output scale so small that no integer kernel can reach it. Its "
+                "whole range is far less than one step of its input, so any value passes."
+            )
         case found.StateRestarts(name):
             return (
                 f"{name} starts each inference from a zero state, as under Arm NN's parser. "

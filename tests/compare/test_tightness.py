@@ -16,6 +16,7 @@ from tests.compare import faults
 from tests.compare.device import record, recorded, simulate, summing_in_float16, tampered
 from tests.compare.test_scenarios import SAME, normal, single, two_convolutions
 from tests.support import shared, shared_model
+from tests.support.board import board_dumps
 from tests.support.oracles import random_inputs
 
 
@@ -238,3 +239,21 @@ def test_the_quick_pass_changes_no_judgement(convnets, opencl, monkeypatch):
             assert ours.worst_index == theirs.worst_index
             for name in ("mismatches", "max_abs_error", "relative_error", "sqnr", "cosine"):
                 assert getattr(ours, name) == pytest.approx(getattr(theirs, name), rel=1e-4)
+
+
+def test_scales_that_no_kernel_can_reach_get_a_note():
+    network = single("Abs", (4,), "int8", Quantization(0.1), quantization=Quantization(1e-35))
+    records = simulate(network, [np.int8([1, 2, 3, 4])], faults={"layer": tampered(np.zeros_like)})
+    report = armdebug.check(network, records)
+    assert (report.verdict, "any value passes" in report.notes[0]) == ("rounding", True)
+
+
+@pytest.mark.parametrize("model", ["hello_world_float", "trained_lstm"])
+def test_the_boards_habits_are_allowed_for_across_a_gap(tmp_path, model):
+    """It rounds the weights of float32 layers to float16, and starts each LSTM from zero."""
+    network = armdebug.load_network(shared_model(model))
+    arrays = [x for seed in range(3) for x in random_inputs(network, seed)]
+    (log,) = board_dumps([(network.model.path, arrays)], tmp_path, fp16=True)
+    names = {slot.layer.name for slot in (*network.inputs.values(), *network.outputs.values())}
+    ends = [record for record in armdebug.load(log) if record.name in names]
+    assert not armdebug.check(network, ends, layers=list(names)).faults

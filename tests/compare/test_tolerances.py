@@ -189,7 +189,7 @@ def test_16_bit_tables_and_cells():
 def test_a_multiplier_that_no_kernel_holds():
     scales = (Quantization(2.0**31), Quantization(2.0**31 * 0.99))
     replays = (replay_of("Addition", [0], [0], stored="int8", q=q, out=ONE) for q in scales)
-    assert [outcome(replay, 9) for replay in replays] == [Unjudged.UNDEFINED, FAULT]
+    assert [outcome(replay, 9) for replay in replays] == [PASS, FAULT]
 
 
 def test_integers_of_seven_digits_are_not_known():

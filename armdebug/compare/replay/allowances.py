@@ -93,7 +93,10 @@ def multiplier(operation: Operation) -> float:
 
 
 def is_undefined(operation: Operation) -> bool:
-    """Whether the scales call for a multiplier that no fixed-point kernel can hold."""
+    """Whether the scales call for a multiplier that no fixed-point kernel can hold.
+
+    The output's whole range is then far less than one step of the input, so any value is as good.
+    """
     return multiplier(operation) >= _LARGEST_MULTIPLIER
 
 

@@ -114,7 +114,7 @@ def judge(
     given, dumped = dumped, forgiven(replay, index, dumped, expected)
     judgement = compare(result, dumped, info, precision, expected)
     if judgement.status is Status.DIFFERENT and is_undefined(operation):
-        return Unjudged.UNDEFINED
+        return replace(judgement, status=Status.ROUNDING, tolerance=judgement.error)
     if judgement.status is Status.DIFFERENT:
         judgement = _within(judgement, replay.near[index], dumped, info, precision)
     if judgement.status is Status.DIFFERENT:

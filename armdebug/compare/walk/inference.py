@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -11,7 +11,15 @@ import numpy as np
 
 from armdebug.compare.align.alignment import fits
 from armdebug.compare.align.run import DumpedRun
-from armdebug.compare.findings import Damaged, Finding, Remark, ReplayFailed, Unjudged
+from armdebug.compare.findings import (
+    Damaged,
+    Finding,
+    Remark,
+    ReplayFailed,
+    UndefinedScales,
+    Unjudged,
+)
+from armdebug.compare.replay.allowances import is_undefined
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Inputs, Operation
@@ -26,6 +34,7 @@ from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Status
 from armdebug.compare.walk.planning import Planner
 from armdebug.compare.walk.reuse import FixedTensor, Reuse
+from armdebug.compare.walk.span import Span
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from armdebug.graph.evaluation import is_random
@@ -180,7 +189,7 @@ class Walk:
             stored = [ref.record.read() if ref.record else None for ref in refs]
         except DamagedRecordError:
             self._is_as_before = False
-            self.reuse.forget(self.run.index.fixed)
+            self.reuse.fixed.clear()
             return self._readings(layers)
         if not (known and all(map(FixedTensor.is_same, known, stored))):
             self._is_as_before = False
@@ -298,9 +307,11 @@ class Walk:
         if dumped:
             self.values[slot] = dumped
             return Reading(
-                ref, dumped, partial(self._judged, replay, index, dumped, is_after_gap, is_unsure)
+                ref, dumped, partial(self._judged, ref, replay, dumped, is_after_gap, is_unsure)
             )
-        if is_unsure:
+        # With no record of a recurrent layer, there is no telling whether its state lasted.
+        may_restart = operation.operator.stateful and not self.run.dialect.keeps_state
+        if is_unsure or (may_restart and self.inference):
             self._unsure.add(slot)
         if replayed := replay():
             value = replayed.bounded[index].stored(slot.info, operation.precision)
@@ -313,26 +324,45 @@ class Walk:
 
     def _judged(
         self,
+        ref: TensorRef,
         replay: Callable[[], Replay | None],
-        index: int,
         dumped: Estimate,
         is_after_gap: bool,
         is_unsure: bool,
     ) -> Judgement | Unjudged:
-        replayed = replay()
+        replayed, index = replay(), ref.slot.index
         if replayed is None:
             return Unjudged.UNSUPPORTED
         outcome = judge(replayed, index, dumped, is_after_gap)
         if _passes(outcome):
+            if is_undefined(replayed.operation):
+                self.run.findings.append(UndefinedScales(ref.slot.layer.name))
             return outcome
-        for remark, inputs in self.planner.narrowed(replayed.operation, replayed.inputs):
-            if _passes(
-                other := judge(Replay(replayed.operation, inputs), index, dumped, is_after_gap)
-            ):
+        for remark, narrowed in self._narrowed(ref, replayed, is_after_gap):
+            other = judge(narrowed, index, dumped, is_after_gap)
+            if _passes(other):
                 self.run.findings.append(remark)
                 return other
+            is_unsure |= other is Unjudged.AFTER_GAP
         is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
         return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
+
+    def _narrowed(
+        self, ref: TensorRef, replay: Replay, is_after_gap: bool
+    ) -> Iterator[tuple[Remark, Replay]]:
+        """The replay again, in each narrower type that the runtime may have used unseen."""
+        for remark, inputs in self.planner.narrowed(replay.operation, replay.inputs):
+            yield remark, Replay(replay.operation, inputs)
+        if is_after_gap:
+            span = Span(ref)
+            weights = [
+                slot
+                for slot in span.known
+                if slot.layer.is_constant and self.planner.leeway([slot.layer]).float16_weights
+            ]
+            if weights:
+                span.known |= {slot: span.known[slot].map(to_float16) for slot in weights}
+                yield Remark.FLOAT16_WEIGHTS, span.replay(bounded=True)
 
     def _has_bounds(self, slot: Slot) -> bool:
         return slot in self.values and self.values[slot].bounds is not None

@@ -142,8 +142,10 @@ class Planner:
         state = {place: self._state[slot] for place, slot in slots.items() if slot in self._state}
         fresh = replace(operation, observed=result and result.values)
         continued = replace(fresh, state=state)
-        if not state or result is None or self._run.dialect.keeps_state:
+        if not state or self._run.dialect.keeps_state:
             return continued
+        if result is None:
+            return fresh
         replays = (_replayed(candidate, values) for candidate in (continued, fresh))
         errors = [measure(x, result.values).max_abs_error for x in replays if x is not None]
         if len(errors) < 2 or errors[0] <= 2 * errors[1]:

@@ -1,20 +1,25 @@
 """The layers between one tensor and the dumped tensors before it, to be replayed at will."""
 
-from typing import final
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, final
 
 from armdebug.compare.replay.estimate import Estimate, rounded
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Evidence
-from armdebug.compare.walk.inference import TensorRef
 from armdebug.graph.network import Layer, Slot
 from workloads.reference.coding import encode
 from workloads.tensor import Array, DataType
 
+if TYPE_CHECKING:
+    from armdebug.compare.walk.inference import TensorRef
+
 
 @final
 class Span:
-    """One step, or more where the dump has a gap. It reads its inputs from the dump anew."""
+    """One operation, or more where the dump has a gap. It reads its inputs from the dump anew."""
 
     def __init__(self, ref: TensorRef):
         self.ref, self.slot, walk = ref, ref.slot, ref.walk
@@ -42,7 +47,10 @@ class Span:
         swap: tuple[Operation, Operation] | None = None,
         bounded: bool = False,
     ) -> Replay:
-        """The last step's trial, or that of `until`. `swap` is a step and what runs instead."""
+        """The replay of the last operation, or of `until`.
+
+        `swap` is an operation and what runs instead. `bounded` carries the bounds through a gap.
+        """
         values = dict(self.known)
         for operation in self.operations:
             run = swap[1] if swap and swap[0] is operation else operation
@@ -88,4 +96,4 @@ def read_expected(ref: TensorRef) -> Array:
     if is_replayed(ref):
         return Span(ref).expected()
     known = (None if ref.is_copy else walk.declared(slot)) or walk.recall(slot)
-    return known.values if known else read_expected(TensorRef(walk, slot, None))
+    return known.values if known else read_expected(replace(ref, record=None, is_copy=False))
