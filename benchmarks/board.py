@@ -18,8 +18,9 @@ import numpy as np
 import armdebug
 from armdebug.audit.samples import all_cases
 from tests.support import SHARED
-from tests.support.board import board_dumps
-from tests.support.oracles import litert_outputs, random_inputs
+from tests.support.armnn_defects import defect_of, litert_confirms
+from tests.support.board import board_dumps, execute_network
+from tests.support.oracles import ArmNNRefusal, random_inputs
 from workloads import Error
 
 RUNS = {
@@ -35,6 +36,7 @@ RUNS = {
 }
 #: The kinds of data that Arm NN's parser reads. The options for floats change only the first.
 KINDS = ("float32", "qint8", "quint8", "qint16", "int32", "bool")
+WORDS = {True: "LiteRT confirms", False: "LITERT DISAGREES", None: "LiteRT cannot tell"}
 
 
 def write_subjects(folder, seeds):
@@ -83,52 +85,67 @@ def dump(folder, models, options):
         models = list(filter(has_floats, models))
     done = {path.stem for path in folder.iterdir()}
     models = [model for model in models if model.stem not in done]
-    if not models:
-        return
+    cases = [model for model in models if model.name.startswith("case.")]
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        logs = board_dumps([(model, inputs_of(model)) for model in models], scratch, **options)
-        for model, log in zip(models, logs, strict=True):
-            if isinstance(log, Path):
-                log.rename(folder / f"{model.stem}.log")
-            else:
-                (folder / f"{model.stem}.refused").write_text(str(log))
+        logs = board_dumps([(x, inputs_of(x)) for x in cases], scratch, **options) if cases else []
+        for model, log in zip(cases, logs, strict=True):
+            keep(log, folder / f"{model.stem}.log")
+        for model in (model for model in models if model not in cases):
+            keep(execute(model, scratch, **options), folder / f"{model.stem}.log")
 
 
-def second_opinion(model, log):
-    """How far the device's outputs, and ours, are from those of LiteRT's reference kernels."""
-    network, inputs = armdebug.load_network(model), inputs_of(model)
+def execute(model, scratch, fp16=False, fast_math=False, **options):
+    """A whole model goes through ExecuteNetwork, as a user's does."""
+    flags = ["-p", "-N"]
+    if fp16:
+        flags.append("--fp16-turbo-mode")
+    if fast_math:
+        flags.append("--enable-fast-math")
     try:
-        expected = litert_outputs(model, inputs)[-1]
-    except (RuntimeError, ValueError):
-        return "LiteRT does not run it"
-    ours = list(armdebug.Runtime(network).run(inputs).values())[-1]
-    theirs = armdebug.load(log)[-1].data
-    if theirs.size != expected.size:
-        return f"the device gives {theirs.size} values, and LiteRT {expected.size}"
-    errors = [np.abs(x.ravel() - np.float64(expected).ravel()).max() for x in (theirs, ours)]
-    return "from LiteRT, the device is {:.3g} and we are {:.3g}".format(*errors)
+        return execute_network(model, inputs_of(model), scratch, *flags, **options)
+    except ArmNNRefusal as refusal:
+        return refusal
 
 
-def check(folder, models):
-    """Print each dump that does not pass, and count the verdicts."""
-    counts = Counter()
+def keep(log, target):
+    if isinstance(log, Path):
+        log.rename(target)
+    else:
+        target.with_suffix(".refused").write_text(str(log))
+
+
+def outcome(model, log, defects):
+    """What became of one dump. `defects` counts each fault by its defect and by LiteRT's word."""
+    try:
+        report = armdebug.check(model, log)
+        if report.verdict == "inconclusive":  # the text may have cut digits off large integers
+            report = armdebug.check(model, log, inputs_of(model))
+    except Error as error:
+        print(f"{log}: {error}", flush=True)
+        return "refused by check"
+    if report.passed:
+        return "pass"
+    found = [(defect_of(report, fault), litert_confirms(report, fault)) for fault in report.faults]
+    defects.update(found)
+    if found and all(name and is_confirmed is not False for name, is_confirmed in found):
+        return "listed defect"
+    print(
+        f"{log}: {report.verdict}, {[fault.name for fault in report.faults]}, {found}", flush=True
+    )
+    return str(report.verdict)
+
+
+def check(folder, models, defects):
+    """Count the outcomes, and print each dump that neither passes nor has a listed defect."""
+    counts = {"model": Counter(), "case": Counter()}
     for model in models:
-        log = folder / f"{model.stem}.log"
-        if not log.exists():
-            counts["refused by Arm NN"] += log.with_suffix(".refused").exists()
-            continue
-        try:
-            report = armdebug.check(model, log)
-        except Error as error:
-            counts["refused by us"] += 1
-            print(f"{folder.name} {model.stem}: {error}", flush=True)
-            continue
-        counts[str(report.verdict)] += 1
-        if report.verdict not in ("identical", "rounding"):
-            culprit = report.culprit and report.culprit.name
-            opinion = second_opinion(model, log)
-            print(f"{folder.name} {model.stem}: {report.verdict}, {culprit}; {opinion}", flush=True)
-    print(f"{folder.name}: {dict(+counts)}", flush=True)
+        log, counter = folder / f"{model.stem}.log", counts[model.name.partition(".")[0]]
+        if log.exists():
+            counter[outcome(model, log, defects)] += 1
+        elif log.with_suffix(".refused").exists():
+            counter["not run by Arm NN"] += 1
+    for kind, counter in counts.items():
+        print(f"{folder.name}, {kind}s: {dict(counter)}", flush=True)
 
 
 def main():
@@ -148,12 +165,15 @@ def main():
     write_subjects(arguments.folder / "models", arguments.seeds)
     models = sorted((arguments.folder / "models").glob("*.tflite"))
     models = [model for model in models if is_chosen(model.stem, arguments.subjects)]
+    defects = Counter()
     for run, options in RUNS.items():
         if is_chosen(run, arguments.runs):
             if arguments.only != "check":
                 dump(arguments.folder / run, models, options)
             if arguments.only != "dump":
-                check(arguments.folder / run, models)
+                check(arguments.folder / run, models, defects)
+    for (name, is_confirmed), count in sorted(defects.items(), key=str):
+        print(f"{name}: {count} layers, {WORDS[is_confirmed]}")
 
 
 if __name__ == "__main__":

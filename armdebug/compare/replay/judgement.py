@@ -8,6 +8,7 @@ import numpy as np
 from armdebug.compare.findings import Unjudged
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.allowances import (
+    DOUBLE_ROUNDING,
     MIXING,
     PLAIN_UNITS,
     is_undefined,
@@ -137,8 +138,9 @@ def judge(
         return reason
     if operation.most_steps and (step := step_of(info)) is not None:
         errors = (dumped.values - saturated(result.values, info)) / step
-        if np.abs(errors).max() > 0.5 + NEARLY:
-            return replace(judgement, bias=float(errors.mean()))
+        worst, bias = np.abs(errors).max(), float(errors.mean())
+        if worst > ROUNDING or (worst > 0.5 + NEARLY and abs(bias) > DOUBLE_ROUNDING):
+            return replace(judgement, bias=bias)
     return judgement
 
 

@@ -247,6 +247,8 @@ class Walk:
             return Reading(self._ref(slot), reason=Absence.GIVEN) if own else self._absent(slot)
         if slot.layer.operator is INPUT:
             judgement = judge_copy(own or dumped, dumped, slot.info, DataType.FLOAT32)
+            if own and not slot.info.dtype.is_float and judgement.status is Status.IDENTICAL:
+                self.values[slot] = own  # it has the digits that text cuts off large integers
             return Reading(self._ref(slot), dumped, lambda: judgement)
         sources = [self.values.get(source) for source in slot.layer.inputs if source]
         if not is_finite(dumped.values) and all(x and is_finite(x.values) for x in sources):

@@ -38,7 +38,7 @@ class ArmNnNames(Dialect):
         if names.parse(name).role is Role.STAGE:
             reduced = (s for s in index.slots if isinstance(s.layer.descriptor, ReduceDescriptor))
             return Candidates(tuple(reduced), is_anonymous=True)
-        return Candidates(self.copied(index, name), is_copy=True)
+        return Candidates(self.copied(index, self.parse(name).layer), is_copy=True)
 
     def copied(self, index: NetworkIndex, name: str) -> tuple[Slot, ...]:
         """The tensors that a converter or a reshape of Arm NN's own may have been given."""

@@ -61,7 +61,7 @@ def parse(text: str, scheme: re.Pattern[str] = PARSER) -> Name:
         return replace(name, role=Role.STAGE)
     if moved := _MOVED_UP.fullmatch(text):
         return replace(name, role=Role.HELPER, moved=moved[1])
-    if any(pattern.fullmatch(text) for pattern in (AFTER, *BEFORE)):
+    if any(pattern.fullmatch(name.layer) for pattern in (AFTER, *BEFORE)):
         return replace(name, role=Role.HELPER, precision=_PRECISIONS.get(text.partition("-")[0]))
     match = scheme.fullmatch(name.layer)
     if not match:
