@@ -153,7 +153,7 @@ def _readme(
     lead = "Run this in this folder, on the device that gave the fault:"
     if target is None:
         lead = "Run this with the backend that gave the fault in place of GpuAcc:"
-        target = Target("armnn", "GpuAcc", fp16=evidence.fp16)
+        target = Target("armnn", "GpuAcc,CpuRef", fp16=evidence.fp16)
     words, result = runner_of(target).reproducer(job, target)
     inputs = list(job.network.inputs.values())
     return _README.format(
