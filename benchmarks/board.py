@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 import armdebug
 from armdebug.audit.samples import all_cases
@@ -21,6 +22,7 @@ from tests.support import SHARED
 from tests.support.armnn_defects import defect_of, litert_confirms
 from tests.support.board import board_dumps, execute_network
 from tests.support.oracles import ArmNNRefusal, random_inputs
+from tests.support.tflite import edited
 from workloads import Error
 
 RUNS = {
@@ -49,6 +51,8 @@ def write_subjects(folder, seeds):
         target = folder / f"model.{model.name}"
         if not target.exists() and "vela" not in model.name:
             save(target, model, random_inputs(armdebug.load_network(model)))
+            if "deeplab" in model.name:
+                edited(target, with_int32_classes).rename(target)
     cases = [(case, kind) for case in all_cases() for kind in case.kinds if kind in KINDS]
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(seeds):
@@ -58,6 +62,12 @@ def write_subjects(folder, seeds):
                 sample = case.sample(kind, scratch, seed, plain=seed >= 3)
                 if sample.model:
                     save(folder / f"case.{sample.model.name}", sample.model, sample.inputs)
+
+
+def with_int32_classes(model, graph):
+    """Arm NN 23.08 has no Debug layer for int64."""
+    graph.tensors[graph.outputs[0]].type = schema.TensorType.INT32
+    graph.operators[-1].builtinOptions.outputType = schema.TensorType.INT32
 
 
 def save(target, model, inputs):

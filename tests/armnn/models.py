@@ -35,15 +35,15 @@ def rsqrt(path):
 
 
 def relu6(path):
-    """6 is 122.45 steps of the input, and 249.5 of the output."""
+    """6 is 122.45 steps of the input, and 250 of the output."""
     x = np.arange(-128, 128).astype(np.int8)
-    return one_operator(path, "RELU6", x, scales=((0.049, 0), (0.02405, -128)))
+    return one_operator(path, "RELU6", x, scales=((0.049, 0), (0.024, -128)))
 
 
 def mean(path, high=0):
-    """Of 7x7 images whose values reach `high`. Above 76, the output cannot hold one."""
+    """Of 7x7 images with a row and a column of `high`. The output cannot hold one above 78."""
     x = integers((1, 7, 7, 64), high=high)
-    x[0, 0] = high
+    x[0, 0] = x[0, :, 0] = high
     scales = ((0.0235, -128), (0.0190, -128))
     return one_operator(
         path, "MEAN", x, (1, 1, 1, 64), scales, [[1, 2]], "ReducerOptions", keepDims=True

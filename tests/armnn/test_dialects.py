@@ -174,7 +174,7 @@ def test_a_delegate_writes_six_decimals(tmp_path, size, error, verdict):
 @pytest.mark.parametrize(
     ("kind", "x", "exact", "inside", "outside"),
     [
-        ("LOG", 1.0, 0.0, 9e-6, 1.3e-5),
+        ("LOG", 1.0, 0.0, 1.4e-5, 1.7e-5),  # printing the input adds 5e-6
         ("EXP", -86.7, np.exp(-86.7), -np.exp(-86.7), 5e-38),
     ],
 )

@@ -64,8 +64,9 @@ def test_output_files_are_in_alphabetical_order(inside, tmp_path):
     assert [record.name for record in written] == ["a", "m", "z"] * 2
     assert armdebug.check("model.tflite", files, inputs).passed
     # Later releases also write `.npy` files, which do not name their outputs.
-    for number, record in enumerate(written):
-        np.save(tmp_path / f"{number}.npy", record.data)
+    outputs = armdebug.Runtime(armdebug.load_network("model.tflite")).run(-models.floats(2, 6))
+    for number, name in enumerate("amz"):
+        np.save(tmp_path / f"{number}.npy", outputs[name])
     for order, passes in (([0, 1, 2], True), ([2, 1, 0], True), ([1, 0, 2], False)):
         arrays = ",".join(str(tmp_path / f"{number}.npy") for number in order)
         assert armdebug.check("model.tflite", arrays, inputs[:1]).passed == passes

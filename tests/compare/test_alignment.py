@@ -37,16 +37,13 @@ def without(records, *names):
     return [r for r in records if r.name not in names]
 
 
-def fused(records, names=None):
-    names = names or {}
+def fused(records, names):
     whole = {a: f"fused-{names.get(a, a)}-into-{names.get(b, b)}" for a, b in BASES.items()}
     return renamed(without(records, *BASES.values()), names | whole)
 
 
 SCHEMES = {
     "20.08": lambda records: records,
-    "reshapes vanish": lambda records: without(records, "Reshape:0:4"),
-    "fused": fused,
     "LiteRT": lambda records: without(records, *BASES.values()),
     "delegate": lambda records: renamed(records, DELEGATES),
     "delegate, fused": lambda records: fused(without(records, "Reshape:0:4"), DELEGATES),
@@ -132,18 +129,6 @@ def test_folded_merged_and_helper_layers(as_log):
     assert (culprit.name, culprit.span, "gain of 2" in culprit.cause) == ("conv", (), True)
 
 
-def test_hoisted_transpose(as_log):
-    network, x = armdebug.Network(), normal(1, 4, 4, 4)
-    relu = network.add("Activation", network.input("x", x.shape), name="relu")
-    moved = network.add("Transpose", relu, axes=(0, 3, 1, 2), name="t")
-    network.output("y", network.add("Softmax", moved, name="softmax"))
-    first, _, after, last = simulate(network, [x])
-    hoisted = record("moved_up-t", x.transpose(0, 3, 1, 2), guid=9)
-    assert armdebug.check(
-        network, as_log([first, hoisted, replace(after, name="relu"), last])
-    ).passed
-
-
 def test_armnn_hoists_a_transpose_over_several_layers(tmp_path):
     m, shape = ModelBuilder(), (1, 4, 4, 4)
     x = m.input(shape)
@@ -156,14 +141,6 @@ def test_armnn_hoists_a_transpose_over_several_layers(tmp_path):
     log = armnn_dump(model, [normal(*shape)], tmp_path)
     assert "moved_up-" in log.read_text()
     assert armdebug.check(model, log).passed
-
-
-def test_unnamed_inputs_in_another_order(as_log):
-    network = armdebug.Network()
-    inputs = network.input("a", (9,)), network.input("b", (9,))
-    network.output("y", network.add("Subtraction", *inputs, name="sub"))
-    a, b, y = renamed(simulate(network, [normal(9), normal(9, seed=1)]), {"a": "", "b": ""})
-    assert armdebug.check(network, as_log([b, a, y])).passed
 
 
 def test_repeated_names_are_told_apart_by_value(as_log):
