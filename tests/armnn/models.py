@@ -40,11 +40,11 @@ def relu6(path):
     return one_operator(path, "RELU6", x, scales=((0.049, 0), (0.024, -128)))
 
 
-def mean(path, high=0):
-    """Of 7x7 images with a row and a column of `high`. The output cannot hold one above 78."""
+def mean(path, high=0, scale=0.0235):
+    """Of 7x7 images with a row and a column of `high`. `scale` is the output's."""
     x = integers((1, 7, 7, 64), high=high)
     x[0, 0] = x[0, :, 0] = high
-    scales = ((0.0235, -128), (0.0190, -128))
+    scales = ((0.0235, -128), (scale, -128))
     return one_operator(
         path, "MEAN", x, (1, 1, 1, 64), scales, [[1, 2]], "ReducerOptions", keepDims=True
     )

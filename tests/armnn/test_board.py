@@ -47,7 +47,7 @@ def cpu(tmp_path_factory):
         "floor_div": models.floor_div,
         "split": models.split,
         "mean": models.mean,
-        "full mean": lambda path: models.mean(path, high=127),
+        "full mean": lambda path: models.mean(path, high=127, scale=0.019),
         "softmax": models.softmax,
         "transpose_conv": models.transpose_conv,
         "half pixel": lambda path: models.resize(path, halfPixelCenters=True),
@@ -102,7 +102,7 @@ def test_an_activation_that_never_ran_is_a_fault(cpu, name, layer):
     [
         ("full mean", "Mean, quantized"),
         ("softmax", "Softmax, int8"),
-        ("transpose_conv", "TransposeConv"),
+        ("transpose_conv", "TransposeConv with an activation"),
         ("half pixel", "Resize"),
     ],
 )
