@@ -87,7 +87,8 @@ def main():
             for backend, seconds in zip(BACKENDS, large[:-1], strict=False):
                 if len(large) > len(BACKENDS):
                     ratios[backend].append(large[-1] / seconds)
-                    behind += [backend] * (seconds > large[-1] * _NOISE)
+                    if seconds > large[-1] * _NOISE:
+                        behind.append(backend)
             cells = ("".join(f"{t * 1e6:8.0f}" for t in row).ljust(24) for row in (small, large))
             print(f"{case.name[:36]:36}{kind:>8}{''.join(cells)}", *behind, flush=True)
     for backend, speeds in ratios.items():

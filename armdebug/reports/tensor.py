@@ -68,9 +68,8 @@ def _facts(record: Record) -> Iterator[str]:
         yield "It ran on an accelerator."
     if origin := record.origin:
         inputs = [f"{name} (slot {slot})" if slot else name for name, slot in origin.inputs]
-        yield f"{origin.operator} on {origin.backend}" + f", from {', '.join(inputs)}" * bool(
-            inputs
-        )
+        made = f"{origin.operator} on {origin.backend}"
+        yield f"{made}, from {', '.join(inputs)}" if inputs else made
 
 
 def _counts(stored: Array, selection: Selection, index: str | None) -> str:

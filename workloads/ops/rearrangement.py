@@ -4,7 +4,7 @@ Each descriptor says which view, so each backend runs them all with one copy.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -90,6 +90,16 @@ class StridedSliceDescriptor(Rearrangement):
 
     def view(self, x: Array) -> Array:
         return x[tuple(map(slice, self.begin, self.end, self.stride)) or ...]
+
+    def as_long_as(self, other: "StridedSliceDescriptor", shape: Shape) -> "StridedSliceDescriptor":
+        """This slice of a tensor of `shape`, ending where it has as many elements as `other`."""
+        pairs = zip(self._ranges(shape), other._ranges(shape), strict=True)
+        ends = (own.start + own.step * len(wanted) for own, wanted in pairs)
+        return replace(self, end=tuple(end if end >= 0 else None for end in ends))
+
+    def _ranges(self, shape: Shape) -> list[range]:
+        bounds = zip(shape, self.begin, self.end, self.stride, strict=True)
+        return [range(size)[begin:end:stride] for size, begin, end, stride in bounds]
 
 
 @operator("StridedSlice", descriptor=StridedSliceDescriptor, traits=Trait.SLICES, **MOVE)

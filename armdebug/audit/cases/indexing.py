@@ -91,7 +91,7 @@ def _scatter(
     def oracle(indices: Array, updates: Array, x: Array) -> Any:
         return node(x, indices, -updates if function == "Sub" else updates)
 
-    updates = draw.tensor(shape, *(-1, 1) * draw.is_real)
+    updates = draw.tensor(shape, -1, 1) if draw.is_real else draw.tensor(shape)
     return Direct([indices, updates, x], oracle, function=function, **axis)
 
 

@@ -79,7 +79,7 @@ def any_type(draw: Draw) -> Recipe:
         *initial, w, r, b = (array[None] for array in others)
         node = onnx_node(kind, outputs=1 + len(states), **options)
         result, *last = node(x, w, r, np.hstack([b, 0 * b]), None, *initial)
-        scratch = [np.zeros(0)] * (draw.case.operator == "Lstm")
+        scratch = [np.zeros(0)] if draw.case.operator == "Lstm" else []
         return [*scratch, *(state[0] for state in last), result[:, 0]]
 
     inputs = [draw.tensor((steps, batch, depth), -1, 1), *states, *weights, bias]

@@ -21,9 +21,9 @@ DOUBLE_ROUNDING = 0.2501
 #: In steps. A kernel that works from tables or in stages can land on the next step, but not on the
 #: second. The Compute Library's tests allow one step too.
 NEXT_STEP = 0.999
-#: The share of a result that is lost if the multiplier has 16 bits, as in LiteRT's 16x8 kernels.
+#: The share of a result that is lost if the multiplier has 16 bits, as in 16x8 kernels.
 SHORT_MULTIPLIER = 2.0**-15
-#: In 16-bit steps: half of what one entry covers in LiteRT's tables of 512 entries.
+#: In 16-bit steps: half of what one entry covers in a kernel's table of 512 entries.
 _TABLE_STEPS = 64
 #: In 16-bit steps: one 8-bit step, as a recurrent cell is made from 8-bit inputs.
 _CELL_STEPS = 256

@@ -36,7 +36,7 @@ class Operation:
     activation: ActivationDescriptor | None
     #: The float type that the device computed in.
     precision: DataType = DataType.FLOAT32
-    #: Whether the device quantized the layer's float input on the fly, as LiteRT may.
+    #: Whether the device quantized the layer's float input on the fly.
     is_hybrid: bool = False
     #: Where this runtime's correct kernel is coarser than ours: how many steps off it may be,
     #: all one way too. Or what it may add to a float's tolerance, as a share and as an amount.

@@ -7,6 +7,7 @@ from typing import Any
 
 from armdebug.accuracy.results import LayerAccuracy
 from armdebug.reports.accuracy.quantizers import nodes_to_exclude, recipe
+from armdebug.reports.accuracy.quantizers import to_keep_in_float as to_keep_in_float
 from armdebug.reports.accuracy.report import AccuracyReport, HarmfulLayer
 from armdebug.reports.csv import csv_text
 
@@ -78,13 +79,6 @@ def to_csv(report: AccuracyReport) -> str:
             ]
             for layer in report.layers
         ),
-    )
-
-
-def to_keep_in_float(report: AccuracyReport) -> str:
-    """For ONNX Runtime, the list of nodes to exclude. For `ai-edge-quantizer`, a recipe."""
-    return json.dumps(
-        nodes_to_exclude(report) if report.format == "onnx" else recipe(report), indent=1
     )
 
 

@@ -1,5 +1,6 @@
 """The layers to keep in float, as `ai-edge-quantizer` and ONNX Runtime take them."""
 
+import json
 import re
 from typing import Any
 
@@ -41,3 +42,10 @@ def _for_every_operator(scheme: Scheme) -> dict[str, Any]:
 
 def _integers(bits: int, is_symmetric: bool, granularity: str) -> dict[str, Any]:
     return {"num_bits": bits, "symmetric": is_symmetric, "granularity": granularity, "dtype": "INT"}
+
+
+def to_keep_in_float(report: AccuracyReport) -> str:
+    """For ONNX Runtime, the list of nodes to exclude. For `ai-edge-quantizer`, a recipe."""
+    return json.dumps(
+        nodes_to_exclude(report) if report.format == "onnx" else recipe(report), indent=1
+    )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from armdebug.accuracy.results import LayerAccuracy
-from armdebug.reports.accuracy.files import to_keep_in_float
+from armdebug.reports.accuracy.quantizers import to_keep_in_float
 from armdebug.reports.accuracy.report import AccuracyReport
 from armdebug.reports.html.packing import number, pack
 from armdebug.reports.html.shell import load_template

@@ -69,7 +69,9 @@ class Rows:
     def _interest(self, row: LayerReport) -> tuple[int, ...]:
         """The first row's inference, then the faults of the others, then those others in turn."""
         is_fault = row.status is Status.DIFFERENT
-        stage = (row.inference != self.first.inference) * (2 - is_fault)
+        stage = 1 if is_fault else 2
+        if row.inference == self.first.inference:
+            stage = 0
         return row is not self.first, stage, row.inference, STATUSES.index(row.status)
 
     def _row(self, row: LayerReport) -> dict[str, object]:
@@ -180,7 +182,9 @@ def _quantization(quantization: Quantization) -> str:
     if quantization.axis is None:
         return str(quantization)
     scales = ", ".join(f"{scale:g}" for scale in quantization.scales[:_MOST_SCALES])
-    return f"{quantization}: {scales}" + ", ..." * (len(quantization.scales) > _MOST_SCALES)
+    if len(quantization.scales) > _MOST_SCALES:
+        scales += ", ..."
+    return f"{quantization}: {scales}"
 
 
 def _parameters(layer: Layer) -> dict[str, object]:

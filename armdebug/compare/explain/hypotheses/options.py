@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from armdebug.compare.explain.causes import Activation, Cause, Option
-from armdebug.compare.explain.hypotheses.variations import refitted, resliced, variations
+from armdebug.compare.explain.hypotheses.variations import refitted, variations
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from workloads.errors import Error
 from workloads.ops import OPERATORS, Kind, Trait
@@ -92,5 +92,5 @@ def _same_shaped(suspect: Suspect, option: str, changed: Any) -> list[Any]:
                 refitted(changed, right, tuple(size), right.layout.dimensions(shapes[0])[1])
             )
         if suspect.has(Trait.SLICES) and option in ("begin", "stride"):
-            return [resliced(changed, right, shapes[0])]
+            return [changed.as_long_as(right, shapes[0])]
     return []

@@ -9,7 +9,6 @@ from typing import Any
 
 from armdebug.compare.explain.causes import Cause, Mask, Option, ZeroPoint
 from workloads.errors import Error
-from workloads.ops.rearrangement import StridedSliceDescriptor
 from workloads.ops.window import Window
 from workloads.tensor import Shape
 
@@ -67,19 +66,6 @@ def refitted(changed: Window, right: Window, kernel: Shape, space: Shape) -> Ite
     for starts in dict.fromkeys(map(tuple, befores)):
         padding = [(a, max(0, total - a)) for a, total in zip(starts, totals, strict=True)]
         yield replace(changed, padding=tuple(padding))
-
-
-def resliced(
-    changed: StridedSliceDescriptor, right: StridedSliceDescriptor, shape: Shape
-) -> StridedSliceDescriptor:
-    """A changed slice, ending where it has given as many elements."""
-
-    def ranges(d: StridedSliceDescriptor) -> Iterator[range]:
-        bounds = zip(shape, d.begin, d.end, d.stride, strict=True)
-        return (range(size)[begin:end:stride] for size, begin, end, stride in bounds)
-
-    ends = (a.start + a.step * len(b) for a, b in zip(ranges(changed), ranges(right), strict=True))
-    return replace(changed, end=tuple(end if end >= 0 else None for end in ends))
 
 
 def _neutral(right: Any, field: Field[Any]) -> Any:
