@@ -45,16 +45,16 @@ def is_in(name, package):
     return f"{name}.".startswith(f"{package}.")
 
 
-def imports(node, with_typing=True):
-    """The modules that a syntax tree imports, in its functions too."""
+def imports(node):
+    """The modules that a syntax tree imports, in its functions and for its types too."""
     if isinstance(node, ast.Import):
         yield from (alias.name for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         names = (f"{node.module}.{alias.name}" for alias in node.names)
         yield from (name if name in MODULES else node.module for name in names)
-    elif with_typing or not (isinstance(node, ast.If) and "TYPE_CHECKING" in ast.dump(node.test)):
+    else:
         for child in ast.iter_child_nodes(node):
-            yield from imports(child, with_typing)
+            yield from imports(child)
 
 
 def test_every_package_has_its_place():
@@ -76,7 +76,7 @@ def test_workloads_know_nothing_of_armdebug():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = {name: set(imports(tree, with_typing=False)) for name, tree in MODULES.items()}
+    graph = {name: set(imports(tree)) for name, tree in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) >= len(MODULES)
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from armdebug.compare.report import LayerReport, Metrics, Status
+from armdebug.reports.description import Description
 from armdebug.reports.notices import printable
-from armdebug.reports.report import Report
 from armdebug.reports.severity import title
 from armdebug.reports.terminal import WIDTH, fit, labelled, style, table, wrap
 
@@ -13,11 +13,11 @@ _MOST_ROWS = 12  # so that the verdict stays on the screen
 _LONGEST_NOTE = 320
 
 
-def print_comparison(report: Report, everything: bool = False) -> None:
+def print_comparison(report: Description, everything: bool = False) -> None:
     print("\n".join(comparison_lines(report, everything)))
 
 
-def comparison_lines(report: Report, everything: bool = False) -> list[str]:
+def comparison_lines(report: Description, everything: bool = False) -> list[str]:
     """With `everything`, each tensor gets a row, and those that differ all their metrics."""
     entries = [
         *report.summary,
@@ -46,7 +46,7 @@ def _abridged(entry: tuple[str, str]) -> tuple[str, str]:
     return entry
 
 
-def _headline(report: Report) -> str:
+def _headline(report: Description) -> str:
     """The first line holds the verdict and the count, however long the names are."""
     if len(report.headline) <= WIDTH:
         return wrap(report.headline)
@@ -58,7 +58,7 @@ def _differs(row: LayerReport) -> bool:
     return row.status not in (Status.IDENTICAL, Status.MISSING, Status.FUSED)
 
 
-def _most_telling(report: Report) -> list[LayerReport]:
+def _most_telling(report: Description) -> list[LayerReport]:
     """The rows that differ. Of too many: the faults, then those from the culprit on."""
     rows = list(filter(_differs, report.layers))
     culprit = report.culprit and report.culprit.row
@@ -77,7 +77,7 @@ def _name(row: LayerReport) -> str:
     return " ".join(parts)
 
 
-def _table(rows: list[LayerReport], report: Report) -> list[str]:
+def _table(rows: list[LayerReport], report: Description) -> list[str]:
     """Errors are in steps for quantized tensors, as a device's numbers are."""
     if report.has_model:
         header = ["layer", "status", "own", "allowed", "total", "total SQNR"]
@@ -119,7 +119,7 @@ def _size(error: float | None, row: LayerReport) -> str:
     return f"{error:.3g}"
 
 
-def _details(row: LayerReport, report: Report) -> str:
+def _details(row: LayerReport, report: Description) -> str:
     parts = [printable(row.note)] if row.note else []
     measured = {"own": row.metrics if report.command == "check" else None, "total": row.total}
     parts += [f"{kind}: {_facts(m)}" for kind, m in measured.items() if m and m.mismatches]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from armdebug.compare.report import LayerReport, Metrics
-from armdebug.reports.report import Report
+from armdebug.reports.description import Description
 from armdebug.reports.terminal import fit
 
 #: Excel's cells hold 32,767 characters.
@@ -22,7 +22,7 @@ _TOTALS = ("mismatches", "steps", "sqnr", "cosine")
 _COLUMNS = ("name", "slot", "inference", "status", "operator", "dtype", "shape")
 
 
-def to_csv(report: Report) -> str:
+def to_csv(report: Description) -> str:
     """One row for each tensor, in order of execution."""
     totals = [f"total_{name}" for name in _TOTALS]
     header = [*_COLUMNS, *_ERRORS, *_METRICS, "dumped_as", "note", *totals]

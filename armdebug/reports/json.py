@@ -7,8 +7,8 @@ from enum import Enum
 
 from armdebug.compare.findings import OtherInput
 from armdebug.compare.report import LayerReport, Metrics, Output
+from armdebug.reports.description import Description
 from armdebug.reports.findings import sentence
-from armdebug.reports.report import Report
 
 _CULPRIT = (
     "name",
@@ -27,7 +27,7 @@ _ERRORS = ("own_error", "total_error", "tolerance")
 _METRICS = tuple(field.name for field in fields(Metrics))
 
 
-def to_json(report: Report) -> str:
+def to_json(report: Description) -> str:
     content = {
         "verdict": report.verdict,
         "headline": report.headline,

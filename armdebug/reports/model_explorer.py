@@ -5,7 +5,7 @@ import logging
 
 from armdebug.compare.report import LayerReport, Status
 from armdebug.graph.network import Network, Node
-from armdebug.reports.report import Report
+from armdebug.reports.description import Description
 from armdebug.reports.severity import severity
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ _RIGHT = {"bgColor": "#dcefe2", "textColor": "#000000"}
 _WRONG = {"bgColor": "#b3261e", "textColor": "#ffffff"}
 
 
-def to_model_explorer(report: Report) -> str:
+def to_model_explorer(report: Description) -> str:
     """Each output tensor's error over its tolerance, in the inference where that is worst."""
     if report.network is None:
         log.warning("Model Explorer needs the tensors' names, which come from the model: add -m")

@@ -13,8 +13,8 @@ from armdebug.formats.format import format_named
 from armdebug.graph.network import Slot
 from armdebug.probe.check import check_target
 from armdebug.probe.notes import RanOn
+from armdebug.reports.description import Culprit, Description
 from armdebug.reports.notices import printable
-from armdebug.reports.report import Culprit, Report
 from armdebug.runtimes.command import as_text
 from armdebug.runtimes.jobs import Job
 from armdebug.runtimes.runner import is_runtime, runner_of
@@ -65,7 +65,7 @@ def require_free(folder: Path) -> None:
 
 
 def write_repro(
-    report: Report, folder: str | PathLike[str], target: Target | None = None
+    report: Description, folder: str | PathLike[str], target: Target | None = None
 ) -> bool | None:
     """Write the model, its inputs, the expected and the actual output, and a README.
 
@@ -103,7 +103,7 @@ def write_repro(
     return is_confirmed
 
 
-def _dumped(slot: Slot, evidence: Evidence, report: Report, culprit: Culprit) -> Array:
+def _dumped(slot: Slot, evidence: Evidence, report: Description, culprit: Culprit) -> Array:
     """An input's values. The operator may begin before the layer that is at fault."""
     if slot in evidence.inputs:
         return evidence.inputs[slot]

@@ -6,7 +6,8 @@ import armdebug
 from armdebug.compare.explain.where import WrongValues
 from armdebug.compare.metrics import measure
 from armdebug.compare.report import LayerReport, Status, Verdict
-from armdebug.reports.report import Culprit, Report
+from armdebug.reports.description import Culprit
+from armdebug.reports.report import Report
 
 AWKWARD_NAMES = [
     "$$\\frac{a}{b} @x{safe} $y$$",

@@ -44,7 +44,7 @@ def _integers(bits: int, is_symmetric: bool, granularity: str) -> dict[str, Any]
     return {"num_bits": bits, "symmetric": is_symmetric, "granularity": granularity, "dtype": "INT"}
 
 
-def to_keep_in_float(report: AccuracyReport) -> str:
+def to_keep_in_float(report: Accuracy) -> str:
     """For ONNX Runtime, the list of nodes to exclude. For `ai-edge-quantizer`, a recipe."""
     return json.dumps(
         nodes_to_exclude(report) if report.format == "onnx" else recipe(report), indent=1

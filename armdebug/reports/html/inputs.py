@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armdebug.compare.findings import OtherInput
-from armdebug.reports.report import Report
+from armdebug.reports.description import Description
 from workloads.tensor import Array
 
 _MOST_INPUTS, _LONGEST_SIDE, _SHORTEST_SIDE = 2, 256, 4
@@ -22,7 +22,7 @@ class InputPicture(NamedTuple):
     most: float
 
 
-def input_pictures(report: Report) -> list[InputPicture]:
+def input_pictures(report: Description) -> list[InputPicture]:
     """Both of a pair go from black to white over the expected values, so that a scale shows."""
     noted = {(x.name, x.inference) for x in report.findings if isinstance(x, OtherInput)}
     rows = [row for row in report.layers if (row.name, row.inference) in noted and row.metrics]

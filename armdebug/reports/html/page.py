@@ -4,12 +4,12 @@ import html
 from collections.abc import Sequence
 
 from armdebug.compare.report import LayerReport, Status
+from armdebug.reports.description import Description
 from armdebug.reports.html.inputs import input_pictures
 from armdebug.reports.html.packing import pack
 from armdebug.reports.html.pictures import Pictures
 from armdebug.reports.html.rows import Rows
 from armdebug.reports.html.shell import load_template
-from armdebug.reports.report import Report
 from armdebug.reports.severity import severity
 
 MAX_BYTES = 4_900_000
@@ -24,7 +24,7 @@ _MOST_ELEMENTS = 20_000_000
 _FIRST_DETAIL, _USUAL_DETAIL = [(128**2, 4), *[(128**2, 1)] * 3], (56**2, 1)
 
 
-def to_html(report: Report) -> str:
+def to_html(report: Description) -> str:
     """The page, of under 5 MB whatever the report holds."""
     rows, count = Rows(report), MAX_ROWS
     while len(table := pack(rows.most_telling(count))) > _ROW_BYTES:
@@ -43,7 +43,7 @@ def to_html(report: Report) -> str:
     return template.render(context, pictures=_pictures(rows, kept, room))
 
 
-def to_frame(report: Report) -> str:
+def to_frame(report: Description) -> str:
     """The page in a frame of its own, so that its styles and scripts leave a notebook alone."""
     style = "width: 100%; height: 900px; border: 0"
     page = html.escape(to_html(report))

@@ -8,8 +8,8 @@ from armdebug.compare.explain.explanation import layout_near
 from armdebug.compare.metrics import index_of
 from armdebug.compare.replay.precision import alike, step_of
 from armdebug.compare.report import LayerReport
+from armdebug.reports.description import Description
 from armdebug.reports.html.packing import number, pack_floats
-from armdebug.reports.report import Report
 from armdebug.reports.words import spelled
 from workloads.ops.window import DataLayout
 from workloads.tensor import Array, Shape
@@ -19,7 +19,7 @@ _LEAST = np.finfo(np.float32).smallest_subnormal
 
 
 class Pictures:
-    def __init__(self, row: LayerReport, report: Report):
+    def __init__(self, row: LayerReport, report: Description):
         assert row.read_expected and row.read_actual
         self._info, shape = row.info, row.shape or (1,)
         self._is_scalar, self._tolerance = not row.shape, row.tolerance or 0.0

@@ -8,8 +8,8 @@ from dataclasses import fields
 from armdebug.compare.explain.where import WrongShape
 from armdebug.compare.report import LayerReport, Metrics, Status
 from armdebug.graph.network import Layer
+from armdebug.reports.description import Culprit, Description
 from armdebug.reports.html.packing import number
-from armdebug.reports.report import Culprit, Report
 from armdebug.reports.severity import STATUSES, severity, title
 from armdebug.reports.terminal import fit
 from workloads.tensor import Quantization
@@ -20,7 +20,7 @@ _LONGEST, _MOST_INPUTS, _MOST_SCALES = 300, 64, 8
 class Rows:
     """A report's rows. The id of each is its place in the report."""
 
-    def __init__(self, report: Report):
+    def __init__(self, report: Description):
         self.report = report
         self.ids = {row: id for id, row in enumerate(report.layers)}
         #: The row that the page opens on.
