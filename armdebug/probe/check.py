@@ -62,7 +62,9 @@ class _Probe:
             self._notes.append(notes.Untappable(lacking))
         assumed = dict.fromkeys(x for batch in batches for x in batch.result.assumptions)
         self._notes += (Assumed(plain.dump.path, assumption) for assumption in assumed)
-        ran = notes.RanOn(self._bench.target, plain.version, plain.fell_back)
+        ran = notes.RanOn(
+            self._bench.target, plain.version, plain.fell_back or batches[0].result.fell_back
+        )
         return replace(comparison, findings=[*self._notes, *comparison.findings, ran])
 
     @cached_property
@@ -94,9 +96,15 @@ class _Probe:
         for untapped in filter(None, dict.fromkeys([own, sources, tuple(around)])):
             taps = [slot for slot in job.taps if slot not in untapped]
             look = self._bench.look(taps, [slot for slot in taps if slot in job.copied])
-            if len(look.faulty) < len(faulty) and (not look.faulty or self._is_faithful(look)):
+            if len(look.faulty) < len(faulty) and self._is_better(look):
                 self._look = look
                 return
+
+    def _is_better(self, look: Look) -> bool:
+        """Fewer taps leave a gap, in which a real fault must not get lost."""
+        if look.comparison.verdict is Verdict.INCONCLUSIVE:
+            return not drifts_alike(self._look.comparison, look.comparison)
+        return look.comparison.passed or self._is_faithful(look)
 
     def _is_cleared(self, slot: Slot | None) -> bool:
         suspects = {name for fault in self._look.comparison.faults for name in fault.span}

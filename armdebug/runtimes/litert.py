@@ -137,6 +137,8 @@ def compile_model(session: Session, options: Any) -> Infer:
 
     def infer(arrays: list[Array]) -> list[Array]:
         for position, buffer in enumerate(sources):
+            if list(arrays[position].shape) != list(session.inputs[position]["shape"]):
+                raise ValueError("a compiled model takes inputs of one shape only")
             buffer.write(arrays[position])
         model.run_by_index(0, sources, results)
         return [

@@ -34,7 +34,8 @@ step() {
         trap 'kill $!; exit' TERM
         sleep "$seconds" &
         wait
-        : >"$folder/hung"
+        [ -d "$folder" ] && [ ! -e "$folder/status" ] || exit
+        true >"$folder/hung"
         kill_step
     ) </dev/null >/dev/null 2>&1 3<&- &
     watchdog=$!

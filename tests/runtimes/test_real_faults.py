@@ -49,7 +49,8 @@ def test_what_taps_alone_do_to_the_gpu_accelerator_is_no_fault(gpu, tmp_path, mi
 
 def test_the_gpu_accelerators_quantized_taps_are_what_their_readers_got(gpu, tmp_path):
     """Taps that are not copied differ at a few near ties, so this takes a large image."""
-    net = models.Net("int8", size=256)
+    net = models.Net("int8", size=384)
+    net.q = 0.0171, -37
     assert not faults(net.save(tmp_path, net.conv(net.conv(net.x, 1), 1)), "litert-gpu")
 
 

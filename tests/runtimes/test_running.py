@@ -44,6 +44,13 @@ def test_run_dumps_arm_nns_tensors_for_check(board, cli, small):
     assert cli("check").status == 0
 
 
+@pytest.mark.parametrize("runtime", ["tflite-micro", "xnnpack"])
+def test_a_model_goes_to_a_target_with_the_shapes_asked_for(runtime, small):
+    x = np.random.default_rng(0).normal(size=(1, 5, 6, 8)).astype("f")
+    report = armdebug.check(small[0], inputs=x, shapes=[x.shape], runtime=runtime)
+    assert (report.passed, report.layers[-1].shape) == (True, x.shape)
+
+
 def quantized_onnx(folder):
     """Six convolutions, each between a Dequantize and a Quantize, which ONNX Runtime fuses."""
     rng, nodes = np.random.default_rng(0), []

@@ -28,8 +28,13 @@ def instrument(network: Network, taps: Sequence[Slot], copied: Collection[Slot] 
     assert network.model
     path, subgraph = network.model.path, network.model.subgraph
     content = path.read_bytes()
-    if schema.Model.GetRootAs(content).ExternalBuffersLength():  # a target gets one file
-        content = repacked(TfLiteFile(content, subgraph, path))
+    model = schema.Model.GetRootAs(content)
+    is_resized = _is_resized(model.Subgraphs(subgraph), network)
+    if is_resized or model.ExternalBuffersLength():  # a target gets one file
+        file = TfLiteFile(content, subgraph, path)
+        if is_resized:
+            _set_shapes(file, network)
+        content = repacked(file)
     if not taps:
         return content
     if len(content) >= _MOST_BYTES:
@@ -52,6 +57,20 @@ def without_signatures(content: bytes) -> bytes:
         changed, model, _MODEL_SIGNATURES, lambda b: b.CreateNumpyVector(np.empty(0, "<i4"))
     )
     return bytes(changed)
+
+
+def _is_resized(graph: Any, network: Network) -> bool:
+    inputs = network.inputs.values()
+    declared = ((graph.Tensors(slot.tensor[0]), slot) for slot in inputs if slot.tensor)
+    return any(t.ShapeLength() and integers(t.ShapeAsNumpy()) != s.info.shape for t, s in declared)
+
+
+def _set_shapes(file: TfLiteFile, network: Network) -> None:
+    """Not every runtime can be told to resize a model's inputs, so the file gets their shapes."""
+    for layer in network.layers:
+        for slot in layer.outputs:
+            if slot.tensor and not layer.is_constant:
+                file.tensor(slot.tensor[0]).shape = list(slot.info.shape)
 
 
 def _with_outputs(content: bytes, subgraph: int, tensors: list[int]) -> bytes:

@@ -129,7 +129,11 @@ def _read(trip: Trip, step: Step, job: Job) -> Outcome:
             dump = dump_of(job, trip.target, values, exact=False)
     except Error as error:  # ExecuteNetwork exits with 0 after some errors
         return Failed(Failure.REFUSED, words or str(error))
-    return Finished(job, values, dump, bool(_search(step, _FALLBACK)), _version(step))
+    # A backend that was not built in is passed over in silence.
+    is_all_cpuref = dump.provenance is None and not dump.is_accelerated
+    wants_cpuref = trip.target.backends[:1] == ("CpuRef",)
+    fell_back = bool(_search(step, _FALLBACK)) or (is_all_cpuref and not wants_cpuref)
+    return Finished(job, values, dump, fell_back, _version(step))
 
 
 def _outputs(step: Step, job: Job) -> Values:
