@@ -43,7 +43,7 @@ _LEVELS = ("debug", "info", "warning", "error")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "armdebug run -m MODEL [-T RUNTIME] [-c BACKENDS] [-d DATA] [-p | -F] [options]"
+    parser.usage = "armdebug run -m MODEL [-d DATA] [TARGET] [-p | -F] [options]"
     _add_running(parser.add_argument_group("what to run"))
     add_target_arguments(parser, runtimes=f"{RUNTIMES} (default: our CpuRef and GpuAcc)")
     _add_dumping(parser.add_argument_group("dumping every tensor"))
