@@ -26,7 +26,12 @@ _IMPORT = re.compile(rb"^(?:from|import) ([\w.]+)", re.MULTILINE)
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(
-        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+        function,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        no_rewrites=True,
+        **options,
     )
     dispatcher._cache = _LoopCache(function)
     return dispatcher

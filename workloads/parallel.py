@@ -23,6 +23,13 @@ def compiled(function: Function) -> Function:
     return cast(Function, jit(function))
 
 
+def compiled_helper(function: Function) -> Function:
+    """As `compiled`, for a function that only compiled code calls. It compiles sooner."""
+    from workloads.jit import jit
+
+    return cast(Function, jit(function, no_cpython_wrapper=True))
+
+
 def compiled_loosely(function: Function) -> Function:
     """As `compiled`, but sums may be made in any order. It is for statistics, never for results."""
     from workloads.jit import jit

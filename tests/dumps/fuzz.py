@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import armdebug
+from armdebug.dumps.text import parsing
 from armdebug.dumps.write.conversion import Conversion
 from tests.dumps.samples import dumped, line, random_values, record, saved
 from workloads import DataType, Quantization
@@ -73,6 +74,7 @@ def main(rounds, seed=0):
         saved(folder, "out, Float32 : 1 0.5 -2e+06 ", "out.txt")
         files = sorted(path for path in folder.rglob("*") if path.is_file())
         for _ in range(rounds):
+            parsing.plain_bytes_left = rng.choice([0, 1 << 60])  # either scanner
             check_tokens(rng, folder)
             path = rng.choice(files)
             whole = path.read_bytes()

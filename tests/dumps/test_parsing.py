@@ -10,9 +10,15 @@ import numpy as np
 import pytest
 
 import armdebug
+from armdebug.dumps.text import parsing
 from tests.dumps.samples import c_text, c_value, line, random_values, saved
 from tests.support import ROOT
 from workloads import DataType
+
+
+@pytest.fixture(autouse=True, params=[0, 1 << 60], ids=["fast", "plain"])
+def scanner(request, monkeypatch):
+    monkeypatch.setattr(parsing, "plain_bytes_left", request.param)
 
 
 def read(folder, *tokens):

@@ -10,14 +10,20 @@ from workloads.parallel import compiled, spread
 from workloads.tensor import Array, DataType, Quantization, TensorInfo
 
 BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+_FEW = 1 << 14  # values: NumPy decodes these about as fast, with nothing to compile
 
 
 def decode(stored: Array, info: TensorInfo) -> Array:
     """Real values as float32. Plain integers and booleans stay as they are."""
     if info.quantization is None:
         return stored.astype(np.float32, copy=False) if info.dtype.is_float else stored
+    runs = run, scales, offsets = _runs(stored.shape, info.quantization)
+    if stored.size <= _FEW:
+        by_channel = stored.astype(np.float32, order="C").reshape(-1, len(scales), run)
+        by_channel -= offsets[:, None]
+        by_channel *= scales[:, None]
+        return by_channel.reshape(stored.shape)
     real = np.empty(stored.shape, np.float32)
-    runs = _runs(stored.shape, info.quantization)
     spread(_dequantize, real.size, readonly(stored).ravel(), real.ravel(), *runs)
     return real
 
@@ -59,7 +65,7 @@ def _runs(shape: tuple[int, ...], quantization: Quantization) -> tuple[int, Arra
     """How many neighbouring elements share a scale, and the scales and offsets in turn."""
     axis = -1 if quantization.axis is None else quantization.axis
     scales, offsets = quantization.arrays(len(shape))
-    return max(math.prod(shape[axis + 1 :]), 1), scales.ravel(), offsets.ravel()
+    return max(math.prod(shape[axis + 1 :]), 1), scales.ravel(), offsets.ravel().astype(np.float32)
 
 
 @cache
@@ -76,7 +82,7 @@ def _dequantize(
     while start < stop:
         end, channel = min(stop, (start // run + 1) * run), start // run % len(scales)
         source, target = stored[start:end], real[start:end]
-        scale, offset = scales[channel], np.float32(offsets[channel])
+        scale, offset = scales[channel], offsets[channel]
         for i in range(len(source)):
             target[i] = (np.float32(source[i]) - offset) * scale
         start = end
@@ -97,7 +103,7 @@ def _quantize(
     while start < stop:
         end, channel = min(stop, (start // run + 1) * run), start // run % len(scales)
         source, target = real[start:end], stored[start:end]
-        scale, offset = scales[channel], np.float32(offsets[channel])
+        scale, offset = scales[channel], offsets[channel]
         for i in range(len(source)):
             steps = source[i] / scale
             steps = steps if steps == steps else np.float32(0)

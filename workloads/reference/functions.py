@@ -16,8 +16,6 @@ from workloads.parallel import compiled, spread
 from workloads.reference.coding import readonly
 from workloads.tensor import Array, Shape
 
-_CLAMP, _LEAKY, _HARD_SWISH, _SHRINK, _SIGN = range(5)
-
 
 def libm(name: str, *operands: Array) -> Array:
     """The C library's float function `name`, such as "expf" or "powf", of each element."""
@@ -39,18 +37,18 @@ def choose(condition: Array, if_true: Array, if_false: Array) -> Array:
 
 def clamp(x: Array, low: float, high: float = np.inf) -> Array:
     """`min(high, max(low, x))` as in C++, where NaN gives `low`."""
-    return _piecewise(_CLAMP, x, high, low)
+    return _piecewise(_clamp, x, high, low)
 
 
 def sign(x: Array) -> Array:
     """`np.sign`, which for floats branches at each element."""
-    return _piecewise(_SIGN, x, 1, 0) if x.dtype.kind == "f" else np.sign(x)
+    return _piecewise(_sign, x, 1, 0) if x.dtype.kind == "f" else np.sign(x)
 
 
-def _piecewise(form: int, x: Array, a: float, b: float) -> Array:
+def _piecewise(loop: Callable[..., None], x: Array, a: float, b: float) -> Array:
     result = np.empty(np.shape(x), np.float32)
     arrays = readonly(x).ravel(), result.ravel()
-    spread(_apply_piecewise, result.size, form, *arrays, np.float32(a), np.float32(b))
+    spread(loop, result.size, *arrays, np.float32(a), np.float32(b))
     return result
 
 
@@ -80,12 +78,12 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.RELU: lambda x, a, b: clamp(x, 0),
     ActivationFunction.BOUNDED_RELU: lambda x, a, b: clamp(x, b, a),
     ActivationFunction.SOFT_RELU: lambda x, a, b: _soft_relu(x),
-    ActivationFunction.LEAKY_RELU: lambda x, a, b: _piecewise(_LEAKY, x, a, b),
+    ActivationFunction.LEAKY_RELU: lambda x, a, b: _piecewise(_leaky, x, a, b),
     ActivationFunction.ABS: lambda x, a, b: np.abs(x),
     ActivationFunction.SQRT: lambda x, a, b: np.sqrt(x),
     ActivationFunction.SQUARE: lambda x, a, b: x * x,
     ActivationFunction.ELU: lambda x, a, b: _elu(x, a, x),
-    ActivationFunction.HARD_SWISH: lambda x, a, b: _piecewise(_HARD_SWISH, x, 6, 0),
+    ActivationFunction.HARD_SWISH: lambda x, a, b: _piecewise(_hard_swish, x, 6, 0),
     ActivationFunction.GELU: lambda x, a, b: x * (0.5 * (1 + libm("erff", x / 2**0.5))),
     ActivationFunction.GELU_TANH: lambda x, a, b: _gelu_tanh(x),
     ActivationFunction.HARD_SIGMOID: lambda x, a, b: clamp(a * x + b, 0, 1),
@@ -95,7 +93,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.SWISH: lambda x, a, b: x / (1 + libm("expf", -a * x)),
     ActivationFunction.MISH: lambda x, a, b: x * libm("tanhf", _soft_relu(x)),
     ActivationFunction.THRESHOLDED_RELU: lambda x, a, b: choose(x > a, x, np.zeros_like(x)),
-    ActivationFunction.SHRINK: lambda x, a, b: _piecewise(_SHRINK, x, a, b),
+    ActivationFunction.SHRINK: lambda x, a, b: _piecewise(_shrink, x, a, b),
     ActivationFunction.CLIP: lambda x, a, b: np.clip(x, np.float32(b), np.float32(a)),
 }
 
@@ -136,25 +134,38 @@ def _choose(start: int, stop: int, flags: Array, a: Array, b: Array, result: Arr
 
 
 @compiled
-def _apply_piecewise(
-    start: int, stop: int, form: int, x: Array, result: Array, a: float, b: float
-) -> None:
+def _clamp(start: int, stop: int, x: Array, result: Array, a: float, b: float) -> None:
     source, target = x[start:stop], result[start:stop]
-    if form == _CLAMP:
-        for i in range(len(source)):
-            value = source[i] if b < source[i] else b
-            target[i] = value if value < a else a
-    elif form == _LEAKY:
-        for i in range(len(source)):
-            target[i] = source[i] if source[i] > 0 else source[i] * a
-    elif form == _SHRINK:
-        for i in range(len(source)):
-            value = source[i]
-            target[i] = value - b if value > a else value + b if value < -a else np.float32(0)
-    elif form == _SIGN:
-        for i in range(len(source)):
-            value = source[i]
-            target[i] = a if value > b else -a if value < b else abs(value)
-    else:
-        for i in range(len(source)):
-            target[i] = source[i] * min(a, max(b, source[i] + np.float32(3))) / a
+    for i in range(len(source)):
+        value = source[i] if b < source[i] else b
+        target[i] = value if value < a else a
+
+
+@compiled
+def _leaky(start: int, stop: int, x: Array, result: Array, a: float, b: float) -> None:
+    source, target = x[start:stop], result[start:stop]
+    for i in range(len(source)):
+        target[i] = source[i] if source[i] > 0 else source[i] * a
+
+
+@compiled
+def _shrink(start: int, stop: int, x: Array, result: Array, a: float, b: float) -> None:
+    source, target = x[start:stop], result[start:stop]
+    for i in range(len(source)):
+        value = source[i]
+        target[i] = value - b if value > a else value + b if value < -a else np.float32(0)
+
+
+@compiled
+def _sign(start: int, stop: int, x: Array, result: Array, a: float, b: float) -> None:
+    source, target = x[start:stop], result[start:stop]
+    for i in range(len(source)):
+        value = source[i]
+        target[i] = a if value > b else -a if value < b else abs(value)
+
+
+@compiled
+def _hard_swish(start: int, stop: int, x: Array, result: Array, a: float, b: float) -> None:
+    source, target = x[start:stop], result[start:stop]
+    for i in range(len(source)):
+        target[i] = source[i] * min(a, max(b, source[i] + np.float32(3))) / a

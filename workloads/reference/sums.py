@@ -25,6 +25,7 @@ from workloads.tensor import Array
 
 _TILE = 6  # rows at a time: their sums fill twelve of AVX2's sixteen registers
 _BLOCK = 16 * _TILE  # rows that stay in cache while each panel of weights passes
+_FEW = 4096  # terms: NumPy's running sum adds these in order as fast, with nothing to compile
 _LOWEST = np.finfo(np.float32).min
 
 
@@ -99,7 +100,10 @@ def ordered_sum(x: Array, axes: tuple[int, ...]) -> Array:
         inner = int(np.prod(x.shape[last + 1 :]))
         sums = result.reshape(-1, inner)
         terms = readonly(gathered).reshape(len(sums), -1, inner)
-        spread(_ordered_sum, len(sums), terms, sums, cost=x.size // len(sums))
+        if x.size <= _FEW:
+            sums += np.add.accumulate(terms, axis=1)[:, -1]
+        else:
+            spread(_ordered_sum, len(sums), terms, sums, cost=x.size // len(sums))
     return result
 
 

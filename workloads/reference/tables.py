@@ -22,10 +22,14 @@ class Table:
         every_byte = np.arange(256, dtype=np.uint8).view(source.dtype.numpy)
         results = encode(function(decode(every_byte, source)), target)
         self._dtype = results.dtype
+        #: True of most ReLUs in quantized models, as the scale already sets their limits.
+        self._changes_nothing = self._dtype == every_byte.dtype and (results == every_byte).all()
         # As bits, so that one compiled loop serves each width.
         self._bits = readonly(results.view(f"u{results.itemsize}"))
 
     def __call__(self, stored: Array) -> Array:
+        if self._changes_nothing:
+            return stored
         result = np.empty(stored.size, self._bits.dtype)
         indices = readonly(stored).ravel().view(np.uint8)
         spread(_gather, stored.size, self._bits, indices, result, cost=2)

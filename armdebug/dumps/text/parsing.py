@@ -3,8 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 
@@ -41,11 +41,24 @@ class _Buffer(threading.local):
 _buffer = _Buffer()
 
 
-@cache
-def _scanner() -> Callable[[Array, int, int, Array], tuple[int, int]]:
-    from armdebug.dumps.text.scanner import scan  # Numba: opening a dump need not wait for it
+#: A process reads its first bytes with the plain scanner, so a small dump never waits for the fast
+#: one to be compiled. This many cost it about 20 ms more.
+plain_bytes_left = 6 << 20
 
-    return scan
+
+def _scan(text: Array, length: int, values: Array) -> tuple[int, int]:
+    global plain_bytes_left
+    plain_bytes_left -= length
+    scan = _scanners().scan if plain_bytes_left < 0 else _scanners().scan_plainly
+    result: tuple[int, int] = scan(text, _MARGIN, _MARGIN + length, values)
+    return result
+
+
+@cache
+def _scanners() -> ModuleType:
+    from armdebug.dumps.text import scanner  # Numba: opening a dump need not wait for it
+
+    return scanner
 
 
 def parse_values(descriptor: int, data: range, count: int | None = None) -> Array:
@@ -87,7 +100,7 @@ def _parse_share(
     for first in range(origin + start, origin + stop, _PIECE):
         length = min(_PIECE, origin + stop - first)
         _buffer.fill(descriptor, data, first, length)
-        found, bad = _scanner()(_buffer.array, _MARGIN, _MARGIN + length, values[count:])
+        found, bad = _scan(_buffer.array, length, values[count:])
         count += found
         if bad >= 0:
             shares[start] = _explain(bytes(_buffer.bytes[bad:]), count == len(values))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, int32, uint8, uint32, uint64
 
 from armdebug.dumps.text.words import between, load, trailing_zeros, word
-from workloads.parallel import compiled
+from workloads.parallel import compiled, compiled_helper
 from workloads.tensor import Array
 
 _STRIDE = 52  # of a block's 64 bytes, so that a usual number ends in the block where it starts
@@ -20,6 +20,8 @@ _ONES, _ZEROS = 0x01010101, word("0000")
 _ZERO_POINT, _MINUS_ZERO_POINT = word("0.00"), word("-0.0")
 _NAN, _INF, _INFINITY, _LOWER_CASE = word("nan"), word("inf"), word("infinity"), word(" " * 8)
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(100)])
+_IS_DIGIT = np.isin(range(256), range(_ZERO, _NINE + 1))
+_IS_GAP = np.isin(range(256), [*range(_TAB, _SPACE + 1), _COMMA, _OPEN, _CLOSE])
 
 
 @compiled
@@ -55,6 +57,21 @@ def scan(text: Array, start: int, stop: int, values: Array) -> tuple[int, int]:
 
 
 @compiled
+def scan_plainly(text: Array, start: int, stop: int, values: Array) -> tuple[int, int]:
+    """As `scan`, but all byte by byte. It is slower, and takes a quarter of the time to compile."""
+    count = 0
+    for at in range(start, stop):
+        if _IS_GAP[text[at - 1]] and not _IS_GAP[text[at]]:
+            if count == len(values):
+                return count, at
+            values[count], is_number = _any_number(text, at)
+            if not is_number:
+                return count, at
+            count += 1
+    return count, -1
+
+
+@compiled_helper
 def _gaps_and_starts(text: Array, block: int, stop: int) -> tuple[int, int]:
     """Masks of a block's separators, and of the numbers that start in its stride, after byte 0."""
     gaps = between(text, block, _TAB, _SPACE) | between(text, block, _COMMA, _COMMA)
@@ -62,7 +79,7 @@ def _gaps_and_starts(text: Array, block: int, stop: int) -> tuple[int, int]:
     return gaps, ~gaps & gaps << 1 & (2 << min(_STRIDE, stop - 1 - block)) - 1
 
 
-@compiled
+@compiled_helper
 def _locate_small(text: Array, start: int, stop: int, heads: Array) -> int:
     """Note the first four bytes of each number. Gives -1 unless all are from -999 to 999."""
     count = 0
@@ -80,7 +97,7 @@ def _locate_small(text: Array, start: int, stop: int, heads: Array) -> int:
     return count
 
 
-@compiled
+@compiled_helper
 def _convert_small(heads: Array, values: Array) -> None:
     for index in range(len(values)):
         negative = uint8(heads[index]) == _MINUS
@@ -92,7 +109,7 @@ def _convert_small(heads: Array, values: Array) -> None:
         values[index] = -value if negative else value
 
 
-@compiled
+@compiled_helper
 def _locate(
     text: Array, start: int, stop: int, places: Array, heads: Array, lefts: Array, rights: Array
 ) -> int:
@@ -110,7 +127,7 @@ def _locate(
     return count
 
 
-@compiled
+@compiled_helper
 def _convert(places: Array, heads: Array, lefts: Array, rights: Array, values: Array) -> bool:
     """Convert decimals of up to seven digits. The rest become NaN; returns whether any did."""
     any_left = False
@@ -138,14 +155,14 @@ def _convert(places: Array, heads: Array, lefts: Array, rights: Array, values: A
     return any_left
 
 
-@compiled
+@compiled_helper
 def _last_bytes(count: int32) -> uint32:
     """A mask of that many of the last of four bytes."""
     half = uint32(4 * min(max(int32(4 - count), int32(0)), int32(4)))  # a shift of 32 is undefined
     return uint32(uint32(0xFFFFFFFF << half) << half)
 
 
-@compiled
+@compiled_helper
 def _four_digits(characters: uint32, count: int32) -> tuple[uint32, uint32, uint32]:
     """Read the last `count` of four characters: digits, and at most one point.
 
@@ -162,21 +179,21 @@ def _four_digits(characters: uint32, count: int32) -> tuple[uint32, uint32, uint
     return uint32(uint32(pairs * (100 << 16 | 1)) >> 16), point, wrong
 
 
-@compiled
+@compiled_helper
 def _any_number(text: Array, start: int) -> tuple[float, bool]:
     """A number in any form that C or JSON writers use, and whether it is one."""
     sign = -1.0 if text[start] == _MINUS else 1.0
     start += text[start] == _MINUS or text[start] == _PLUS
     letters = load(text, start) | _LOWER_CASE
     if letters == _INFINITY:
-        return np.copysign(np.inf, sign), _is_gap(text[start + 8])
+        return np.copysign(np.inf, sign), _IS_GAP[text[start + 8]]
     if letters & 0xFFFFFF in (_NAN, _INF):
         special = np.nan if letters & 0xFFFFFF == _NAN else np.inf
-        return np.copysign(special, sign), _is_gap(text[start + 3])
+        return np.copysign(special, sign), _IS_GAP[text[start + 3]]
     at, mantissa, decimals = start, 0.0, 0
     has_point = False
     while at < start + _LONGEST:
-        if _is_digit(text[at]):
+        if _IS_DIGIT[text[at]]:
             mantissa = mantissa * 10 + (text[at] - _ZERO)
             decimals += has_point
         elif text[at] == _POINT and not has_point:
@@ -188,21 +205,11 @@ def _any_number(text: Array, start: int) -> tuple[float, bool]:
     if text[at] | _SPACE == _E:
         direction = -1 if text[at + 1] == _MINUS else 1
         at = start = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
-        while _is_digit(text[at]) and at < start + 3:
+        while _IS_DIGIT[text[at]] and at < start + 3:
             exponent = exponent * 10 + direction * (text[at] - _ZERO)
             at += 1
         has_digits &= at > start
     exponent -= decimals
     power = _POWERS[min(abs(exponent), len(_POWERS) - 1)]
     value = mantissa / power if exponent < 0 else mantissa * power
-    return sign * value, has_digits and _is_gap(text[at])
-
-
-@compiled
-def _is_digit(character: np.uint8) -> bool:
-    return _ZERO <= int(character) <= _NINE
-
-
-@compiled
-def _is_gap(character: np.uint8) -> bool:
-    return _TAB <= int(character) <= _SPACE or character in (_COMMA, _OPEN, _CLOSE)
+    return sign * value, has_digits and _IS_GAP[text[at]]
