@@ -30,7 +30,6 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
         nogil=True,
         error_model="numpy",
         no_cfunc_wrapper=True,
-        no_rewrites=True,
         **options,
     )
     dispatcher._cache = _LoopCache(function)

@@ -73,8 +73,8 @@ def main(rounds, seed=0):
         saved(folder, gzip.compress((folder / "a.log").read_bytes()), "a.gz")
         saved(folder, "out, Float32 : 1 0.5 -2e+06 ", "out.txt")
         files = sorted(path for path in folder.rglob("*") if path.is_file())
-        for _ in range(rounds):
-            parsing.plain_bytes_left = rng.choice([0, 1 << 60])  # either scanner
+        for turn in range(rounds):
+            parsing.plain_bytes_left = 0 if turn % 2 else 1 << 60  # each scanner in turn
             check_tokens(rng, folder)
             path = rng.choice(files)
             whole = path.read_bytes()

@@ -101,6 +101,7 @@ def test_opening_parses_nothing_and_needs_no_compiler(tmp_path):
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.parametrize("scanner", [0], ids=["both"], indirect=True)  # the fuzzer takes turns
 def test_fuzzing_with_bounds_checks(tmp_path):
     environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.dumps.fuzz", "1500"]

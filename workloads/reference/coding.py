@@ -21,7 +21,8 @@ def decode(stored: Array, info: TensorInfo) -> Array:
     if stored.size <= _FEW:
         by_channel = stored.astype(np.float32, order="C").reshape(-1, len(scales), run)
         by_channel -= offsets[:, None]
-        by_channel *= scales[:, None]
+        with np.errstate(all="ignore"):
+            by_channel *= scales[:, None]
         return by_channel.reshape(stored.shape)
     real = np.empty(stored.shape, np.float32)
     spread(_dequantize, real.size, readonly(stored).ravel(), real.ravel(), *runs)

@@ -1,5 +1,6 @@
 """Convolutions. Each sum runs in Arm NN's order, and the bias comes last."""
 
+import math
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from workloads.ops.convolution import (
     Phase,
     TransposeConvolution2dDescriptor,
 )
-from workloads.ops.window import Window3d
+from workloads.ops.window import DataLayout, Window3d
 from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, channelwise, offsets, pack, products
 from workloads.reference.window import Sweep
@@ -19,6 +20,7 @@ from workloads.reference.workload import RefWorkload, remembered
 from workloads.tensor import Array, Domain, Shape
 
 _D = TypeVar("_D", bound=Convolution2dDescriptor)
+_PLANAR_FROM = 128  # pixels: fewer would leave too many lanes idle
 
 
 class RefConvolution(RefWorkload[_D]):
@@ -36,11 +38,29 @@ class RefConvolution(RefWorkload[_D]):
         self._sweep = Sweep(d, kernel, self.input_info(0).shape, self.output_infos[0].shape)
         self._rows = np.add.outer(np.arange(d.groups) * depth, self._sweep.rows)
         self._terms = self._in_order(np.add.outer(self._sweep.taps, np.arange(depth))[None]).ravel()
+        input = self.input_info(0)
+        self._is_planar_product = (
+            d.layout is DataLayout.NCHW
+            and max(*kernel, *d.stride, d.groups) == 1
+            and not self._sweep.pads
+            and input.domain in Domain.REAL
+            and input.size > 0
+            and math.prod(input.shape[2:]) >= _PLANAR_FROM
+        )
 
     @remembered
     def _packed(self, weights: Array, bias: Array | None) -> Panels:
         filters = self._filters(weights)
         return pack(filters.swapaxes(0, 1) if self._is_depthwise else filters, bias)
+
+    def _planar_product(self, x: Array, weights: Array, bias: Array | None) -> Array:
+        """The pixels go side by side instead of the filters, so that NCHW needs no transposing."""
+        (batch, depth, *_), filters = x.shape, len(weights)
+        rows = offsets((batch, 0), (filters, depth)).reshape(batch, filters)
+        sums = products(weights, rows, offsets((depth, 1)), pack(x.reshape(batch, depth, -1).mT))
+        if bias is not None:
+            sums += bias[:, None]
+        return sums.reshape(self.output_infos[0].shape)
 
     def _in_order(self, terms: Array) -> Array:
         """[filter, tap..., channel] in the order of summation."""
@@ -53,6 +73,8 @@ class RefConvolution(RefWorkload[_D]):
 
     def compute(self, x: Array, weights: Array, bias: Array | None = None) -> Array:
         sweep = self._sweep
+        if self._is_planar_product:
+            return self._planar_product(x, weights, bias)
         if self._is_depthwise:
             panels = self._packed(weights, bias)
             return sweep.arranged(channelwise(sweep.padded(x), sweep.rows, sweep.taps, panels))

@@ -44,7 +44,7 @@ def pack(weights: Array, bias: Array | None = None) -> Panels:
     panels = -(-channels // LANES)
     padded = weights
     if channels % LANES:
-        padded = np.zeros((groups, panels * LANES, terms), np.float32)
+        padded = np.zeros_like(weights, np.float32, shape=(groups, panels * LANES, terms))
         padded[:, :channels] = weights
     biases = np.zeros((groups, panels * LANES), np.float32)
     if bias is not None:

@@ -9,6 +9,9 @@ from workloads.reference.lanes import LANES
 from workloads.reference.sums import offsets
 from workloads.tensor import Array, Shape
 
+#: Pixels that are a multiple of so many values apart push each other out of a processor's cache.
+_CLASHING_PITCH = 256
+
 
 class Sweep:
     """Where each window starts (`rows`) and where its elements lie from there (`taps`)."""
@@ -25,8 +28,11 @@ class Sweep:
         ):
             sizes.append(max(before + size, (count - 1) * step + span))
             inside.append(slice(before, before + size))
-        self._shape, self._inside = (batch, *sizes, channels * repeat), tuple(inside)
-        self.pads = tuple(sizes) != space
+        self.pads, pitch = tuple(sizes) != space, channels * repeat
+        self._inside = (*inside, slice(pitch))
+        if self.pads and pitch % _CLASHING_PITCH == 0:
+            pitch += LANES
+        self._shape = (batch, *sizes, pitch)
         image, *steps = (math.prod(self._shape[axis + 1 :]) for axis in range(len(space) + 1))
         moves = np.multiply(steps, window.stride)
         self.rows = offsets((batch, image), *zip(positions, moves, strict=True))
@@ -37,7 +43,7 @@ class Sweep:
         flat = np.empty(math.prod(self._shape) + LANES, x.dtype)
         flat[-LANES:] = fill
         image = flat[:-LANES].reshape(self._shape)
-        for axis, inside in enumerate(self._inside[1:], 1):
+        for axis, inside in enumerate(self._inside[1:-1], 1):
             edges = image.swapaxes(0, axis)
             edges[: inside.start] = edges[inside.stop :] = fill
         x = self._layout.channels_last(x)
