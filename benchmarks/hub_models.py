@@ -28,8 +28,8 @@ from tests.onnx_import.models import normal, parsed, text_model
 
 #: "Hello, my name is", and "The dog" after three places of padding.
 PROMPTS = [[15496, 11, 616, 1438, 318], [0, 0, 0, 464, 3290]]
-#: Sixteen products of this width hold 1 GiB as float32.
-WIDTH = 4096
+#: Four products of this width hold 1 GiB as float32.
+WIDTH = 8192
 
 
 def judge(title, path, inferences):
@@ -156,9 +156,9 @@ def chain_in_tflite(path, count):
 def memory(folder):
     np.save(x := folder / "x.npy", normal(4, WIDTH))
     models = {
-        "ONNX, float32": partial(chain_in_onnx, folder / "big.onnx", 16, False),
-        "ONNX, int4": partial(chain_in_onnx, folder / "big.onnx", 103, True),
-        "TFLite, float32": partial(chain_in_tflite, folder / "big.tflite", 16),
+        "ONNX, float32": partial(chain_in_onnx, folder / "big.onnx", 4, False),
+        "ONNX, int4": partial(chain_in_onnx, folder / "big.onnx", 26, True),
+        "TFLite, float32": partial(chain_in_tflite, folder / "big.tflite", 4),
     }
     for title, make in models.items():
         path, dump, report = make(), folder / "dump", folder / "report.json"

@@ -1,5 +1,6 @@
 """A Constant's values, which are made only when they are needed."""
 
+import mmap
 import weakref
 from collections.abc import Callable, Hashable
 
@@ -30,17 +31,34 @@ class Recipe:
             key = held.tobytes()
         return cls(lambda: held, key)
 
-    def identity(self, nbytes: int) -> Hashable:
-        """Equal only for recipes of equal values. A small constant is known by its bytes."""
-        return self.values().tobytes() if nbytes <= KEPT_BYTES else self.key
-
     def values(self) -> Array:
         """As a read-only array, which is contiguous and aligned."""
         if (values := self._kept()) is not None:
             return values
-        made = _read_only(np.require(self._make(), requirements=["C", "A"]))
-        self._kept = weakref.ref(made) if made.nbytes > KEPT_BYTES else lambda: made
+        source = self._make()
+        made = _read_only(np.require(source, requirements=["C", "A"]).view())
+        if made.nbytes <= KEPT_BYTES:
+            self._kept = lambda: made
+            return made
+        self._kept = weakref.ref(made)
+        if np.may_share_memory(source, made):
+            weakref.finalize(made, _release, source).atexit = False
+        else:
+            _release(source)
         return made
+
+
+def _release(values: Array) -> None:
+    """If the values lie in a mapped file, let their pages go. Any later use reads them again."""
+    owner: object = values
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    # A map that can be written to is the caller's, and its pages may hold changes.
+    if isinstance(owner, mmap.mmap) and memoryview(owner).readonly and hasattr(owner, "madvise"):
+        origin = np.frombuffer(owner, np.uint8).ctypes.data
+        start, end = (address - origin for address in np.lib.array_utils.byte_bounds(values))
+        start -= start % mmap.PAGESIZE
+        owner.madvise(mmap.MADV_DONTNEED, start, end - start)
 
 
 def _read_only(values: Array) -> Array:

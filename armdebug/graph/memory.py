@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from armdebug.graph.constants import KEPT_BYTES
 from armdebug.graph.debug import DEBUG
 from armdebug.graph.network import Network, Slot
 from workloads.tensor import Block, Tensor
@@ -22,12 +23,38 @@ def make_tensors(network: Network, constants: dict[Hashable, Tensor]) -> dict[Sl
         for slot in layer.outputs:
             if layer.operator is DEBUG and layer.inputs[0]:
                 tensors[slot] = tensors[layer.inputs[0]]  # passed on, not copied
-            elif layer.recipe:
-                key = layer.name, slot.info, layer.recipe.identity(slot.info.nbytes)
+            elif layer.is_constant:
+                key = _identity(slot)
                 tensors[slot] = constants[key] = earlier.get(key) or _constant(slot)
             else:
                 tensors[slot] = Tensor(slot.info)
     return tensors
+
+
+class KeptConstants:
+    """The tensors of a model's constants, up to `room` bytes of them, for all its networks."""
+
+    def __init__(self, room: int):
+        self._room = room
+        self._tensors: dict[Hashable, Tensor] = {}
+
+    def get(self, slot: Slot) -> Tensor | None:
+        """None for a slot that is not a constant, or that there is no room for."""
+        if not slot.layer.is_constant:
+            return None
+        key, size = _identity(slot), 4 * slot.info.size  # as it is when it is decoded
+        if key not in self._tensors and size <= self._room:
+            self._tensors[key] = _constant(slot)
+            self._room -= size
+        return self._tensors.get(key)
+
+
+def _identity(constant: Slot) -> Hashable:
+    """Equal for one constant in two networks. A small one is known by its bytes."""
+    layer = constant.layer
+    assert layer.recipe
+    is_small = constant.info.nbytes <= KEPT_BYTES
+    return layer.name, constant.info, layer.values().tobytes() if is_small else layer.recipe.key
 
 
 def _constant(slot: Slot) -> Tensor:

@@ -132,3 +132,16 @@ def test_faults_in_a_four_bit_product(plant, cause, accuracy_level, tmp_path):
     report = armdebug.check(path, records_of(faulty, inferences))
     assert [fault.name for fault in report.faults] == ["h_0_/up"]
     assert cause in report.culprit.cause
+
+
+def test_check_packs_the_weights_once_for_all_steps(tmp_path, monkeypatch):
+    path, pack, packed = save(small(), tmp_path / "m.onnx"), matrix.pack, []
+    weights = seeded_weights(layers=1)["h.0.mlp.c_fc.weight"].T[None]
+
+    def counting(given, *others):
+        packed.append(np.array_equal(given, weights))
+        return pack(given, *others)
+
+    monkeypatch.setattr(matrix, "pack", counting)
+    assert armdebug.check(path, records_of(path, decode(path, PROMPTS, 4))).verdict in HEALTHY
+    assert sum(packed) == 1

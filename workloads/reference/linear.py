@@ -8,7 +8,7 @@ from workloads.ops import Descriptor
 from workloads.reference.coding import decode, encode
 from workloads.reference.matrix import integer_products
 from workloads.reference.sums import Panels, offsets, pack, products
-from workloads.reference.workload import RefWorkload, remembered
+from workloads.reference.workload import RefWorkload, decoded, remembered
 from workloads.tensor import Array, TensorInfo
 
 _EXACT_TERMS = 2**24 // 255**2
@@ -23,7 +23,7 @@ class RefQuantizeLinearWorkload(RefWorkload[Descriptor], operator="QuantizeLinea
         assert source and target.quantization
         scale, offset = target.quantization.arrays(target.rank)
         with np.errstate(over="ignore"):
-            return [_stored(self._decoded(source) / scale, offset.astype(np.float32), target)]
+            return [_stored(decoded(source) / scale, offset.astype(np.float32), target)]
 
 
 class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor], operator="DynamicQuantizeLinear"):
@@ -35,7 +35,7 @@ class RefDynamicQuantizeLinearWorkload(RefWorkload[Descriptor], operator="Dynami
 
     def _stored_results(self) -> list[Array]:
         assert self.inputs[0]
-        x, target = self._decoded(self.inputs[0]), self.output_infos[0]
+        x, target = decoded(self.inputs[0]), self.output_infos[0]
         with np.errstate(all="ignore"):
             scale, offset = _spanning(x)
             offset = _stored(offset, np.zeros_like(offset), target)

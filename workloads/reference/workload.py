@@ -49,7 +49,7 @@ class RefWorkload(Workload[D]):
             return self.evaluate(*(tensor and recode(tensor.data) for tensor, recode in pairs))
         if self._table and self.inputs[0]:
             return [self._table(self.inputs[0].data)]
-        results = self.evaluate(*(tensor and self._decoded(tensor) for tensor in self.inputs))
+        results = self.evaluate(*(tensor and decoded(tensor) for tensor in self.inputs))
         return [encode(r, info) for r, info in zip(results, self.output_infos, strict=True)]
 
     @property
@@ -83,27 +83,32 @@ class RefWorkload(Workload[D]):
         sides = self.input_info(0), self.output_infos[0]
         return Table(lambda x: self.evaluate(x)[0], *sides) if pays_to_tabulate(*sides) else None
 
-    def _decoded(self, tensor: Tensor) -> Array:
-        if not tensor.constant:
-            return decode(tensor.data, tensor.info)
-        if decode not in tensor.prepared:
-            tensor.prepared[decode] = decode(tensor.data, tensor.info)
-        decoded: Array = tensor.prepared[decode]
-        return decoded
+
+def decoded(tensor: Tensor) -> Array:
+    """A tensor's real values. A constant is decoded once, and always gives the same array."""
+    if not tensor.constant:
+        return decode(tensor.data, tensor.info)
+    if decode not in tensor.prepared:
+        tensor.prepared[decode] = decode(tensor.data, tensor.info)
+    values: Array = tensor.prepared[decode]
+    return values
 
 
 def remembered(method: Method) -> Method:
     """A method that runs again only for other arguments, so constants are packed once.
 
-    Its result must follow from those and the descriptor. It stays with the layer's first constant,
-    where a workload of the same name for other shapes finds it.
+    Its result must follow from those and the descriptor. One that is made of constants alone stays
+    with the first of them, where a workload of the same name for other shapes finds it.
     """
 
     def call(workload: RefWorkload[Any], *arguments: object) -> Any:
-        constant = next((tensor for tensor in workload.inputs if tensor and tensor.constant), None)
-        kept: dict[Any, Any] = constant.prepared if constant else vars(workload)
+        constants = {id(t.prepared.get(decode)): t for t in workload.inputs if t and t.constant}
+        sources = [constants.get(id(x)) for x in arguments if isinstance(x, np.ndarray)]
+        first = sources[0] if sources and all(sources) else None
+        kept: dict[Any, Any] = first.prepared if first else vars(workload)
         key, given = f"{method.__qualname__} of {workload.name}", (workload.descriptor, *arguments)
         if key not in kept or not all(map(_is_same, given, kept[key][0])):
+            kept.pop(key, None)  # first, so that two copies of large weights are never held
             kept[key] = given, method(workload, *arguments)
         return kept[key][1]
 

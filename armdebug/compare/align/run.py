@@ -23,6 +23,7 @@ from armdebug.dumps.problems import DumpError
 from armdebug.dumps.record import Record
 from armdebug.dumps.saved import interpret
 from armdebug.graph.index import NetworkIndex
+from armdebug.graph.memory import KeptConstants
 from armdebug.graph.network import INPUT, Layer, Network, Slot
 from armdebug.runtimes.dialect import Role
 from armdebug.runtimes.dialects import dialect_of
@@ -33,6 +34,8 @@ from workloads.tensor import Array, DataType
 
 #: A dump is of another model if more than one tensor, and more than this share, fit nothing.
 MOST_MISFITS = 1 / 3
+#: In bytes. With their packed copies they take twice that, so the rest are packed each time.
+_KEPT_WEIGHTS = 2**29
 
 
 class OtherModelError(DumpError):
@@ -70,6 +73,8 @@ class DumpedRun:
         self.index, self.dump, self._inputs = index, dump, inputs
         self._globs = globs
         self.dialect = dialect_of(dump, index)
+        #: Later inferences use the weights as the first one packed them.
+        self.constants = KeptConstants(_KEPT_WEIGHTS if dump.inferences > 1 else 0)
         self.absences = Absences(index, self.dialect, dump, globs)
         self.findings: list[Finding] = list(map(Damaged, dump.problems))
         self.findings += (Assumed(dump.path, assumption) for assumption in assumptions)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ class Operation:
     most_steps: float = 0.0
     extra_share: float = 0.0
     extra_absolute: float = 0.0
+    #: For each input that is a constant, the tensor that keeps its packed form, if one does.
+    constants: tuple[Tensor | None, ...] = ()
     #: What earlier inferences left in the inputs that hold state, by index.
     state: dict[int, Estimate] = field(default_factory=dict)
     #: The dump's result of a recurrent layer, from which each time step then starts.
@@ -119,7 +122,10 @@ class Kernel:
         if kind is None or not issubclass(kind, RefWorkload):
             raise InvalidArgumentError(f"CpuRef has no {operation.operator.name} workload")
         tensors = [info and Tensor(info) for info in infos]
-        self._workload = kind(tensors, list(map(Tensor, outputs)), operation.descriptor)
+        if not operation.before and operation.descriptor == operation.layer.descriptor:
+            tensors = [kept or own for own, kept in zip_longest(tensors, operation.constants)]
+        results = list(map(Tensor, outputs))
+        self._workload = kind(tensors, results, operation.descriptor, name=operation.layer.name)
         self._workload.observed = operation.observed
 
     def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:

@@ -42,6 +42,7 @@ from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from armdebug.runtimes.dialect import Absence
 from workloads.errors import Error
 from workloads.ops import Trait
+from workloads.reference.workload import decoded
 from workloads.tensor import Array, DataType
 
 
@@ -147,6 +148,8 @@ class Walk:
 
     def declared(self, slot: Slot) -> Estimate | None:
         """A constant as the model has it, or an input as it was given."""
+        if kept := self.run.constants.get(slot):
+            return Estimate(decoded(kept))
         data = slot.layer.data
         return self.supplied.get(slot) if data is None else Estimate(real(data, slot.info))
 

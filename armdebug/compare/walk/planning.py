@@ -76,6 +76,7 @@ class Planner:
             most_steps=leeway.steps,
             extra_share=leeway.share,
             extra_absolute=leeway.amount,
+            constants=tuple(slot and self._run.constants.get(slot) for slot in layers[0].inputs),
         )
         if operation.operator.stateful:
             operation = self._with_state(operation, dumped[-1], values)
