@@ -13,6 +13,7 @@ from armdebug.compare.explain.causes import (
     Cause,
     Gain,
     Input,
+    InputRounding,
     Lanes,
     Layout,
     Mask,
@@ -39,6 +40,7 @@ from workloads.tensor import DataType
 
 _RUNS = "the layer runs with {used}, not {right}"
 _NEAREST = "where it should round to nearest"
+_OTHER_RULE = "which is not this operator's rule"
 _UNSATURATED = "it fails to saturate to {used}: results"
 _LAYOUT = "in the wrong layout: as {used}, not {right}"
 _TOO_MANY = "it reads {used:lanes} too many along axis {right} of its input"
@@ -79,6 +81,10 @@ PHRASES: dict[Mistake, str] = {
     Operand.REORDERED: "it takes its inputs in the wrong order: {used}",
     Operand.REPEATED: "its {subject} is ignored: it reads its {used} in that one's place too",
     Operand.ONE_ELEMENT: "one of its weights is wrong: {used[0]} is {used[1]}, not {right}",
+    Operand.INDICES_MISREAD: (
+        "it misreads its {subject}: it picks other elements of its input, or gives 0 as for an "
+        "index that is out of range"
+    ),
     Operand.STATE_LOST: "its state is lost: each inference starts from zero again",
     Broadcast.ONE_LANE: (
         "its {subject} is not broadcast across channels: it fills one of every four, and the "
@@ -91,6 +97,12 @@ PHRASES: dict[Mistake, str] = {
     Scale.LAST: "one scale, the last channel's, is used for every channel",
     Scale.LARGEST: "one scale, the largest, is used for every channel",
     Scale.SMALLEST: "one scale, the smallest, is used for every channel",
+    Scale.OUTPUT_AS_INPUT: (
+        "the scale and zero point of its output are ignored: it uses those of its {subject}"
+    ),
+    Scale.INPUT_AS_OTHER: (
+        "the scale and zero point of its {subject} are ignored: it uses those of its {used}"
+    ),
     Scale.WRONG_AXIS: "the scales of its {subject} are applied along the wrong axis, {used}",
     ZeroPoint.HYBRID_IGNORED: (
         "it quantizes its {subject} on the fly, and drops the term for that input's zero point"
@@ -136,6 +148,12 @@ PHRASES: dict[Mistake, str] = {
     Rounding.UP: f"it rounds up (ceiling) {_NEAREST}",
     Saturation.WRAPS: f"{_UNSATURATED} out of range wrap around",
     Saturation.WRAPS_ABOVE: f"{_UNSATURATED} above its range wrap around",
+    Saturation.SATURATES: "results that overflow {used} saturate, where they should wrap around",
+    InputRounding.NEAREST: f"it rounds to nearest, {_OTHER_RULE}",
+    InputRounding.DOWN: f"it rounds down, {_OTHER_RULE}",
+    InputRounding.TOWARD_ZERO: f"it rounds toward zero, {_OTHER_RULE}",
+    InputRounding.TIES_AWAY: f"it rounds to nearest with ties away from zero, {_OTHER_RULE}",
+    InputRounding.TIES_UP: f"it rounds to nearest with ties up, {_OTHER_RULE}",
     Saturation.ZEROES: f"{_UNSATURATED} out of range become 0",
     Saturation.ZEROES_ABOVE: f"{_UNSATURATED} above its range become 0",
     Offset.CONSTANT: "its output has a constant offset of {used:+.4g}",
@@ -179,11 +197,17 @@ PHRASES: dict[Mistake, str] = {
     Memory.LAST_INFERENCE: "its output is stale: it holds the values of the inference before",
     Memory.OPERAND: "its output holds one operand, {subject}, as if the two shared memory",
     Memory.OTHER_TENSOR: "its output is stale: it holds what {used} left in memory",
+    Memory.STATE_NOT_CLEARED: (
+        "the {subject} of {right} starts from stray memory, where the model has zeros"
+    ),
     Memory.STRAY: (
         "it reads or holds stray memory: values of up to {used} cannot come from these inputs"
     ),
     Overflow.WRAPPED_SUM: "its accumulator overflows {used}, and wraps around",
     Overflow.SATURATED_SUM: "its accumulator overflows {used}, and saturates",
+    Overflow.DIFFERENCE: (
+        "each input less the largest overflows {used} and saturates, so small ones count too much"
+    ),
     Overflow.PARTIAL_RESULTS: (
         "it reduces one axis at a time, and the partial results overflow the output's {used}"
     ),

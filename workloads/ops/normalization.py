@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from workloads.errors import require
 from workloads.ops.elementwise import broadcast
 from workloads.ops.operator import Descriptor, axis_of, operator, require_domain
+from workloads.ops.traits import Trait
 from workloads.ops.window import DataLayout, Padding
 from workloads.tensor import Domain, Shape, TensorInfo
 
@@ -14,6 +15,10 @@ from workloads.tensor import Domain, Shape, TensorInfo
 class SoftmaxDescriptor(Descriptor):
     beta: float = 1.0
     axis: int = -1
+
+    @property
+    def traits(self) -> Trait:
+        return Trait.SUBTRACTS_MAXIMUM
 
 
 @dataclass(frozen=True)

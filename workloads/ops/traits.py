@@ -56,6 +56,8 @@ class Trait(Flag):
     ADDS = auto()
     #: It takes its second input from its first.
     SUBTRACTS = auto()
+    #: It subtracts the largest value along its descriptor's `axis` from the others.
+    SUBTRACTS_MAXIMUM = auto()
     #: It divides a sum by the number of its terms.
     AVERAGES = auto()
     #: Each output is the largest value in a window.

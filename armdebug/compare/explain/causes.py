@@ -54,6 +54,7 @@ class Operand(Mistake):
     REORDERED = auto()
     REPEATED = auto()
     ONE_ELEMENT = auto()
+    INDICES_MISREAD = auto()
     STATE_LOST = auto()
 
 
@@ -69,6 +70,8 @@ class Scale(Mistake):
     LAST = auto()
     LARGEST = auto()
     SMALLEST = auto()
+    OUTPUT_AS_INPUT = auto()
+    INPUT_AS_OTHER = auto()
     WRONG_AXIS = auto()
 
 
@@ -127,9 +130,20 @@ class Rounding(Mistake):
     UP = auto()
 
 
+class InputRounding(Mistake):
+    """For a layer that makes whole numbers of floats."""
+
+    NEAREST = auto()
+    DOWN = auto()
+    TOWARD_ZERO = auto()
+    TIES_AWAY = auto()
+    TIES_UP = auto()
+
+
 class Saturation(Mistake):
     WRAPS = auto()
     WRAPS_ABOVE = auto()
+    SATURATES = auto()
     ZEROES = auto()
     ZEROES_ABOVE = auto()
 
@@ -191,6 +205,7 @@ class Memory(Mistake):
     OPERAND = auto()
     OTHER_TENSOR = auto()
     STRAY = auto()
+    STATE_NOT_CLEARED = auto()
 
 
 class Overflow(Mistake):
@@ -202,6 +217,7 @@ class Overflow(Mistake):
     SUM = auto()
     WRAPPED_SUM = auto()
     SATURATED_SUM = auto()
+    DIFFERENCE = auto()
     PARTIAL_RESULTS = auto()
     SQUARES = auto()
     PRODUCT = auto()

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from armdebug.compare.explain.causes import Bias, Cause, Input, Overflow
-from armdebug.compare.explain.inquiry import Inquiry
-from armdebug.compare.explain.patterns import locate, locate_non_finite
+from armdebug.compare.explain.causes import Bias, Cause, Input, Memory, Overflow
+from armdebug.compare.explain.inquiry import find_cause
+from armdebug.compare.explain.patterns import CHANCE, locate, locate_non_finite
 from armdebug.compare.explain.symptom import Symptom, pointwise_inputs
 from armdebug.compare.explain.where import NonFinite, Where, WrongShape, number
 from armdebug.compare.replay.estimate import Estimate, excess, rounded
@@ -23,8 +23,9 @@ from workloads.ops import Trait
 from workloads.ops.window import DataLayout
 from workloads.tensor import DataType
 
-#: NaN and Inf seldom fall at random, so a range of inputs that gives them needs less proof.
-NON_FINITE_CHANCE = 0.1
+#: Stray memory leaves a NaN or two in a small tensor, but seldom this many. A range of inputs that
+#: gives them all then needs only to be less likely than this to be an accident.
+MANY_NON_FINITE, NON_FINITE_CHANCE = 4, 0.1
 #: Where a tensor is wrong, why, and in which layer of its span if that is known.
 _Explanation = tuple[Where, Cause | None, Operation | None]
 
@@ -44,7 +45,7 @@ def explain(
     elif span:
         symptom = _symptom(span, layout)
         where = locate(symptom.wrong, symptom.expected, symptom.actual, row.info, layout)
-        found = where, *Inquiry(span, symptom).cause(hints)
+        found = where, *find_cause(span, symptom, hints)
     elif row.read_expected and row.read_actual and row.own_error is None:
         sides = row.read_expected(), row.read_actual()  # it cannot be replayed, but differs
         found = locate(sides[0] != sides[1], *sides, row.info, layout), None, None
@@ -92,10 +93,13 @@ def _explain_copy(ref: TensorRef, layout: DataLayout) -> _Explanation:
     if ref.is_copy or not (slot.layer.is_constant and readers):
         return where, None, None
     reader = readers[0]
-    role = reader.operator.input_names(len(reader.inputs))[reader.inputs.index(slot)]
+    index, name = reader.inputs.index(slot), reader.name or reader.operator.name
+    role = reader.operator.input_names(len(reader.inputs))[index]
     if role == "bias" and not actual.any():
-        return where, Cause(Bias.CONSTANT_ZEROED, role, right=reader.name), None
-    return replace(where, constant=(role, reader.name)), None, None
+        return where, Cause(Bias.CONSTANT_ZEROED, role, right=name), None
+    if index in dict(reader.operator.state) and not expected.any():
+        return where, Cause(Memory.STATE_NOT_CLEARED, role, right=name), None
+    return replace(where, constant=(role, name)), None, None
 
 
 def _explain_non_finite(
@@ -114,10 +118,11 @@ def _explain_non_finite(
     if not np.isfinite(rounded(results, ref.slot.info, span.last.precision)[where.index]):
         return where, _outside_domain(span, where), None
     symptom = _symptom(span, layout)
-    cause, blamed = Inquiry(span, symptom).cause(hints)
+    cause, blamed = find_cause(span, symptom, hints)
     if cause and not isinstance(cause.mistake, Overflow):
         return where, cause, blamed
-    if bad_inputs := symptom.bad_inputs(~np.isfinite(actual), NON_FINITE_CHANCE):
+    chance = NON_FINITE_CHANCE if cause or where.count >= MANY_NON_FINITE else CHANCE
+    if bad_inputs := symptom.bad_inputs(~np.isfinite(actual), chance):
         ranged = Cause(Input.NON_FINITE_IN_RANGE, "", where.actual, float(right), bad_inputs, cause)
         return where, ranged, blamed
     if cause:

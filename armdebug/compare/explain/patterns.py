@@ -66,8 +66,7 @@ def patterns(wrong: Array, layout: DataLayout) -> Iterator[Pattern]:
     axes = axes_of(wrong.shape, layout)
     parts: list[Band | Border] = []
     for axis in axes:
-        others = tuple(other for other in range(wrong.ndim) if other != axis.index)
-        if band := _band(np.asarray(wrong.any(others)), axis, count):
+        if band := _band(_hit(wrong, axis), axis, count):
             parts.append(band)
     is_sided = any(isinstance(x, Band) and x.axis.role in (Role.ROW, Role.COLUMN) for x in parts)
     if wrong.ndim == 4 and not is_sided and (border := _border(wrong, axes, count)):
@@ -78,6 +77,16 @@ def patterns(wrong: Array, layout: DataLayout) -> Iterator[Pattern]:
         is_filled = parts and count >= FILLED * np.count_nonzero(mask(found[0], wrong.shape))
         found.insert(1 if is_filled or run.period else 0, (run,))
     yield from found
+
+
+def bounding_box(wrong: Array, layout: DataLayout) -> Pattern:
+    """The least block that holds every wrong element, whether that is an accident or not."""
+    bands = []
+    for axis in axes_of(wrong.shape, layout):
+        hit = np.flatnonzero(_hit(wrong, axis))
+        if len(hit) and hit[-1] - hit[0] + 1 < axis.size:
+            bands.append(Band(axis, range(int(hit[0]), int(hit[-1]) + 1)))
+    return tuple(bands)
 
 
 def axes_of(shape: Shape, layout: DataLayout) -> list[Axis]:
@@ -116,14 +125,17 @@ def input_range(wrong: Array, x: Array, operand: str, chance: float) -> InputRan
         below, above = outside < low, outside > high
         if (below | above).all():
             count, others = len(np.unique(inside)), len(np.unique(outside))
-            ways = (
-                math.lgamma(count + others + 1) - math.lgamma(count + 1) - math.lgamma(others + 1)
-            )
+            ways = log_choices(count + others, count)
             ranges = others if below.any() and above.any() else 2
             if count > 1 and math.log(ranges) - ways < math.log(chance):
                 ends = float(low) if below.any() else None, float(high) if above.any() else None
                 return InputRange(operand, *ends, is_size)
     return None
+
+
+def log_choices(total: int, count: int) -> float:
+    """The natural logarithm of the number of ways to choose `count` things of `total`."""
+    return math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
 
 
 def _errors(wrong: Array, expected: Array, actual: Array) -> Array:
@@ -138,7 +150,12 @@ def as_dumped(values: Array, index: Shape, info: TensorInfo | None) -> Number:
     scale, offset = (
         np.broadcast_to(x, info.shape)[index] for x in info.quantization.arrays(info.rank)
     )
-    return number(round(float(values[index] / (scale or 1) + offset), 2))
+    return number(round(float(values[index] / (scale or 1) + offset), 2) + 0.0)  # never -0
+
+
+def _hit(wrong: Array, axis: Axis) -> Array:
+    """Which positions along the axis hold a wrong element."""
+    return np.asarray(wrong.any(tuple(set(range(wrong.ndim)) - {axis.index or 0})))
 
 
 def _band(is_hit: Array, axis: Axis, count: int) -> Band | None:

@@ -13,9 +13,9 @@ from workloads.tensor import Array, DataType
 WILD = 2.0**24
 #: At least this share of the wrong values must be wild or NaN: half of what random bits give.
 WILD_SHARE = 1 / 5
-#: An error follows the input if neighbouring inputs leave this share of its variance. For noise
-#: the share is 1, give or take 1/sqrt(n), so with this many inputs it is five deviations off.
-ROUGHNESS, LEAST_INPUTS = 1 / 8, 32
+#: Noise jumps by √2 times its spread from one input to the next, give or take a fifth of that over
+#: this many inputs. A function that jumps by under half its spread is over three such fifths below.
+ROUGHNESS, LEAST_INPUTS = 1 / 2, 32
 
 
 def cause_by_signs(symptom: Symptom) -> Cause | None:
@@ -33,8 +33,8 @@ def _wrong_in_range(symptom: Symptom, bad_inputs: InputRange) -> Cause | None:
     if values.min() == values.max():
         return Cause(Input.CONSTANT_IN_RANGE, used=symptom.as_dumped(values[0]), within=bad_inputs)
     # Noise that grows with a value is too large from some size up, so it has a range too.
-    is_noise = len(symptom.pointwise_inputs) == 1 and _is_rough(symptom, symptom.wrong)
-    return None if is_noise else Cause(Input.WRONG_IN_RANGE, within=bad_inputs)
+    may_be_noise = len(symptom.pointwise_inputs) == 1 and _is_noise(symptom, symptom.wrong)
+    return None if may_be_noise else Cause(Input.WRONG_IN_RANGE, within=bad_inputs)
 
 
 def _function_of_input(symptom: Symptom) -> Cause | None:
@@ -44,13 +44,13 @@ def _function_of_input(symptom: Symptom) -> Cause | None:
     ((name, x),) = symptom.pointwise_inputs.items()
     inputs = x[symptom.wrong]
     low, high = float(inputs.min()), float(inputs.max())
-    if len(inputs) < LEAST_INPUTS / 2 or _is_rough(symptom, (x >= low) & (x <= high), LEAST_INPUTS):
+    if len(inputs) < LEAST_INPUTS / 2 or _is_noise(symptom, (x >= low) & (x <= high), LEAST_INPUTS):
         return None
     largest = float(np.abs(symptom.errors[symptom.places]).max())
     return Cause(Input.FUNCTION, used=largest, within=InputRange(name, low, high))
 
 
-def _is_rough(symptom: Symptom, inside: Array, least: int = 0) -> bool:
+def _is_noise(symptom: Symptom, inside: Array, least: int = 0) -> bool:
     """Whether the output or its error jumps about as the input rises, as noise does."""
     (x,) = symptom.pointwise_inputs.values()
     places = thinned(np.flatnonzero(inside), 1 << 16)
@@ -63,12 +63,15 @@ def _is_rough(symptom: Symptom, inside: Array, least: int = 0) -> bool:
         return True
     if np.count_nonzero(repeats & symptom.wrong.take(places[1:])) >= LEAST_INPUTS / 2:
         return False
-    # A few large jumps are no noise: a function may have steps.
-    return any(
-        np.quantile(np.square(np.diff(y)), 0.9)
-        > 2 * ROUGHNESS * np.quantile(np.square(y - np.median(y)), 0.9)
-        for y in (actual, symptom.errors[places])
+    return is_rough(actual) or is_rough(symptom.errors[places])
+
+
+def is_rough(values: Array) -> bool:
+    """The largest tenth of the jumps is left out, as a function may have steps."""
+    jump, spread = (
+        np.quantile(np.abs(x), 0.9) for x in (np.diff(values), values - np.median(values))
     )
+    return bool(jump > ROUGHNESS * spread)
 
 
 def _stray_memory(symptom: Symptom) -> Cause | None:

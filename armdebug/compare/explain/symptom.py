@@ -1,11 +1,21 @@
 """A wrong tensor beside its replay, and how much of its error a prediction takes away."""
 
+import math
 from functools import cached_property
 from typing import final
 
 import numpy as np
 
-from armdebug.compare.explain.patterns import CHANCE, as_dumped, input_range, mask, patterns
+from armdebug.compare.explain.patterns import (
+    CHANCE,
+    FILLED,
+    as_dumped,
+    bounding_box,
+    input_range,
+    log_choices,
+    mask,
+    patterns,
+)
 from armdebug.compare.explain.where import InputRange, Number, Region
 from armdebug.compare.replay.estimate import Estimate, excess, rounded, saturated
 from armdebug.compare.replay.judgement import forgiven
@@ -20,7 +30,7 @@ from workloads.tensor import Array, Domain, Shape, TensorInfo
 #: Quick tests look at this many elements. It sets their speed, and decides nothing alone.
 SAMPLE = 2048
 #: Six digits hold this many bits, so no element counts for more.
-_MOST_BITS = 20
+MOST_BITS = 20
 
 
 @final
@@ -58,6 +68,10 @@ class Symptom:
         ]
         if bad_inputs := self.bad_inputs(self.wrong):
             found.append((bad_inputs, self.wrong))
+        box = bounding_box(self.wrong, self.layout)
+        inside = mask(box, self.info.shape)
+        if box and len(self.places) >= FILLED * np.count_nonzero(inside):
+            found.append((box, inside))
         return found
 
     def bad_inputs(self, wrong: Array, chance: float = CHANCE / 100) -> InputRange | None:
@@ -153,15 +167,21 @@ class Symptom:
         """
         is_off = self.wrong if self.step is None else self.actual != self.expected
         places = np.flatnonzero(is_off if covers is None else is_off & covers)
+        # NaN and Inf have no digits to predict, only places.
+        is_number = np.isfinite(self.actual.take(places))
+        choices = self.info.size if covers is None else int(np.count_nonzero(covers))
+        of_places, places = (
+            log_choices(choices, int(np.sum(~is_number))) / math.log(2),
+            places[is_number],
+        )
         errors = np.abs(self.residual(self.expected, places))
         left = np.abs(self.residual(rounded(values, self.info, self.precision), places))
         if self.info.domain is Domain.FLOAT:
             grain = np.abs(self.actual.take(places)) * (PRINTED + UNIT[self.precision])
-            grain = np.nan_to_num(grain, posinf=0)
         else:
             grain = np.array(1.0 if self.step is None else self.step.max())
         ratios = 2 * errors / np.fmax(grain, 2 * left)
-        return float(np.log2(np.fmin(np.fmax(ratios, 1), 2.0**_MOST_BITS)).sum())
+        return of_places + float(np.log2(np.fmin(np.fmax(ratios, 1), 2.0**MOST_BITS)).sum())
 
     def agrees_with(self, prediction: Estimate) -> Array:
         """Where the dump is within the prediction's tolerance. Inf stands for NaN here."""
@@ -188,7 +208,7 @@ def pointwise_inputs(replay: Replay, shape: Shape) -> dict[str, Array]:
 
 
 def blanks(info: TensorInfo) -> list[Array]:
-    """The real values that a tensor may hold all over if nothing was written to it."""
+    """What a tensor holds all over if nothing reaches it: 0, a stored 0, or its lowest value."""
     zero = np.zeros((), np.float32)
     if info.quantization is None:
         return [zero]

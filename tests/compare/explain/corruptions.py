@@ -76,8 +76,9 @@ def corruption(rng, info):
             y * rng.uniform(0.5, 1.5, y.shape),
             rng.normal(y.mean(), spread, y.shape),
             rng.choice(y.ravel(), y.shape),
+            y + (unit * rng.choice([-1, 1], y.shape) if info.quantization else np.nan),
         )
-        return store(np.where(_places(rng, y.shape), noises[rng.integers(4)], y), info)
+        return store(np.where(_places(rng, y.shape), noises[rng.integers(5)], y), info)
 
     return tampered(corrupt)
 

@@ -451,3 +451,58 @@ def test_one_weight_that_is_a_step_off(cause):
 def test_a_small_gain_shows_in_few_elements(cause):
     fault = unrounded(lambda y, info: store(y * 1.004, info))
     assert "gain of 1.00" in cause(*convolution("int8"), fault)
+
+
+def test_an_output_that_is_stored_with_the_scale_of_the_input(cause):
+    source, target = Quantization(0.04, -26), Quantization(0.01, -18)
+    network = single("Normalization", IMAGE, "int8", source, size=3, quantization=target)
+    fault = unrounded(lambda y, _: np.rint(y / 0.04) - 26)
+    assert "it uses those of its input" in cause(network, int8(*IMAGE), fault)
+
+
+def test_a_softmax_whose_differences_saturate(cause):
+    q = Quantization(1 / 256, -128)
+    network = single("Softmax", (2, 1000), "int8", Quantization(0.06), quantization=q)
+    x = int8(2, 1000) // 4 - 90
+    x[:, :3] = 110, 100, 95
+
+    def fault(_, arrays):
+        differences = (np.int32(arrays[0]) - 110).clip(-128)
+        return np.rint(256 * softmax(differences * 0.06)) - 128
+
+    assert "less the largest overflows int8" in cause(network, x, fault)
+
+
+def test_plain_integers_that_saturate():
+    network, _ = joining("Addition", (30,), (30,), dtype="int32")
+    inputs = list(np.random.default_rng(0).integers(-(2**31), 2**31, (2, 30), "int32"))
+    faults = {"layer": lambda _, x: (np.int64(x[0]) + x[1]).clip(-(2**31), 2**31 - 1)}
+    report = armdebug.check(network, simulate(network, inputs, faults=faults))
+    assert "overflow int32 saturate" in report.culprit.cause
+
+
+def test_a_division_of_integers_that_rounds_down(cause):
+    network, _ = joining("Division", (60,), (60,), dtype="int32")
+    inputs = [np.int32(int8(60)), np.int32(int8(60, seed=1) % 7 + 2)]
+    assert "FloorDiv in place of Division" in cause(network, inputs, lambda _, x: x[0] // x[1])
+
+
+def test_ties_that_go_away_from_zero():
+    network, x = single("Round", (40,)), np.arange(-20, 20, dtype="f") / 4
+    faults = {"layer": lambda _, x: np.trunc(x[0] + np.copysign(0.5, x[0]))}
+    report = armdebug.check(network, simulate(network, [x], faults=faults))
+    assert "ties away from zero" in report.culprit.cause
+
+
+def test_indices_that_are_misread(cause):
+    network = single("Gather", (9, 4), "float32", None, [np.int32([3, 0, 8, 5, 1, 2])])
+
+    def fault(_, arrays):
+        return np.append(arrays[0], np.zeros((9, 4)), 0)[arrays[1] * 2]
+
+    assert "misreads its indices" in cause(network, normal(9, 4), fault)
+
+
+def test_an_activation_that_is_taken_for_a_clamp_with_its_parameters(cause):
+    network = single("Activation", IMAGE, function="LeakyReLu", a=0.25)
+    assert "BoundedReLu" in cause(network, normal(*IMAGE), lambda _, x: x[0].clip(0, 0.25))

@@ -42,19 +42,28 @@ COMMON: list[Source] = [
     layouts.wrong_layouts,
     overflows.in_floats,
 ]
-MISPLACED: list[Source] = [memory.unwritten, places.misplaced_output, memory.stale]
 RARE: list[Source] = [
     options.wrong_padding,
     weights.groups,
     operands.ignored,
     operands.not_broadcast,
     quantization.scales_along_another_axis,
+    quantization.borrowed_scales,
+    options.distant_operators,
+    types.saturating,
+    types.other_rounding,
     types.signedness,
     types.other_types,
     types.narrowed,
     overflows.in_integers,
     lanes.too_many,
     lanes.too_few,
+]
+MISPLACED: list[Source] = [
+    operands.misread_indices,
+    memory.unwritten,
+    places.misplaced_output,
+    memory.stale,
 ]
 FITTED: list[Source] = [blocks.one_block, numbers.parameters, numbers.gains_and_offsets]
 #: A stage is tried only if none before it explains the whole tensor.

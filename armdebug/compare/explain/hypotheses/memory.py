@@ -12,6 +12,7 @@ from armdebug.compare.replay.estimate import Estimate, widened
 from armdebug.compare.replay.precision import print_error, read_stored, real
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
+from workloads.ops import Trait
 from workloads.tensor import Array
 
 #: Many faults give a 0 or two. This many are a sign of memory that nothing wrote to.
@@ -22,8 +23,10 @@ RECENT_TENSORS = 8
 
 def unwritten(suspect: Suspect) -> Iterator[Hypothesis]:
     symptom = suspect.symptom
+    if suspect.has(Trait.COUNTS_ROWS):  # its blank rows mean only that it found fewer results
+        return
     if symptom and len(symptom.places) >= LEAST_BLANKS:
-        for blank in blanks(symptom.info):
+        for blank in blanks(symptom.info)[:2]:  # the lowest value is likelier to be saturation
             cause = Cause(Memory.UNWRITTEN, used=symptom.as_dumped(blank.flat[0]))
             yield _holding(suspect, cause, blank)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import permutations
 
@@ -9,8 +10,10 @@ import numpy as np
 
 from armdebug.compare.explain.causes import Bias, Broadcast, Cause, Mask, Operand, ZeroPoint
 from armdebug.compare.explain.hypotheses.attention import is_mask
+from armdebug.compare.explain.hypotheses.memory import LEAST_BLANKS, filled
 from armdebug.compare.explain.hypotheses.variations import MOST_PERMUTED
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
+from armdebug.compare.explain.symptom import MOST_BITS, blanks
 from armdebug.compare.replay.operation import Inputs
 from armdebug.graph.network import Slot
 from workloads.ops import Kind, Trait
@@ -76,6 +79,26 @@ def not_broadcast(suspect: Suspect) -> Iterator[Hypothesis]:
             change = partial(_along, sizes, shape)
             yield suspect.if_inputs(Cause(Broadcast.WRONG_AXIS, name), {index: change})
         yield suspect.if_overrun(Cause(Broadcast.NONE, name), {index: partial(_unbroadcast, shape)})
+
+
+def misread_indices(suspect: Suspect) -> Iterator[Hypothesis]:
+    """Whatever goes wrong with an index, it picks one of the input's values or none."""
+    symptom, x = suspect.symptom, next(iter(suspect.inputs), None)
+    if (
+        symptom is None
+        or x is None
+        or "indices" not in suspect.names
+        or not suspect.has(Trait.PICKS)
+    ):
+        return
+    values, choices = symptom.actual[symptom.wrong], np.unique(x)
+    is_blank = np.isin(values, [blank.flat[0] for blank in blanks(symptom.info)])
+    if len(values) >= LEAST_BLANKS and (is_blank | np.isin(values, choices)).all():
+        levels = 2.0 ** min(8 * symptom.info.dtype.numpy.itemsize, MOST_BITS)
+        bits = np.log2(np.where(is_blank, levels, max(levels / len(choices), 1))).sum()
+        cause = Cause(Operand.INDICES_MISREAD, "indices")
+        hypothesis = suspect.if_run_with(cause, last=partial(filled, symptom.actual))
+        yield replace(hypothesis, most_bits=bits)
 
 
 def _takes_off_zero_point(suspect: Suspect) -> bool:

@@ -39,8 +39,8 @@ def wrong_options(suspect: Suspect) -> Iterator[Hypothesis]:
             is_ignored = cause.mistake is Option.IGNORED
             mistake = Activation.OPTION_IGNORED if is_ignored else Activation.OPTION_WRONG
             cause = replace(cause, mistake=mistake)
-            if cause.subject == "function":  # with that function's usual parameters
-                changed = suspect.operator.descriptor(cause.used)
+            if cause.subject == "function":  # with its usual parameters, or with the layer's
+                yield suspect.if_run_with(cause, descriptor=suspect.operator.descriptor(cause.used))
         for variant in dict.fromkeys([changed, *_same_shaped(suspect, cause.subject, changed)]):
             yield suspect.if_run_with(cause, descriptor=variant)
     if suspect.has(Trait.TAKES_MAXIMUM):
@@ -54,6 +54,15 @@ def other_operators(suspect: Suspect) -> Iterator[Hypothesis]:
         if other is not right and (other.rule, other.descriptor) == (right.rule, right.descriptor):
             cause = Cause(Option.OTHER_OPERATOR, used=other.name, right=right.name)
             yield suspect.if_run_with(cause, operator=other)
+
+
+def distant_operators(suspect: Suspect) -> Iterator[Hypothesis]:
+    """Operators with other options can be confused too, as two kinds of division are."""
+    right = suspect.operator
+    for other in OPERATORS.values() if right.kind is Kind.POINTWISE else ():
+        if other.family == right.family and other.rule is not right.rule:
+            cause = Cause(Option.OTHER_OPERATOR, used=other.name, right=right.name)
+            yield suspect.if_run_with(cause, operator=other, descriptor=other.descriptor())
 
 
 def wrong_padding(suspect: Suspect) -> Iterator[Hypothesis]:

@@ -56,6 +56,12 @@ def in_integers(suspect: Suspect) -> Iterator[Hypothesis]:
     steps = [step_of(info) for info in suspect.infos[:2]]
     if not steps or steps[0] is None or suspect.output.quantization is None:
         return
+    if suspect.has(Trait.SUBTRACTS_MAXIMUM) and (source := suspect.infos[0]):
+        reach = steps[0].item() * 2 ** (8 * source.dtype.numpy.itemsize - 1)
+        axis, cause = suspect.descriptor.axis, Cause(Overflow.DIFFERENCE, used=source.dtype)
+        yield suspect.if_inputs(
+            cause, {0: lambda x: np.fmax(x, x.max(axis, keepdims=True) - reach)}
+        )
     if suspect.has(Trait.REDUCES) and suspect.has(Trait.ADDS):
         cause = Cause(Overflow.PARTIAL_RESULTS, used=suspect.output.dtype)
         axes = suspect.descriptor.axes_of(suspect.infos[0])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from armdebug.compare.explain.causes import (
     ZeroPoint,
 )
 from armdebug.compare.explain.hypotheses.options import padded
+from armdebug.compare.explain.hypotheses.variations import MOST_PERMUTED
 from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
 from armdebug.compare.replay.estimate import Estimate, widened
 from armdebug.compare.replay.precision import step_of, stored_zero
@@ -50,11 +52,24 @@ def scales(suspect: Suspect) -> Iterator[Hypothesis]:
 def scales_along_another_axis(suspect: Suspect) -> Iterator[Hypothesis]:
     for index, info in enumerate(suspect.infos):
         if info and (step := step_of(info)) is not None and step.size > 1:
-            for axis, size in enumerate(info.shape):
-                shape = [size if other == axis else 1 for other in range(info.rank)]
-                gains = np.resize(step, size).reshape(shape) / np.where(step, step, 1)
+            for axis in range(info.rank):
                 cause = Cause(Scale.WRONG_AXIS, suspect.names[index], axis)
-                yield suspect.if_inputs(cause, {index: partial(np.multiply, gains)})
+                yield suspect.if_overrun(cause, {index: partial(_rescaled, step, axis)})
+
+
+def borrowed_scales(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A kernel takes it that two of its tensors have one scale and zero point."""
+    named = zip(suspect.names, suspect.infos, strict=True)
+    sources = [(i, name, x) for i, (name, x) in enumerate(named) if x and _has_one_scale(x)]
+    target = suspect.output
+    for _, name, info in sources[:MOST_PERMUTED]:
+        if _has_one_scale(target) and info.dtype is target.dtype:
+            cause = Cause(Scale.OUTPUT_AS_INPUT, name)
+            yield suspect.if_output(cause, partial(_copied, info, target))
+    for (index, name, info), (_, other_name, other) in permutations(sources[:MOST_PERMUTED], 2):
+        if info.dtype is other.dtype:
+            cause = Cause(Scale.INPUT_AS_OTHER, name, other_name)
+            yield suspect.if_inputs(cause, {index: partial(_copied, info, other)})
 
 
 def padding_values(suspect: Suspect) -> Iterator[Hypothesis]:
@@ -87,15 +102,11 @@ def zero_points(suspect: Suspect) -> Iterator[Hypothesis]:
 
 def unconverted(suspect: Suspect) -> Iterator[Hypothesis]:
     """A kernel that moves or picks values may copy bytes between tensors of other scales."""
-    target, step = suspect.output, step_of(suspect.output)
-    if step is None or suspect.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
+    target = suspect.output
+    if target.quantization is None or suspect.operator.kind not in (Kind.MOVE, Kind.POINTWISE):
         return
-
-    def copied(x: Array, info: TensorInfo) -> Array:
-        return np.asarray((x - stored_zero(info)) / step_of(info) * step + stored_zero(target))
-
     changes: dict[int, Change] = {
-        index: partial(copied, info=info)
+        index: partial(_copied, info, target)
         for index, info in enumerate(suspect.infos)
         if info and info.quantization not in (None, target.quantization)
     }
@@ -152,6 +163,25 @@ def in_steps(info: TensorInfo, change: Change, slack: float = 0) -> Callable[[Es
 def wrapped(numbers: Array, low: int, high: int) -> Array:
     """The numbers as a type with these limits holds them, if it drops their upper bits."""
     return np.asarray(numbers - np.floor((numbers - low) / (high - low + 1.0)) * (high - low + 1.0))
+
+
+def _rescaled(step: Array, axis: int, x: Array, beyond: float) -> Array:
+    """The values, if their scales run along this axis, which may be longer than the right one."""
+    size = x.shape[axis]
+    wrong = np.append(step, np.full(size, beyond, np.float32))[:size]
+    shape = [size if other == axis else 1 for other in range(x.ndim)]
+    return np.asarray(x / np.where(step, step, 1) * wrong.reshape(shape))
+
+
+def _has_one_scale(info: TensorInfo) -> bool:
+    return info.quantization is not None and info.quantization.axis is None
+
+
+def _copied(source: TensorInfo, target: TensorInfo, x: Array) -> Array:
+    """What values come to stand for, if they are stored as in `source` and read as in `target`."""
+    return np.asarray(
+        (x - stored_zero(source)) / step_of(source) * step_of(target) + stored_zero(target)
+    )
 
 
 def _without_zero_point(length: int, x: Array) -> Array:

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare.explain.causes import Cause, Type
+from armdebug.compare.explain.causes import Cause, InputRounding, Saturation, Type
 from armdebug.compare.explain.hypotheses.quantization import in_steps, wrapped
 from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
+from workloads.ops import Trait
 from workloads.reference.coding import decode, encode
 from workloads.tensor import Array, DataType, Domain, TensorInfo
 
@@ -25,6 +26,13 @@ _NARROWER = {
     DataType.INT32: (DataType.FLOAT32, DataType.FLOAT16, DataType.INT16, DataType.INT8),
     DataType.INT64: (DataType.INT32, DataType.FLOAT32),
     DataType.FLOAT32: (DataType.FLOAT16, DataType.BFLOAT16),
+}
+_RULES: dict[InputRounding, Change] = {
+    InputRounding.NEAREST: np.rint,
+    InputRounding.DOWN: np.floor,
+    InputRounding.TOWARD_ZERO: np.trunc,
+    InputRounding.TIES_AWAY: lambda x: np.trunc(x + np.copysign(0.5, x)),
+    InputRounding.TIES_UP: lambda x: np.floor(x + 0.5),
 }
 
 
@@ -82,6 +90,29 @@ def narrowed(suspect: Suspect) -> Iterator[Hypothesis]:
                 result = suspect.if_result(cause, narrow)
                 yield result
                 yield suspect.if_inputs(cause, changes, after=result.operation.after)
+
+
+def saturating(suspect: Suspect) -> Iterator[Hypothesis]:
+    """Plain integers should wrap around."""
+    target = suspect.output
+    if target.domain is Domain.INTEGER and target.dtype is not DataType.INT64:
+        wide: dict[int, Change] = {
+            index: lambda x: x.astype(np.int64)
+            for index, info in enumerate(suspect.infos)
+            if info and info.dtype is target.dtype
+        }
+        cause = Cause(Saturation.SATURATES, used=target.dtype)
+        held = suspect.if_result(cause, lambda y: y.clip(*target.dtype.limits))
+        yield suspect.if_inputs(cause, wide, after=held.operation.after)
+
+
+def other_rounding(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A layer that makes whole numbers of floats does so by another rule."""
+    if len(suspect.inputs) != 1 or not suspect.has(Trait.PLAIN) or suspect.output.quantization:
+        return
+    if (source := suspect.infos[0]) and source.dtype.is_float:
+        for mistake, rule in _RULES.items():
+            yield suspect.if_inputs(Cause(mistake), {0: rule})
 
 
 def _is_short(info: TensorInfo) -> bool:
