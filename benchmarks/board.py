@@ -79,20 +79,11 @@ def inputs_of(model):
     return list(np.load(model.with_suffix(".npz")).values())
 
 
-def has_floats(model):
-    layers = armdebug.load_network(model).layers
-    return any(
-        x.outputs[0].info.dtype.is_float
-        for x in layers
-        if x.inputs and x.inputs[0].info.dtype.is_float
-    )
-
-
 def dump(folder, models, options):
     """Run the models that have neither a log nor a refusal in the folder yet."""
     folder.mkdir(exist_ok=True)
     if options.get("fp16") or options.get("fast_math"):
-        models = list(filter(has_floats, models))
+        models = [x for x in models if x.name.startswith("model.") or ".float32." in x.name]
     done = {path.stem for path in folder.iterdir()}
     models = [model for model in models if model.stem not in done]
     cases = [model for model in models if model.name.startswith("case.")]

@@ -99,3 +99,26 @@ def branches(path):
     m.operator("SPLIT", [m.constant(np.int32(1)), total], halves, "SplitOptions", numSplits=2)
     last = m.operator("CEIL", halves[1:], [m.tensor((2, 3), name="a")])
     return m.save(path, [total, halves[0], last]), [floats(*shape)]
+
+
+def maximum(path):
+    m, x, q = ModelBuilder(), integers((256,)), (0.000622126, -28)
+    inputs = [m.input(x.shape, "int8", q), m.constant(np.int8([-100]), q)]
+    m.operator("MAXIMUM", inputs, [m.tensor(x.shape, "int8", q)], "MaximumMinimumOptions")
+    return m.save(path), [x]
+
+
+def float16_add(path):
+    """CpuAcc runs it in float32, between converters."""
+    m, x = ModelBuilder(), np.float16(floats(2, 2048, low=4, high=8))
+    inputs = [m.input((2048,), "float16") for _ in x]
+    m.operator("ADD", inputs, [m.tensor((2048,), "float16")], "AddOptions")
+    return m.save(path), list(x)
+
+
+def transposed_sum(path):
+    """The optimizer moves the transpose up to both inputs, and gives the two copies one name."""
+    m, shape = ModelBuilder(), (2, 5, 3)
+    y = m.operator("ADD", [m.input(shape), m.input(shape)], [m.tensor(shape)], "AddOptions")
+    m.operator("TRANSPOSE", [y, m.constant(np.int32([1, 2, 0]))], [m.tensor((5, 3, 2))])
+    return m.save(path), [floats(*shape), floats(*shape, seed=1)]

@@ -7,6 +7,7 @@ import pytest
 import armdebug
 from armdebug.audit.samples import all_cases
 from tests.armnn import models
+from tests.support import shared, shared_model
 from tests.support.armnn_defects import defect_of, litert_confirms
 from tests.support.board import board_dumps
 from tests.support.oracles import random_inputs
@@ -43,6 +44,9 @@ def cpu(tmp_path_factory):
     makers = {dtype: convnet(dtype) for dtype in ("float32", "int8", "uint8")} | {
         "no bias": convnet("int8", without_bias(1)),
         "no relu": convnet("float32", without_relu),
+        "maximum": models.maximum,
+        "float16_add": models.float16_add,
+        "transposed_sum": models.transposed_sum,
         "log": models.logarithm,
         "floor_div": models.floor_div,
         "split": models.split,
@@ -72,6 +76,11 @@ def test_cpuacc_passes(cpu, name):
     assert "Every layer ran on an accelerator." in report.warnings
     assert not any("DebugLayerAfter" in row.name for row in report.layers)
     assert (report := armdebug.diff(our_run(model, log), log, model)).passed, report
+
+
+@pytest.mark.parametrize("name", ["maximum", "float16_add", "transposed_sum"])
+def test_cpuacc_passes_where_it_adds_layers_or_a_step(cpu, name):
+    assert (report := armdebug.check(*cpu[name])).passed, report
 
 
 @pytest.mark.parametrize("name", ["float32", "floor_div", "split"])
@@ -143,3 +152,16 @@ def test_each_operator_case_passes_on_cpuacc_or_has_a_listed_defect(tmp_path):
         for fault in report.faults:
             assert defect_of(report, fault), (sample.model, report)
             assert litert_confirms(report, fault) is not False, (sample.model, report)
+
+
+@pytest.mark.parametrize(
+    ("model", "dump"),
+    [
+        ("pretrainedResnet_quant", "resnet_int8.CpuAcc"),
+        ("pretrainedResnet_quant", "resnet_int8.GpuAcc"),
+        ("pretrainedResnet", "resnet_float.GpuAcc"),
+        ("split_concat", "split_concat.CpuAcc"),
+    ],
+)
+def test_recorded_dumps_of_real_models_pass(model, dump):
+    assert armdebug.check(shared_model(model), shared("armnn-dumps", f"{dump}.log.gz")).passed

@@ -7,7 +7,7 @@ from itertools import permutations
 
 from armdebug.compare.align.absences import Absences
 from armdebug.compare.align.alignment import Alignment, Ambiguity
-from armdebug.compare.align.likeness import CLOSE, Replayer, nearest
+from armdebug.compare.align.likeness import CLOSE, Replayer, dumped_values, nearest
 from armdebug.dumps.record import Record
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Slot
@@ -29,7 +29,13 @@ def resolve_ambiguities(alignment: Alignment, replayer: Replayer, absences: Abse
             waiting[slot].append(ambiguity)
     for slot, expected in replayer.replays(alignment.records, waiting):
         for ambiguity in waiting[slot]:
-            _choose(alignment, ambiguity, slot, expected, absences)
+            _choose(
+                alignment,
+                ambiguity,
+                slot,
+                dumped_values(alignment.records.get(slot), slot, expected),
+                absences,
+            )
     for ambiguity in alignment.ambiguities:
         _bind_rest(alignment, ambiguity)
     alignment.ambiguities.clear()

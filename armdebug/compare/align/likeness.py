@@ -68,7 +68,7 @@ class Replayer:
                 if slot in wanted:
                     yield slot, results.get(slot)
                 if slot in last_readers:
-                    known = _dumped(records.get(slot), slot, results.get(slot))
+                    known = dumped_values(records.get(slot), slot, results.get(slot))
                     values |= {} if known is None else {slot: Estimate(known)}
             for slot in filter(None, layer.inputs):
                 if last_readers.get(slot) is layer:
@@ -98,7 +98,8 @@ class Replayer:
         return {s: self.supplied[s].values for s in layer.outputs if s in self.supplied}
 
 
-def _dumped(record: Record | None, slot: Slot, otherwise: Array | None) -> Array | None:
+def dumped_values(record: Record | None, slot: Slot, otherwise: Array | None) -> Array | None:
+    """A record's real values in the shape of `slot`, or if it has none such, `otherwise`."""
     if record and math.prod(record.shape) == slot.info.size:
         with suppress(Error):
             return real(read_stored(record).reshape(slot.info.shape), slot.info)

@@ -132,6 +132,8 @@ class Planner:
         is_half = info.dtype is DataType.FLOAT16 or (self._run.is_float16 and dumped.printed)
         if is_half and info.dtype.is_float and fits_float16(dumped.values):
             return Estimate(to_float16(dumped.values))
+        if info.dtype is DataType.FLOAT16:  # a layer that had no float16 kernel ran in float32
+            return replace(dumped, printed=True)
         return dumped
 
     def _with_state(

@@ -19,7 +19,9 @@ NEXT_TO_NEAREST = 1.5
 
 _STEPS = {
     "Rsqrt": TRUNCATED,  # on GpuAcc
-    "Multiplication": 0.8,  # CpuAcc's multiplier has 18 bits, and it rounds twice: 0.77 at most
+    # CpuAcc rounds to quarters and then to steps, after cutting its multiplier to 18 bits. Those
+    # lose up to an eighth, a half and a quarter.
+    "Multiplication": 0.9,
 }
 _FLOATS = {
     # CpuAcc's polynomial is up to 7.6e-6 off, however small the result.
@@ -60,4 +62,6 @@ def _steps(layer: Layer) -> float:
     if layer.operator.name == "Mean" and isinstance(descriptor, ReduceDescriptor):
         # GpuAcc divides in integers once for each axis, and its tests allow a step each time.
         return len(descriptor.axes_of(source[0])) + 0.5
+    if layer.operator.name in ("Maximum", "Minimum") and result.dtype is DataType.INT8:
+        return TRUNCATED  # CpuAcc adds a half in order to truncate, and then rounds
     return _STEPS.get(layer.operator.name, 0)
