@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import armdebug
+from armdebug.audit.models import detection
 from tests.support.tflite import RELU, VALID, ModelBuilder
 
 
@@ -122,3 +124,16 @@ def transposed_sum(path):
     y = m.operator("ADD", [m.input(shape), m.input(shape)], [m.tensor(shape)], "AddOptions")
     m.operator("TRANSPOSE", [y, m.constant(np.int32([1, 2, 0]))], [m.tensor((5, 3, 2))])
     return m.save(path), [floats(*shape), floats(*shape, seed=1)]
+
+
+def detector(path):
+    """Its 8-bit scores have only four values, so most of its boxes tie."""
+    rng = np.random.default_rng(0)
+    m = detection(rng, "quantized", 300, 3, max_detections=20, use_regular_nms=False)
+    for tensor, shape in zip(
+        m.graph.tensors[-4:], ([1, 20, 4], [1, 20], [1, 20], [1]), strict=True
+    ):
+        tensor.shape = shape
+    m.save(path)
+    boxes, scores = (slot.info.shape for slot in armdebug.load_network(path).inputs.values())
+    return path, [rng.integers(0, 256, boxes, np.uint8), rng.integers(200, 204, scores, np.uint8)]

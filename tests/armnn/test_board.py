@@ -1,5 +1,6 @@
 """What the real Arm NN dumps from CpuAcc and GpuAcc: no false alarm, and every defect."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,7 @@ def cpu(tmp_path_factory):
         "maximum": models.maximum,
         "float16_add": models.float16_add,
         "transposed_sum": models.transposed_sum,
+        "detector": models.detector,
         "log": models.logarithm,
         "floor_div": models.floor_div,
         "split": models.split,
@@ -81,6 +83,18 @@ def test_cpuacc_passes(cpu, name):
 @pytest.mark.parametrize("name", ["maximum", "float16_add", "transposed_sum"])
 def test_cpuacc_passes_where_it_adds_layers_or_a_step(cpu, name):
     assert (report := armdebug.check(*cpu[name])).passed, report
+
+
+def test_a_detector_may_break_ties_in_its_own_way_but_not_pass_over_a_better_box(cpu):
+    model, log = cpu["detector"]
+    report = armdebug.check(model, log)
+    assert report.passed, report
+    assert not armdebug.diff(our_run(model, log), log).passed
+    records = list(armdebug.load(log))
+    scores = records[1].data.copy()
+    scores[0, -1] = 255
+    records[1] = replace(records[1], read=scores.view)
+    assert armdebug.check(model, records).verdict == "different"
 
 
 @pytest.mark.parametrize("name", ["float32", "floor_div", "split"])

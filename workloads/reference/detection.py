@@ -26,6 +26,9 @@ class RefDetectionPostProcessWorkload(
         centres = shifts[:2] * anchors[2:] + anchors[:2]
         halves = 0.5 * libm("expf", shifts[2:]) * anchors[2:]
         boxes = np.concatenate([centres - halves, centres + halves])
+        if self.observed is not None:
+            order = _observed_first(boxes, self.observed.reshape(-1, 4))
+            boxes, scores = np.ascontiguousarray(boxes[:, order]), scores[:, order]
         choose = self._by_class if d.regular_nms else self._by_best_class
         chosen, classes = choose(boxes, scores)
         found = np.broadcast_to(chosen[:, None], classes.shape)
@@ -98,6 +101,13 @@ def _transformed(d: BoundingBoxTransformDescriptor, boxes: Array, deltas: Array)
     corners = np.concatenate([centres - halves, centres + halves - d.correct_coordinates], axis=-1)
     inside: Array = np.fmin(np.fmax(corners, 0), np.array(d.last_pixel * 2, np.float32))
     return inside * d.scale if d.apply_scale else inside
+
+
+def _observed_first(boxes: Array, observed: Array) -> Array:
+    """An order of `boxes` [4, count] in which equal scores fall as they did in another run."""
+    nearest = [int(np.abs(boxes - box[:, None]).max(axis=0).argmin()) for box in observed]
+    first = np.array(list(dict.fromkeys(nearest)), np.int64)
+    return np.concatenate([first, np.setdiff1d(np.arange(boxes.shape[1]), first)])
 
 
 def _best_first(scores: Array) -> Array:

@@ -23,6 +23,7 @@ class RefWorkload(Workload[D]):
     backend = "CpuRef"
     #: Another implementation's result. A recurrent layer then starts each time step from that
     #: result's step before, so that a comparison sees the rounding of one step and not of all.
+    #: A detector takes boxes of equal score in that result's order.
     observed: Array | None = None
     #: What a layer that unpacks its weights does to them next. With `np.abs` here and on its other
     #: inputs, a sum gives the sizes of its terms, which bound its rounding.

@@ -48,7 +48,7 @@ class Operation:
     constants: tuple[Tensor | None, ...] = ()
     #: What earlier inferences left in the inputs that hold state, by index.
     state: dict[int, Estimate] = field(default_factory=dict)
-    #: The dump's result of a recurrent layer, from which each time step then starts.
+    #: The dump's result, from which a recurrent layer starts each step and a detector breaks ties.
     observed: Array | None = None
     #: What a hypothesis does to the inputs, to the result before its activation, and after it.
     before: Callable[[Inputs], Inputs] | None = None

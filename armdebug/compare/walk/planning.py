@@ -80,6 +80,8 @@ class Planner:
         )
         if operation.operator.stateful:
             operation = self._with_state(operation, dumped[-1], values)
+        if operation.has(Trait.COUNTS_ROWS) and dumped[0]:  # it may take equal scores in any order
+            operation = replace(operation, observed=dumped[0].values)
         if operation.layer.node and operation.layer.node.hybrid:
             operation = replace(
                 operation, is_hybrid=not _ran_in_floats(operation, dumped[-1], values)

@@ -10,6 +10,7 @@ from armdebug.compare.replay.operation import Inputs, Kernel, Operation
 from armdebug.compare.replay.replay import Replay
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Layer
+from workloads.ops import Trait
 from workloads.tensor import Array
 
 #: Constants are kept in float32, once as they are and once packed for their kernel. Beyond this
@@ -48,7 +49,8 @@ class Reuse:
         self._kernels: dict[Layer, Kernel] = {}
 
     def replay(self, operation: Operation, inputs: Inputs) -> Replay:
-        if operation.operator.stateful:  # its kernel holds what this inference's dump observed
+        if operation.operator.stateful or operation.has(Trait.COUNTS_ROWS):
+            # Its kernel holds what this inference's dump observed.
             return Replay(operation, inputs)
         if operation.layer not in self._kernels:
             self._kernels[operation.layer] = Kernel(operation, inputs)

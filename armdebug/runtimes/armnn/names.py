@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
-from functools import lru_cache
 
 from armdebug.runtimes.dialect import Name, Role
 from workloads.tensor import DataType
@@ -52,7 +51,6 @@ _ROLES = {
 }
 
 
-@lru_cache(1 << 14)
 @lru_cache(maxsize=1 << 14)  # each inference has the same names
 def parse(text: str, scheme: re.Pattern[str] = PARSER) -> Name:
     """All that a name tells. `scheme` is that of the layers before the optimizer changed them."""
