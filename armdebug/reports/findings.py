@@ -27,7 +27,7 @@ ADVICE = {
     Advice.GIVE_MODEL: "Give the model with -m, to tell a fault from rounding that has built up.",
     Advice.GUARD_INPUT: "Look at where that input comes from: the model or its data needs a guard.",
     Advice.KEEP_FLOAT32: (
-        "Run without --fp16-turbo-mode, or rescale the values that reach this layer."
+        "Run in float32, as without --fp16-turbo-mode, or rescale the values that reach this layer."
     ),
     Advice.LEAVE_LAYER_OUT: (
         "To judge the rest without such a layer, leave it out with `--layers '!NAME'`."

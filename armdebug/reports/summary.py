@@ -51,19 +51,20 @@ def output_sentences(report: Comparison, inferences: int) -> Iterator[str]:
     by_name: defaultdict[tuple[str, int], list[Output]] = defaultdict(list)
     for output in report.outputs:
         by_name[output.row.name, output.row.slot].append(output)
-    other = "a whole run on CpuRef" if report.command == "check" else "each other"
+    other = "the reference" if report.command == "check" else "the other run"
     moved = [group for group in by_name.values() if any(_distance(x.row) for x in group)]
-    if by_name and not moved:
-        yield "They are the same in both." if report.command == "diff" else f"They equal {other}'s."
+    if not by_name:
+        yield "None could be compared."
+    elif not moved:
+        yield f"The same as in {other}.{_classes(next(iter(by_name.values())), inferences)}"
     moved.sort(key=lambda group: max(_distance(x.row) for x in group), reverse=True)
     for group in moved[:_MOST_OUTPUTS]:
         row = max((output.row for output in group), key=_distance)
         assert row.total
-        side = f" from {other}" if report.command == "check" else " between the runs"
-        moves = f"{placed(row.name, row.slot)} moved {distance(row.total)}{side}."
-        yield moves + _classes(group, inferences)
+        differs = f"{placed(row.name, row.slot)} differs from {other} {distance(row.total)}."
+        yield differs + _classes(group, inferences)
     if len(moved) > _MOST_OUTPUTS:
-        yield f"{counted(len(moved) - _MOST_OUTPUTS, 'more output')} moved less."
+        yield f"And {counted(len(moved) - _MOST_OUTPUTS, 'more output')} less so."
 
 
 def _distance(row: LayerReport) -> float:
@@ -75,7 +76,7 @@ def _distance(row: LayerReport) -> float:
 
 def distance(total: Metrics) -> str:
     if broken := total.nan_mismatches + total.inf_mismatches:
-        return f"to or from NaN or Inf in {broken:,} of {counted(total.size, 'element')}"
+        return f"by NaN or Inf in {broken:,} of {counted(total.size, 'element')}"
     if total.steps is None:
         size = f"{total.max_abs_error:.3g}"
     else:
