@@ -213,6 +213,9 @@ PHRASES: dict[Mistake, str] = {
     ),
     Input.CONSTANT_IN_RANGE: "it gives {used:exact} for every {within}, and is right for others",
     Input.WRONG_IN_RANGE: "it is wrong for every {within}, and right for the others",
+    Input.SMALL_RESULTS: (
+        "it goes wrong only where the result is under half a step: those are off by up to {used}"
+    ),
     Input.FUNCTION: (
         "its error is a function of the input alone, as from a coarse table or formula: it is off "
         "by up to {used} for an {within}"

@@ -234,6 +234,7 @@ class Input(Mistake):
     CONSTANT_IN_RANGE = auto()
     WRONG_IN_RANGE = auto()
     FUNCTION = auto()
+    SMALL_RESULTS = auto()
 
 
 @dataclass(frozen=True)

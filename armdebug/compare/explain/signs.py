@@ -3,7 +3,7 @@
 import numpy as np
 
 from armdebug.compare.explain.causes import Cause, Input, Memory
-from armdebug.compare.explain.symptom import Symptom, thinned
+from armdebug.compare.explain.symptom import RANGE_CHANCE, Symptom, thinned
 from armdebug.compare.explain.where import InputRange
 from armdebug.compare.replay.precision import peak
 from workloads.tensor import Array, DataType
@@ -23,7 +23,7 @@ def cause_by_signs(symptom: Symptom) -> Cause | None:
         return None
     if bad_inputs := symptom.bad_inputs(symptom.wrong):
         return _wrong_in_range(symptom, bad_inputs)
-    return _function_of_input(symptom) or _stray_memory(symptom)
+    return _function_of_input(symptom) or _small_results(symptom) or _stray_memory(symptom)
 
 
 def _wrong_in_range(symptom: Symptom, bad_inputs: InputRange) -> Cause | None:
@@ -48,6 +48,18 @@ def _function_of_input(symptom: Symptom) -> Cause | None:
         return None
     largest = float(np.abs(symptom.errors[symptom.places]).max())
     return Cause(Input.FUNCTION, used=largest, within=InputRange(name, low, high))
+
+
+def _small_results(symptom: Symptom) -> Cause | None:
+    """Fixed point shifts a tiny result by more bits than its register has."""
+    if symptom.step is None or not symptom.pointwise_inputs:
+        return None
+    is_small = np.abs(symptom.unrounded) < symptom.step / 2
+    is_far = np.abs(symptom.errors.reshape(is_small.shape)) > symptom.nearness
+    count = np.count_nonzero(is_far)
+    if count and is_small[is_far].all() and is_small.mean() ** count < RANGE_CHANCE:
+        return Cause(Input.SMALL_RESULTS, used=float(np.abs(symptom.errors).max()))
+    return None
 
 
 def _is_noise(symptom: Symptom, inside: Array, least: int = 0) -> bool:

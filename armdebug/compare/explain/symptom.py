@@ -29,6 +29,8 @@ from workloads.tensor import Array, Domain, Shape, TensorInfo
 
 #: Quick tests look at this many elements. It sets their speed, and decides nothing alone.
 SAMPLE = 2048
+#: A range of values is named as a cause with no other proof, so it must be rarer than a pattern.
+RANGE_CHANCE = CHANCE / 100
 #: Six digits hold this many bits, so no element counts for more.
 MOST_BITS = 20
 
@@ -74,11 +76,8 @@ class Symptom:
             found.append((box, inside))
         return found
 
-    def bad_inputs(self, wrong: Array, chance: float = CHANCE / 100) -> InputRange | None:
-        """The range of an input that marks out just these elements.
-
-        A range is named as a cause with no other proof, so it must be rarer than a pattern.
-        """
+    def bad_inputs(self, wrong: Array, chance: float = RANGE_CHANCE) -> InputRange | None:
+        """The range of an input that marks out just these elements."""
         ranges = (input_range(wrong, x, name, chance) for name, x in self.pointwise_inputs.items())
         return next(filter(None, ranges), None)
 

@@ -506,3 +506,27 @@ def test_indices_that_are_misread(cause):
 def test_an_activation_that_is_taken_for_a_clamp_with_its_parameters(cause):
     network = single("Activation", IMAGE, function="LeakyReLu", a=0.25)
     assert "BoundedReLu" in cause(network, normal(*IMAGE), lambda _, x: x[0].clip(0, 0.25))
+
+
+def test_any_layer_that_pads_may_do_so_with_a_stored_zero(cause):
+    options = {"block": (2,), "padding": ((1, 1),)}
+    network = single("SpaceToBatchNd", (1, 4, 3), "int8", Quantization(0.03, -15), **options)
+
+    def fault(_, arrays):
+        return np.pad(arrays[0], [(0, 0), (1, 1), (0, 0)]).reshape(3, 2, 3).swapaxes(0, 1)
+
+    assert "padding holds a stored 0" in cause(network, int8(1, 4, 3), fault)
+
+
+def test_a_comparison_that_is_always_false_is_not_unwritten(cause):
+    assert cause(*joining("Greater", (40,), (40,)), tampered(np.zeros_like)) is None
+
+
+def test_tiny_results_that_saturate(cause):
+    constant, options = (
+        (int8(300, seed=1) | 1, Quantization(0.04)),
+        {"quantization": Quantization(1)},
+    )
+    network = single("Division", (300,), "int8", Quantization(0.04), constant, **options)
+    fault = unrounded(lambda y, info: np.where(abs(y) < 0.2, 127 * np.sign(y), store(y, info)))
+    assert "only where the result is under half a step" in cause(network, int8(300), fault)

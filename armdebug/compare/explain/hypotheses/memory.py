@@ -13,7 +13,7 @@ from armdebug.compare.replay.precision import print_error, read_stored, real
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from workloads.ops import Trait
-from workloads.tensor import Array
+from workloads.tensor import Array, Domain
 
 #: Many faults give a 0 or two. This many are a sign of memory that nothing wrote to.
 LEAST_BLANKS = 4
@@ -23,7 +23,8 @@ RECENT_TENSORS = 8
 
 def unwritten(suspect: Suspect) -> Iterator[Hypothesis]:
     symptom = suspect.symptom
-    if suspect.has(Trait.COUNTS_ROWS):  # its blank rows mean only that it found fewer results
+    # A layer that compares, ranks or counts has 0 among its ordinary answers.
+    if suspect.has(Trait.RANKS) or suspect.output.domain is Domain.BOOLEAN:
         return
     if symptom and len(symptom.places) >= LEAST_BLANKS:
         for blank in blanks(symptom.info)[:2]:  # the lowest value is likelier to be saturation

@@ -22,7 +22,7 @@ from armdebug.compare.explain.hypotheses.variations import MOST_PERMUTED
 from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
 from armdebug.compare.replay.estimate import Estimate, widened
 from armdebug.compare.replay.precision import step_of, stored_zero
-from workloads.ops import Kind
+from workloads.ops import Kind, Trait
 from workloads.tensor import Array, TensorInfo
 
 _PICKS: dict[Scale, Change] = {
@@ -98,6 +98,10 @@ def zero_points(suspect: Suspect) -> Iterator[Hypothesis]:
             if index == 0:
                 cause, value = Cause(Option.PADDING_STORED_ZERO, "padding"), float(zero.flat[0])
                 yield from padded(suspect, cause, constant_values=value)
+                if suspect.has(Trait.PICKS) and not hasattr(suspect.descriptor, "value"):
+                    # What it picks is moved there and back, so only the zeros that it adds change.
+                    back = suspect.if_result(cause, partial(np.add, zero)).operation.after
+                    yield suspect.if_inputs(cause, {0: partial(np.add, -zero)}, after=back)
 
 
 def unconverted(suspect: Suspect) -> Iterator[Hypothesis]:
