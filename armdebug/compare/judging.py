@@ -13,9 +13,10 @@ from armdebug.compare.preprocessing.watch import InputWatch
 from armdebug.compare.report import LayerReport
 from armdebug.compare.rows import grade, judge_row, output_of, row_of
 from armdebug.compare.sources import Progress, weight
+from armdebug.compare.walk.batch import Figures
 from armdebug.compare.walk.drift import Drift
 from armdebug.compare.walk.inference import Reading, TensorRef, Walk
-from armdebug.compare.walk.routine import Figures, Recorder, Routine
+from armdebug.compare.walk.routine import Recorder, Routine
 from armdebug.compare.walk.span import read_actual, read_expected
 from armdebug.compare.watches import Extremes
 from armdebug.graph.network import INPUT, Layer, Network

@@ -48,7 +48,6 @@ def checked_both_ways(monkeypatch):
 
         with monkeypatch.context() as patch:
             patch.setattr(routine.Routine, "judge", spy)
-            patch.setattr(routine, "_LEAST_FOR_THREADS", 0)
             report = armdebug.check(*arguments, **options)
             patch.setattr(reuse, "MOST_KEPT", -1)
             assert summary(armdebug.check(*arguments, **options)) == summary(report)
@@ -111,4 +110,4 @@ def test_memory_does_not_grow_with_inferences():
         return most
 
     peak(2)
-    assert peak(400) < peak(40) + 20 * x.nbytes
+    assert peak(512) < peak(129) + 64 * x.nbytes

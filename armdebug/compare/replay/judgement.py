@@ -18,9 +18,11 @@ from armdebug.compare.replay.allowances import (
 )
 from armdebug.compare.replay.doubts import doubt_of
 from armdebug.compare.replay.estimate import Estimate, excess, rounded, saturated
+from armdebug.compare.replay.operation import Inputs, Operation
 from armdebug.compare.replay.patterns import NEARLY, ROUNDING, is_systematic, product_tolerance
 from armdebug.compare.replay.precision import PRINTED, UNIT, is_finite, peak, prints_as, step_of
 from armdebug.compare.replay.replay import Replay
+from armdebug.compare.replay.scan import Scan
 from armdebug.compare.report import Metrics, Status
 from workloads.ops import Kind, Trait
 from workloads.tensor import Array, DataType, Domain, TensorInfo
@@ -53,45 +55,44 @@ class Judgement:
 class QuickTest:
     """Bounds that are narrower than an output's tolerance, and take one pass. Most tensors pass.
 
-    It serves output `index` in any replay whose tensors are printed as in `replay` and `dumped`.
+    It serves output `index` wherever tensors are printed as `inputs` and `dumped` are.
     """
 
-    def __init__(self, replay: Replay, index: int, dumped: Estimate):
-        operation, self._index = replay.operation, index
+    def __init__(self, operation: Operation, index: int, inputs: Inputs, dumped: Estimate):
         info = operation.outputs[index].info
         self._step = step_of(info)
         self._is_float32 = info.dtype is DataType.FLOAT32
         #: An error may be this share of its result, this share of the mean result, and this much.
-        self._share = self._mixing = self._amount = 0.0
+        self.share = self._mixing = self._amount = 0.0
         if self._step is not None:
             steps = product_tolerance(operation) if is_weighted(operation) else 0.5 + NEARLY
             self._amount = steps * float(self._step.max())
             self._tolerance = ROUNDING * float(self._step.max())
         elif operation.operator.kind is Kind.SUM and not operation.has(Trait.PICKS):
-            self._share = sum_share(operation, 0) + printed_share(operation, replay.inputs)
+            self.share = sum_share(operation, 0) + printed_share(operation, inputs)
             self._mixing = MIXING
         elif not operation.has(Trait.PICKS):
-            self._share = PLAIN_UNITS * UNIT[DataType.FLOAT32]
+            self.share = PLAIN_UNITS * UNIT[DataType.FLOAT32]
         if dumped.printed:
-            self._share += PRINTED
+            self.share += PRINTED
         self._has_patterns = bool(operation.most_steps or operation.is_hybrid)
 
-    def judge(self, replay: Replay, dumped: Estimate, most: float = math.inf) -> Judgement | None:
-        """None if the tensor needs a closer look, or may hold a float beyond `most`."""
-        scan = None if dumped.slack else replay.scan(self._index, dumped.values, self._share)
-        if scan is None:
-            return None
+    def judge(self, scan: Scan, is_text: bool, most: float = math.inf) -> Judgement | None:
+        """None if the tensor needs a closer look, or may hold a float beyond `most`.
+
+        `scan` was made with `share`. `is_text` says that the dump is the result's text.
+        """
         metrics, floor = scan.metrics, self._mixing * scan.mean + self._amount
         if self._is_float32:
             if scan.peak + metrics.max_abs_error > most:
                 return None
             error = metrics.max_abs_error
-            tolerance = max(self._share, _STORED_AND_PRINTED) * scan.peak + floor
+            tolerance = max(self.share, _STORED_AND_PRINTED) * scan.peak + floor
         else:
             error, tolerance = scan.excess, self._tolerance
         if not metrics.mismatches:
             return Judgement(Status.IDENTICAL, metrics, 0.0, tolerance)
-        if dumped.printed and prints_as(scan.expected, dumped.values):
+        if is_text:
             return Judgement(Status.IDENTICAL, no_error(metrics.size, self._step), 0.0, tolerance)
         if scan.excess <= floor and not self._has_patterns:
             return Judgement(Status.ROUNDING, metrics, error, tolerance)
@@ -105,9 +106,14 @@ def judge(
 
     `is_after_gap` says that the layer's inputs were replayed too, as the dump lacks them.
     """
-    if not is_after_gap and (judgement := QuickTest(replay, index, dumped).judge(replay, dumped)):
-        return judgement
     operation = replay.operation
+    test = QuickTest(operation, index, replay.inputs, dumped)
+    if not (is_after_gap or dumped.slack) and (
+        found := replay.scan(index, dumped.values, test.share)
+    ):
+        is_text = dumped.printed and prints_as(found[0], dumped.values)
+        if judgement := test.judge(found[1], is_text):
+            return judgement
     info, precision = operation.outputs[index].info, operation.precision
     result = replay.results[index]
     expected = rounded(result.values, info, precision)
@@ -169,6 +175,8 @@ def judge_copy(
     source: Estimate, dumped: Estimate, info: TensorInfo, precision: DataType
 ) -> Judgement:
     """For a constant, or a layer that should only pass values on."""
+    if np.array_equal(source.values, dumped.values):
+        return compare(source, dumped, info, precision, source.values)
     judgement = compare(source, dumped, info, precision, rounded(source.values, info, precision))
     if judgement.status is Status.DIFFERENT:
         estimate = replace(source, bounds=source.interval())

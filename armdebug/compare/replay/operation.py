@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from armdebug.compare.replay.estimate import Estimate
-from armdebug.compare.replay.scan import Storing, storing_of
+from armdebug.compare.replay.scan import Scan, Storing, scan, storing_of
 from armdebug.graph.network import Layer, Slot
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops import Operator, Trait
 from workloads.ops.activation import ActivationDescriptor
+from workloads.reference.functions import activate
 from workloads.reference.workload import RefWorkload
 from workloads.tensor import Array, DataType, Shape, Tensor, TensorInfo
 from workloads.workload import workload_class
@@ -80,11 +81,27 @@ class Operation:
         return bool(self.before or self.after or self.last)
 
     @cached_property
-    def storings(self) -> list[Storing | None]:
+    def _storings(self) -> list[Storing | None]:
         """For each output, how a scan stores its result, if it can."""
         if self.precision is not DataType.FLOAT32 or self.is_changed:
             return [None] * len(self.outputs)
         return [storing_of(slot.info, self.activation) for slot in self.outputs]
+
+    def scan(
+        self,
+        index: int,
+        results: Array,
+        actuals: Array,
+        share: float = 0.0,
+        stored: Array | None = None,
+    ) -> list[Scan | None]:
+        """As `scan`, for a stack of the kernel's results for output `index`, if the type suits."""
+        storing = self._storings[index]
+        if not (storing and results.dtype == actuals.dtype == np.float32):
+            return [None] * len(results)
+        if self.activation and not storing.is_activation:
+            results = activate(results, self.activation)
+        return scan(results, actuals, storing, share, stored)
 
     def has(self, traits: Trait) -> bool:
         """Whether the operator, with this descriptor, has any of these traits."""
@@ -104,15 +121,21 @@ class Operation:
 
 
 class Kernel:
-    """An operation's workload on CpuRef, configured for inputs of these shapes."""
+    """An operation's workload on CpuRef, configured for inputs of these shapes.
 
-    def __init__(self, operation: Operation, inputs: Inputs):
+    With `batch`, they hold that many inferences along their first axis, and so do the outputs.
+    """
+
+    def __init__(self, operation: Operation, inputs: Inputs, batch: int = 1):
         infos = [
             info and given and _shaped(info, given.values.shape)
             for info, given in zip(operation.layer.input_infos, inputs, strict=True)
         ]
         self._wanted = outputs = operation.layer.output_infos
-        if operation.before or operation.descriptor is not operation.layer.descriptor:
+        if batch > 1:
+            outputs = [x.with_shape((batch * x.shape[0], *x.shape[1:])) for x in outputs]
+            self._wanted = outputs
+        elif operation.before or operation.descriptor is not operation.layer.descriptor:
             inferred = operation.operator.infer(infos, operation.descriptor)
             require(len(inferred) == len(outputs), "another number of outputs")
             outputs = [_shaped(a, b.shape) for a, b in zip(outputs, inferred, strict=True)]

@@ -117,12 +117,9 @@ def is_printed(record: Record, info: TensorInfo | None) -> bool:
 
 
 def read_stored(record: Record) -> Array:
-    return widened_floats(record.read())
-
-
-def widened_floats(values: Array) -> Array:
-    """Float16 and bfloat16 as float32, which NumPy computes with. Other types stay as they are."""
-    is_narrow = values.itemsize == 2 and values.dtype.kind not in "iu"
+    """The record's values, with the narrow float types widened for NumPy's sake."""
+    values = record.read()
+    is_narrow = values.itemsize == 2 and values.dtype.kind in "fV"
     return values.astype(np.float32) if is_narrow else values
 
 

@@ -29,7 +29,7 @@ from armdebug.compare.replay.precision import (
     print_error,
     to_float16,
 )
-from armdebug.compare.replay.scan import Scan, scan
+from armdebug.compare.replay.scan import Scan
 from workloads.errors import Error
 from workloads.ops import Kind, Trait
 from workloads.reference.functions import activate
@@ -48,8 +48,6 @@ _GAP_MARGIN = 3
 _POINTWISE_NUDGE = 4
 #: Each end of each interval is tried with every other, for up to this many inputs: 27 runs.
 _MOST_CORNERS = 3
-
-_FLOAT32 = np.dtype(np.float32)
 
 Arrays = Sequence[Array | None]
 
@@ -107,14 +105,11 @@ class Replay:
                 float_allowance(self.operation, self._kernel, self.inputs, x) for x in self._raw
             ]
 
-    def scan(self, index: int, actual: Array, share: float = 0.0) -> Scan | None:
-        """Compare output `index` with `actual` in one pass, if both are ordinary real values."""
-        result, storing = self._raw[index], self.operation.storings[index]
-        if not (storing and result.size and result.dtype == actual.dtype == _FLOAT32):
-            return None
-        if not storing.is_activation:
-            result = self.results[index].values
-        return scan(result, actual, storing, share)
+    def scan(self, index: int, actual: Array, share: float = 0.0) -> tuple[Array, Scan] | None:
+        """Output `index` as stored, and how `actual` compares, if one pass can tell both."""
+        stored = np.empty(actual.shape, np.float32)
+        (found,) = self.operation.scan(index, self._raw[index][None], actual[None], share, stored)
+        return (stored, found) if found else None
 
     @cached_property
     def has_finite_inputs(self) -> bool:

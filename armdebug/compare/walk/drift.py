@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from armdebug.compare.metrics import measure, no_error
 from armdebug.compare.replay.estimate import Estimate, rounded
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.precision import prints_as, step_of
-from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Metrics, Status
 from armdebug.compare.walk.inference import Reading, Walk
 from armdebug.graph.network import Slot
@@ -71,7 +72,7 @@ class Drift:
         if walk.run.index.is_output(slot):
             self.outputs[slot] = self._values[slot].values
 
-    def _run(self, operation: Operation, readings: list[Reading]) -> dict[Slot, Metrics | None]:
+    def _run(self, operation: Operation, readings: list[Reading]) -> dict[Slot, Metrics]:
         """Compute the layer's outputs. Gives the errors of those that were measured on the way."""
         carried = operation.operator.carried(operation.descriptor)
         if operation.operator.stateful or operation.precision is not DataType.FLOAT32:
@@ -87,13 +88,16 @@ class Drift:
             return {}
         for reading in readings:
             slot = reading.ref.slot
-            values, measured[slot] = drifted(replay, slot, reading.dumped)
+            if found := reading.dumped and replay.scan(slot.index, reading.dumped.values):
+                values, measured[slot] = found[0], found[1].metrics
+            else:
+                values = rounded(replay.results[slot.index].values, slot.info, DataType.FLOAT32)
             self._values[slot] = Estimate(values)
         for index in carried.values():
             self._state[operation.outputs[index]] = self._values[operation.outputs[index]]
         return measured
 
-    def _total(self, reading: Reading, measured: dict[Slot, Metrics | None]) -> Metrics | None:
+    def _total(self, reading: Reading, measured: dict[Slot, Metrics]) -> Metrics | None:
         slot, expected = reading.ref.slot, self._values.get(reading.ref.slot)
         if reading.dumped is None or expected is None:
             return None
@@ -101,17 +105,12 @@ class Drift:
         return total_error(expected.values, reading.dumped, slot.info, known)
 
 
-def drifted(replay: Replay, slot: Slot, dumped: Estimate | None) -> tuple[Array, Metrics | None]:
-    """The values that `replay` stores in `slot`, and the dump's error if one pass gives both."""
-    if dumped and (scan := replay.scan(slot.index, dumped.values)):
-        return scan.expected, scan.metrics
-    return rounded(replay.results[slot.index].values, slot.info, DataType.FLOAT32), None
-
-
 def total_error(
     expected: Array, dumped: Estimate, info: TensorInfo, measured: Metrics | None = None
 ) -> Metrics:
     """How far the dump is from `expected`, beyond its digits. It may have been `measured`."""
     if expected is dumped.values or (dumped.printed and prints_as(expected, dumped.values)):
+        return no_error(info.size, step_of(info))
+    if measured is None and np.array_equal(expected, dumped.values):
         return no_error(info.size, step_of(info))
     return measured or measure(expected, dumped.values, step_of(info))

@@ -26,9 +26,9 @@ from armdebug.compare.replay.operation import Inputs, Operation
 from armdebug.compare.replay.precision import (
     is_finite,
     is_printed,
+    read_stored,
     real,
     to_float16,
-    widened_floats,
 )
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Status
@@ -158,17 +158,12 @@ class Walk:
         if not fits(record.shape, slot):
             return None
         try:
-            return self.decoded(slot, record, record.read())
+            stored = read_stored(record).reshape(slot.info.shape)
         except DamagedRecordError as error:
             self.run.findings.append(Damaged(error.problem))
             return None
-
-    def decoded(self, slot: Slot, record: Record, stored: Array) -> Estimate:
-        """The real values of a tensor, whose `record` holds `stored`."""
-        info = slot.info
-        values = real(widened_floats(stored).reshape(info.shape), info)
-        dumped = Estimate(values, is_printed(record, info), slack=record.slack)
-        return self.planner.sharpened(dumped, info)
+        values, printed = real(stored, slot.info), is_printed(record, slot.info)
+        return self.planner.sharpened(Estimate(values, printed, slack=record.slack), slot.info)
 
     def _readings(self, layers: tuple[Layer, ...]) -> list[Reading]:
         layer = layers[-1]

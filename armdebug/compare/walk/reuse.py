@@ -13,8 +13,8 @@ from armdebug.graph.network import Layer
 from workloads.ops import Trait
 from workloads.tensor import Array
 
-#: Constants are kept in float32, once as they are and once packed for their kernel. Beyond this
-#: many values, which then take 512 MB, they are prepared again for each inference.
+#: Constants are kept in float32, as they are and as up to two kernels pack them. Beyond this
+#: many values, which then take 768 MB, they are prepared again for each inference.
 MOST_KEPT = 2**26
 
 
