@@ -5,7 +5,7 @@ import numpy as np
 from armdebug.accuracy import results
 from armdebug.accuracy.blocks import Block
 from armdebug.accuracy.evidence import Channels, rows
-from armdebug.accuracy.grids import Steps
+from armdebug.accuracy.grids import Grid, Steps
 from armdebug.accuracy.results import Cause, Histogram, LayerAccuracy
 from armdebug.accuracy.study import Study
 from armdebug.accuracy.trials import Part
@@ -20,6 +20,8 @@ _OUTLIER = 4
 _TOO_NOISY = 10
 #: The share of a range beyond which its unused end points to a wrong zero point.
 _SPARE = 0.15
+#: Calibration on other data leaves half of a range unused. Less than this is a mistake.
+_LEAST_USED = 0.4
 _SMALLEST_NORMAL_HALF = 2.0**-14
 
 
@@ -38,9 +40,11 @@ def find_cause(
             return results.Overflow(of_weights=False) if is_half else results.RangeTooNarrow()
         is_tiny = max(map(abs, usual_values(layer.histogram))) < _SMALLEST_NORMAL_HALF
         return results.Underflow() if is_tiny else results.CoarseValues(block.grid.bits)
+    if has_fixed_range(block):
+        return results.CoarseValues(block.grid.bits)
     if part is Part.CLIPPING:
         return _of_clipping(block.grid, layer)
-    return _of_rounding(block, block.grid, layer, channels)
+    return _of_rounding(block.grid, layer, channels)
 
 
 def has_fixed_range(block: Block) -> bool:
@@ -51,6 +55,10 @@ def has_fixed_range(block: Block) -> bool:
         ActivationFunction.TANH,
     )
     return bool(is_bounded and block.grid and abs(block.grid.bounds[1] - 1) < 0.01)
+
+
+def is_too_wide(grid: Grid | None, values: Bounds) -> bool:
+    return isinstance(grid, Steps) and grid.spanning(*values).scale < _LEAST_USED * grid.scale
 
 
 def usual_values(histogram: Histogram, share: float = 0.999) -> Bounds:
@@ -64,16 +72,16 @@ def usual_values(histogram: Histogram, share: float = 0.999) -> Bounds:
 def _of_clipping(grid: Steps, layer: LayerAccuracy) -> Cause:
     (low, high), (least, most) = grid.bounds, layer.values
     spare = max(min(least, 0) - low, high - max(most, 0))
-    is_symmetric = abs(grid.lowest + grid.highest) <= 1 and most - least > high - low
-    if spare > _SPARE * (high - low) and not is_symmetric:
+    is_symmetric = abs(grid.lowest + grid.highest) <= 1
+    # 16-bit tensors have no zero point, and some quantizers give 8-bit ones none either.
+    is_by_design = is_symmetric and (grid.bits > 8 or most - least > high - low)
+    if spare > _SPARE * (high - low) and not is_by_design:
         return results.RangeShifted()
     return results.RangeTooNarrow()
 
 
-def _of_rounding(block: Block, grid: Steps, layer: LayerAccuracy, channels: Channels) -> Cause:
-    if has_fixed_range(block):
-        return results.CoarseValues(grid.bits)
-    if grid.spanning(*layer.values).scale < 0.4 * grid.scale:
+def _of_rounding(grid: Steps, layer: LayerAccuracy, channels: Channels) -> Cause:
+    if is_too_wide(grid, layer.values):
         return results.RangeTooWide()
     if outlier := _outlier(channels.peaks, 2 * _OUTLIER, of_weights=False):
         return outlier

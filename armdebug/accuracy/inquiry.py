@@ -10,7 +10,7 @@ import numpy as np
 
 from armdebug.accuracy import remedies
 from armdebug.accuracy.blocks import Block
-from armdebug.accuracy.causes import find_cause
+from armdebug.accuracy.causes import find_cause, is_too_wide
 from armdebug.accuracy.evidence import Evidence, gather
 from armdebug.accuracy.loops import Sum
 from armdebug.accuracy.results import Accuracy, Diagnosis, FloatPlan, LayerAccuracy
@@ -64,6 +64,10 @@ class _Inquiry:
         affordable = min(max(int(_TRIALS_COST / study.cost), _FEWEST_TRIALS), _MOST_TRIALS)
         self._trials, self._weights = _choose_trials(self._survey, len(data), trials or affordable)
         signals, errors = self._survey.outputs[:, :2].T
+        require(
+            signals.any() or errors.any(),
+            f"{label(study.floats)} gives nothing but zeros or NaN for {data.label(0)} and the rest",
+        )
         #: What makes each output's noise count for as much.
         self._scales = 1 / np.where(signals > 0, signals, 1) / len(signals)
         self._noise = float(errors @ self._scales)
@@ -128,11 +132,26 @@ class _Inquiry:
         rest = self._noises([Alone(noisy[place]) for place in places], everything, few).sum(0)
         for place, more in zip(places, rest, strict=True):
             harms[noisy[place]] = self._over_all(sifted[place] + more, everything), everything
+        for position in reversed(noisy):
+            if (source := self._imposer_of_range(blocks[position])) in harms:
+                harms[source] = harms[source][0] + harms[position][0], harms[source][1]
         return {
             block: harms.get(position, (0, everything))
             for position, block in enumerate(blocks)
             if block.twin != [] or not block.is_lossless
         }
+
+    def _imposer_of_range(self, block: Block) -> int:
+        """The block before, if its range is far too wide and this one must share it. Else -1.
+
+        A pooling layer, say, then loses much, but it is the range before it that is wrong.
+        """
+        for position, other in enumerate(self._study.blocks):
+            if other.output in block.inputs and other is not block and other.grid == block.grid:
+                least, most = self._survey.extremes[position]
+                if is_too_wide(other.grid, (least, most)):
+                    return position
+        return -1
 
     def _over_all(self, noise: float, trials: int) -> float:
         """From the first trials to all the data, by what the quantized network loses on each."""

@@ -37,8 +37,8 @@ ADVICE = {
         "and why."
     ),
     Advice.MEND_PREPROCESSING: (
-        "Make the app's preprocessing that which the model was trained with. If it is so already, "
-        "it is the input that it was compared with that is wrong."
+        "Mend the app's preprocessing. If it is already what the model was trained with, then the "
+        "other input is the wrong one: check that, and any `--mean` and `--std`."
     ),
     Advice.RUN_PRECISELY: (
         "Run again in float32, with float weights: a fault that stays will then show."

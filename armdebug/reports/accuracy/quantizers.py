@@ -29,10 +29,11 @@ def recipe(found: Accuracy) -> list[dict[str, Any]]:
 
 def _for_every_operator(scheme: Scheme) -> dict[str, Any]:
     granularity = "CHANNELWISE" if scheme.is_per_channel else "TENSORWISE"
+    is_weight_only = not (scheme.activation_bits or scheme.is_hybrid)
     config = {
         "weight_tensor_config": _integers(scheme.weight_bits, True, granularity),
-        "compute_precision": "INTEGER",
-        "explicit_dequantize": False,
+        "compute_precision": "FLOAT" if is_weight_only else "INTEGER",
+        "explicit_dequantize": is_weight_only,
     }
     if bits := scheme.activation_bits:
         config["activation_tensor_config"] = _integers(bits, bits > 8, "TENSORWISE")
