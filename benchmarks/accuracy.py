@@ -8,8 +8,6 @@ What a model's outputs really lose is measured on LiteRT and on ONNX Runtime.
 """
 
 import argparse
-import contextlib
-import io
 import shutil
 import tempfile
 from collections import Counter
@@ -119,36 +117,33 @@ def _ways_to_follow(report):
         yield f"{first.layer.name} per channel", first.gain_db, {"mended": first.layer.float_name}
 
 
-def speed(source, folder, count=96):
+def speed(source, folder, few=16, many=144):
+    """Every job starts from the files. What `many` inputs take beyond `few` is the inputs' part."""
+    for name in MODELS:
+        titles, jobs = [], []
+        for floats in float_models(source, folder, name):
+            data = samples(name, floats.suffix, many)
+            quantized = quantize(floats, data[:few])
+            label, peer = _PEERS[floats.suffix]
+            titles.append(f"{floats.name}, {label}")
+            jobs += [
+                job(floats, quantized, x) for job in (_our_job, peer) for x in (data[:few], data)
+            ]
+        times = np.reshape(best_of(3, *jobs), (len(titles), 2, 2))
+        print_heading(f"Each layer's errors: for each input, and for all {many}")
+        for title, sides in zip(titles, times, strict=True):
+            print_row(title, *np.diff(sides)[:, 0] / (many - few))
+            print_row("", *sides[:, 1])
+
+
+def _validation_job(floats, quantized, data):
     from ai_edge_quantizer import model_validator
 
-    print_heading("Each layer's errors, for each input")
-    for name in MODELS:
-        jobs = []
-        for floats in float_models(source, folder, name):
-            data = samples(name, floats.suffix, count)
-            quantized = quantize(floats, data[:16])
-            jobs.append(_our_job(floats, quantized, data))
-            if floats.suffix == ".onnx":
-                jobs.append(_qdq_loss_debug_job(floats, quantized, data))
-            else:
-                given = (
-                    floats.read_bytes(),
-                    quantized.read_bytes(),
-                    quantizers.signature_data(floats, data),
-                )
-                jobs.append(
-                    lambda given=given: model_validator.compare_model(*given, num_threads=2)
-                )
-        with contextlib.redirect_stderr(io.StringIO()):
-            ours_tflite, validation, ours_onnx, loss_debug = np.array(best_of(3, *jobs)) / count
-        print_row(f"{name}.tflite, ai-edge-quantizer", ours_tflite, validation)
-        print_row(f"{name}.onnx, qdq_loss_debug", ours_onnx, loss_debug)
+    given = floats.read_bytes(), quantized.read_bytes(), quantizers.signature_data(floats, data)
+    return lambda: model_validator.compare_model(*given, num_threads=2)
 
 
 def _our_job(floats, quantized, data):
-    """As the peers' jobs do, it starts from the files."""
-
     def job():
         study, inputs = open_study(floats, quantized, data)
         return survey_all(study, inputs, Workers(study, None, quietly))
@@ -169,6 +164,12 @@ def _qdq_loss_debug_job(floats, quantized, data):
         return qdq_loss_debug.compute_activation_error(matching)
 
     return job
+
+
+_PEERS = {
+    ".tflite": ("ai-edge-quantizer", _validation_job),
+    ".onnx": ("qdq_loss_debug", _qdq_loss_debug_job),
+}
 
 
 def dask(source, folder):

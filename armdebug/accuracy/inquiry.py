@@ -66,7 +66,7 @@ class _Inquiry:
         signals, errors = self._survey.outputs[:, :2].T
         require(
             signals.any() or errors.any(),
-            f"{label(study.floats)} gives nothing but zeros or NaN for {data.label(0)} and the rest",
+            f"{label(study.floats)} gives only zeros or NaN, from {data.label(0)} on",
         )
         #: What makes each output's noise count for as much.
         self._scales = 1 / np.where(signals > 0, signals, 1) / len(signals)

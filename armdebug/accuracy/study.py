@@ -30,7 +30,7 @@ from workloads.tensor import Shape
 #: What it takes to start a layer and to pass over one value, in multiplications.
 _LAYER_COST, _VALUE_COST = 300_000, 20
 #: Tensors of more values than this no longer stay in the cache.
-_STACKED_VALUES, _MOST_STACKED = 150_000, 16
+_STACKED_VALUES, _MOST_STACKED = 300_000, 16
 
 
 class Study:

@@ -14,6 +14,8 @@ from armdebug.graph.evaluation import is_known, known_value
 from armdebug.graph.network import INPUT, STAND_IN, Layer, Network, Slot
 from workloads.ops import Kind
 from workloads.ops.activation import ActivationDescriptor, ActivationFunction
+from workloads.ops.normalization import SoftmaxDescriptor
+from workloads.ops.reduction import ReduceDescriptor
 from workloads.ops.traits import Trait
 from workloads.reference.coding import decode, encode
 from workloads.reference.workload import RefWorkload
@@ -54,6 +56,8 @@ class RealLayer:
         count = len(stacks[0]) if stacks else 1
         if self._bounds:  # unlike CpuRef, this keeps the order of the memory
             return [stacks[0].clip(*self._bounds)]
+        if self.layer.operator.name == "Reshape":
+            return [stacks[0].reshape(count, *self.layer.outputs[0].info.shape)]
         if count == 1:
             return [y[None] for y in self._evaluate([x[0, ...] for x in stacks], 1)]
         if self._takes_stacks:
@@ -105,6 +109,10 @@ def _takes_stacks(layer: Layer) -> bool:
         return all((x.rank, x.shape[0]) == (output.rank, output.shape[0]) for x in infos) and all(
             x.rank < output.rank or x.shape[0] == 1 for x in constants
         )
+    if isinstance(d := layer.descriptor, SoftmaxDescriptor):
+        return d.axis % output.rank != 0
+    if isinstance(d, ReduceDescriptor):
+        return bool(d.axes) and all(axis % infos[1].rank for axis in d.axes or ())
     weights = weights_of(layer)
     is_product = weights and (
         weights.info.rank == 2 < output.rank or "MatMul" not in layer.operator.name

@@ -53,4 +53,6 @@ class Sweep:
     def arranged(self, results: Array) -> Array:
         """The output tensor, from a row of channels for each window."""
         image = results.reshape(*self._positions, results.shape[-1])
-        return image if self._layout is DataLayout.NHWC else np.moveaxis(image, -1, 1)
+        if self._layout is DataLayout.NHWC:
+            return image
+        return image.transpose(0, -1, *range(1, image.ndim - 1))

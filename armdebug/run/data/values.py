@@ -117,7 +117,7 @@ class Input:
     def share_outside(self, real: Array) -> float:
         """How many of these real values lie beyond what the quantized input can hold."""
         low, high = real_range(self.info)
-        return float(np.mean((real < low) | (real > high))) if real.size else 0
+        return float(np.mean(~((real >= low) & (real <= high)))) if real.size else 0
 
     def convert(self, values: Array, meaning: Meaning) -> Array:
         """What the input holds for these values, which have its shape."""
