@@ -8,8 +8,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import armdebug
+from tests.accuracy import models as accuracy_models
 from tests.onnx_import import models as onnx_models
 from tests.support import ROOT
 from tests.support.oracles import armnn_dump, random_inputs
@@ -47,8 +49,24 @@ def onnx_material(tmp_path_factory, cli):
 
 
 @pytest.fixture
+def accuracy_material(tmp_path_factory, cli):
+    """The app has the photograph's channels reversed."""
+    folder, layers = tmp_path_factory.mktemp("accuracy"), accuracy_models.parameters()
+    floats = accuracy_models.float_model(folder / "float.tflite", layers)
+    accuracy_models.quantized_model(folder / "int8.tflite", layers, stretch={1: 20})
+    np.save(folder / "data.npy", accuracy_models.DATA)
+    (folder / "photos").mkdir()
+    pixels = np.uint8(accuracy_models.DATA[0] * 127.5 + 127.5)
+    Image.fromarray(pixels).save(folder / "photos/0.png")
+    np.save(folder / "app.npy", pixels[..., [2, 1, 0, 3]] / 127.5 - 1)
+    (folder / "app.log").write_text(cli("run", "-m", floats, "-d", folder / "app.npy", "-p").out)
+    return folder
+
+
+@pytest.fixture
 def workplace(page, request, tmp_path, monkeypatch):
-    material = request.getfixturevalue("onnx_material" if page.stem == "onnx" else "material")
+    is_special = page.stem in ("onnx", "accuracy")
+    material = request.getfixturevalue(f"{page.stem}_material" if is_special else "material")
     monkeypatch.chdir(shutil.copytree(material, tmp_path / "work"))
     return tmp_path / "work"
 
@@ -60,7 +78,8 @@ def test_commands_and_code(page, workplace, cli):
         program, *words = shlex.split(command, comments=True) or [""]
         if program == "armdebug":
             result = cli(*words)
-            finds_the_fault = words[0] in ("check", "diff") and "device.log" in words
+            faulty = {"device.log", "app.log", "int8"}
+            finds_the_fault = words[0] in ("check", "diff") and not faulty.isdisjoint(words)
             assert result.status == finds_the_fault, f"{line}\n{result.out}{result.err}"
             if target:
                 (workplace / target).write_text(result.out)

@@ -30,6 +30,7 @@ from armdebug.run.data.sources import (
     array_source,
     piped_source,
     raw_source,
+    read_alike,
 )
 from armdebug.run.data.values import Input, Meaning, Scaling
 from armdebug.runtimes.loading import load
@@ -96,6 +97,7 @@ def read_inputs(
     else:
         columns = _from_files([expand(item) for item in items], targets)
     for column in columns:
+        read_alike(column)
         _say_how(column)
     by_name = {target.name: column for target, column in zip(targets, columns, strict=True)}
     return DataSet([by_name[name] for name in network.inputs])

@@ -119,6 +119,13 @@ def test_real_values_are_quantized_and_the_run_says_so(tmp_path, caplog, form):
     assert caplog.text.count("are quantized for input 'x'") == 1
 
 
+def test_whole_numbers_among_real_ones_are_real(tmp_path):
+    (tmp_path / "a.txt").write_text("0 1")
+    (tmp_path / "b.txt").write_text("0 1.5")
+    data = read_inputs(network_of("int8", shape=(1, 2)), tmp_path)
+    assert stacked(data).tolist() == [[10, 12], [10, 13]]
+
+
 def test_four_samples_of_bytes_are_not_taken_for_one_of_floats(tmp_path):
     PIXELS[:4].tofile(tmp_path / "x.bin")
     assert np.array_equal(stacked(read_inputs(network_of("uint8"), tmp_path / "x.bin")), PIXELS[:4])

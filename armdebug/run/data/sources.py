@@ -161,6 +161,14 @@ class Text(Source):
         return _parse(_limited(self._path, self.target), self.target)
 
 
+def read_alike(sources: list[Source]) -> None:
+    """Among texts of real values, one of whole numbers, such as zeros, holds real values too."""
+    texts = [source for source in sources if isinstance(source, Text)]
+    if any(text.meaning is Meaning.REAL for text in texts):
+        for text in texts:
+            text.meaning = Meaning.REAL
+
+
 def piped_source(path: Path, target: Input) -> Source:
     """For what can be read only once."""
     content = _limited(path, target)
