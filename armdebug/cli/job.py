@@ -208,5 +208,5 @@ class Job:
         executor = open_executor(self.network, target, inputs, records.append)
         for arrays in inputs:
             executor.run(arrays)
-        name = ",".join(target.backends) if is_ours(target) else str(target)
+        name = ",".join(target.backends) if is_ours(target) else target.name
         return Dump(records, Path(name), executor.provenance)

@@ -18,6 +18,7 @@ from armdebug.formats.format import FORMATS
 from armdebug.graph.network import Network, Slot
 from armdebug.runtimes.armnn import names
 from armdebug.runtimes.dialect import Dialect
+from armdebug.runtimes.interface import Runner
 from armdebug.runtimes.jobs import (
     Failed,
     Failure,
@@ -29,7 +30,6 @@ from armdebug.runtimes.jobs import (
     last_words,
 )
 from armdebug.runtimes.loading import load
-from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Trip
 from workloads.errors import Error, require
@@ -69,7 +69,7 @@ class CommandRunner(Runner):
     """Runs the command once for each inference. `runtime` is the one that it uses, if known."""
 
     def __init__(self, target: Target, runtime: Runner | None):
-        self.name, self.title = "via", Path(target.command[0]).name
+        self.name, self.title = "via", target.name
         self.formats = runtime.formats if runtime else FORMATS
         self._runtime = runtime
 

@@ -124,7 +124,7 @@ def dump_of(job: Job, target: Target, values: Values, exact: bool = True) -> Dum
     network, records = job.network, []
     values = {**values, **by_slot(list(network.inputs.values()), job.inputs)}
     dumped = [
-        (guid, slot, origin_of(slot, str(target)))
+        (guid, slot, origin_of(slot, target.name))
         for guid, layer in enumerate(network.layers)
         for slot in layer.outputs
         if slot in values
@@ -135,7 +135,7 @@ def dump_of(job: Job, target: Target, values: Values, exact: bool = True) -> Dum
         is_exact = exact or slot.layer.operator is INPUT or bool(survives_text(array))
         info = slot.info.with_shape(array.shape)
         records.append(Record(*place, array.shape, array.view, info, origin, is_exact))
-    return Dump(records, Path(str(target)), provenance_of(target, network))
+    return Dump(records, Path(target.name), provenance_of(target, network))
 
 
 def tensor_name(slot: Slot) -> str:

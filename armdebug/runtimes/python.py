@@ -18,8 +18,8 @@ from armdebug.graph.network import Slot
 from armdebug.runtimes import driver
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.driver import Session as Session
+from armdebug.runtimes.interface import Runner
 from armdebug.runtimes.jobs import Finished, Job, Outcome, by_slot, dump_of, tensor_name
-from armdebug.runtimes.runner import Runner
 from armdebug.runtimes.target import Target, TargetError
 from armdebug.runtimes.trip import Step, Trip
 from workloads.tensor import Array

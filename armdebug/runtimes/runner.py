@@ -1,19 +1,17 @@
 """The runtimes that `-T` names, and the one call that runs models on them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 from importlib import import_module
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance
-from armdebug.graph.network import Network, Slot
 from armdebug.plugins import load_plugins
-from armdebug.runtimes.dialect import Dialect
+from armdebug.runtimes.command import CommandRunner
+from armdebug.runtimes.interface import Runner
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Job, Outcome
 from armdebug.runtimes.target import Target, TargetError
-from armdebug.runtimes.trip import Trip, open_trip
+from armdebug.runtimes.trip import open_trip
 from workloads.errors import InvalidArgumentError, require
 
 #: The module of this package that registers each of our runtimes when it is imported.
@@ -25,50 +23,7 @@ _HOMES = {
     "tflite-micro": "tflite_micro",
     "onnxruntime": "onnxruntime",
 }
-_RUNNERS: dict[str, "Runner"] = {}
-
-
-class Runner(ABC):
-    """How to run models on one runtime. Most are a `PythonRunner`."""
-
-    #: The value of `-T`, and the runtime's name for people.
-    name: str
-    title: str
-    #: The kinds of model file that it reads.
-    formats: Sequence[str]
-    #: What is known of its dumps, where their records do not tell.
-    dialect: Dialect | None = None
-    #: Whether `-c` and `--fp16-turbo-mode` mean anything to it.
-    has_backends: bool = False
-    has_fp16: bool = False
-
-    def has_debug_layers(self, network: Network) -> bool:
-        """Whether any taps make it dump every tensor of this network by itself, as Arm NN does."""
-        return False
-
-    def needs_copy(self, slot: Slot) -> bool:
-        """Whether only a copy of this tensor is sure to hold the values that its readers get."""
-        return False
-
-    def tapped(self, job: Job, taps: Sequence[Slot]) -> Job:
-        """The job that dumps these tensors too."""
-        return replace(job, taps=taps, copied=[slot for slot in taps if self.needs_copy(slot)])
-
-    @abstractmethod
-    def run(self, trip: Trip, jobs: Sequence[Job]) -> list[Outcome]:
-        """Add the jobs' files and steps to `trip`, make it `go`, and read what came of each."""
-
-    @abstractmethod
-    def version(self, trip: Trip) -> str:
-        """The runtime's name and version on the trip's device."""
-
-    @abstractmethod
-    def reproducer(self, job: Job, target: Target) -> tuple[list[str], str]:
-        """A command that runs a bug report's job with no armdebug, and the result that it leaves.
-
-        It runs in the model's folder, which holds `input_0.npy`, `input_0.txt` and so on. What else
-        it needs is written there.
-        """
+_RUNNERS: dict[str, Runner] = {}
 
 
 def register_runtime(runner: Runner) -> None:
@@ -95,8 +50,6 @@ def runner_named(name: str) -> Runner:
 def runner_of(target: Target) -> Runner:
     """The runner for a target, or a refusal of options that mean nothing to it."""
     if target.via:
-        from armdebug.runtimes.command import CommandRunner
-
         return CommandRunner(target, runner_named(target.runtime) if target.runtime else None)
     runner = runner_named(target.runtime or "")
     require(runner.has_backends or not target.backends, f"-T {runner.name} takes no -c")

@@ -113,8 +113,11 @@ class Target:
         words = [word for flag, value in given.items() if value for word in (flag, value)]
         return [*words, "--fp16-turbo-mode"] if self.fp16 else words
 
-    def __str__(self) -> str:
+    @property
+    def name(self) -> str:
+        """The runtime and its backends, or the command's program."""
         name = Path(self.command[0]).name if self.via else self.runtime or ""
-        if self.backends:
-            name += f" ({','.join(self.backends)})"
-        return f"{name} on {self.on}" if self.on else name
+        return f"{name} ({','.join(self.backends)})" if self.backends else name
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.on}" if self.on else self.name

@@ -11,6 +11,7 @@ from armdebug.dumps.record import Record
 from armdebug.graph.network import Network, Slot
 from armdebug.runtimes.armnn import names
 from armdebug.runtimes.command import as_text
+from armdebug.runtimes.interface import Runner
 from armdebug.runtimes.jobs import (
     Failed,
     Failure,
@@ -24,7 +25,7 @@ from armdebug.runtimes.jobs import (
     tensor_name,
 )
 from armdebug.runtimes.loading import load
-from armdebug.runtimes.runner import Runner, register_runtime
+from armdebug.runtimes.runner import register_runtime
 from armdebug.runtimes.target import Target
 from armdebug.runtimes.trip import Step, Trip
 from workloads.errors import Error, require
@@ -124,7 +125,7 @@ def _read(trip: Trip, step: Step, job: Job) -> Outcome:
         values = _outputs(step, job)
         if job.taps and _uses_debug_layers(job.network):
             log = load(step.log, job.network)
-            dump = Dump(log.records, Path(str(trip.target)), log.provenance, log.problems)
+            dump = Dump(log.records, Path(trip.target.name), log.provenance, log.problems)
         else:
             dump = dump_of(job, trip.target, values, exact=False)
     except Error as error:  # ExecuteNetwork exits with 0 after some errors
