@@ -31,6 +31,7 @@ MODELS = [
     "vww_96_float",
     "pretrainedResnet",
     "kws_ref_model",
+    "face_detection_front",
 ]
 #: LiteRT's kernels. By default it hands what it can to XNNPACK, which preserves tensors too.
 REFERENCE = OpResolverType.BUILTIN_REF
@@ -129,6 +130,14 @@ def start_up(scratch):
         )
 
 
+def first_check(scratch):
+    """With an empty cache of compiled loops, and then with a full one."""
+    for name, dump in (("pretrainedResnet_quant", "int8"), ("pretrainedResnet", "float")):
+        model, log = SHARED / f"models/{name}.tflite", SHARED / f"armnn-dumps/resnet_{dump}.log.gz"
+        run = process(ARMDEBUG, "check", "-m", model, log, NUMBA_CACHE_DIR=str(scratch / name))
+        print_row(name, *best_of(1, run), *best_of(3, run))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path)
@@ -151,6 +160,8 @@ def main():
                 measure(model, Path(scratch))
         print_heading("Start-up, on a tiny model")
         start_up(Path(scratch))
+        print_heading("The first check after installing; the second")
+        first_check(Path(scratch))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def run(tmp_path):
     (tmp_path / "mine/helper.py").write_text("STEP = 10")
     environment = {
         **os.environ,
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]),
         "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
     }
 

@@ -48,7 +48,7 @@ def command(tmp_path):
     entries = "[armdebug.plugins]\nbroken = no_such_module\nsoftcap = custom_operator\n"
     (package / "entry_points.txt").write_text(entries)
     np.save(tmp_path / "x.npy", X)
-    path = os.pathsep.join(map(str, (ROOT, ROOT / "examples", tmp_path)))
+    path = os.pathsep.join(map(str, (ROOT, ROOT / "examples", tmp_path, *sys.path)))
 
     def run(*words):
         words = [sys.executable, "-m", "armdebug", *map(str, words)]
