@@ -13,7 +13,6 @@ from workloads.ops.activation import IDENTITY, ActivationDescriptor
 from workloads.ops.operator import Descriptor, operator, require_rank, require_shapes
 from workloads.tensor import Array, DataType, Domain, Quantization, TensorInfo
 
-LSTMS = ("Lstm", "UnidirectionalSequenceLstm", "QLstm", "QuantizedLstm")
 NORM_EPSILON = 1e-8
 _FUNCTIONS = ("TanH", "Sigmoid", "ReLu", "BoundedReLu", "Linear")
 _TANH = ActivationDescriptor("TanH")

@@ -82,7 +82,7 @@ def in_integers(suspect: Suspect) -> Iterator[Hypothesis]:
         yield suspect.if_result(Cause(mistake, used=dtype), change)
 
 
-def _within(hold: Callable[..., Array], limits: np.iinfo[Any], sums: Array) -> Array:
+def _within(hold: Callable[..., Array], limits: "np.iinfo[Any]", sums: Array) -> Array:
     return hold(np.rint(sums), limits.min, limits.max)
 
 
