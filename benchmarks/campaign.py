@@ -36,15 +36,15 @@ SMALL = [*TINY, "pretrainedResnet", "pretrainedResnet_quant", "kws_ref_model_flo
 FLOATS = ["convnet_float32", "convnet_float32", "pretrainedResnet"]
 #: For each runtime, how many faults must count, and the models that they are planted in.
 PLAN = {
-    "LiteRT": (300, [*SMALL, "mobilenet_v1_0.25_128_quant"]),
-    "XNNPACK": (200, SMALL),
-    "ONNX Runtime": (200, ["convnet_onnx"]),
+    "ONNX Runtime": (250, ["convnet_onnx"]),
+    "LiteRT": (280, [*CONVNETS, *SMALL]),
+    "XNNPACK": (220, [*CONVNETS, *SMALL]),
     "Arm NN 20.08": (100, TINY),
     "Arm NN 20.08, float16": (70, FLOATS[:1]),
-    "CpuAcc": (70, TINY),
-    "CpuAcc, float16": (60, FLOATS),
-    "simulated": (300, [*SMALL, "trained_lstm"]),
-    "simulated, float16": (100, FLOATS),
+    "CpuAcc": (50, TINY),
+    "CpuAcc, float16": (30, FLOATS[:1]),
+    "simulated": (140, [*CONVNETS, *SMALL, "trained_lstm"]),
+    "simulated, float16": (60, FLOATS),
 }
 FORMS = ["whole", "whole", "gaps", "outputs", "two faults"]
 OUTCOMES = ["right layers", "inconclusive", "wrong layers", "passed"]

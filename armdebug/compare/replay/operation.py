@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -131,6 +132,7 @@ class Kernel:
             info and given and _shaped(info, given.values.shape)
             for info, given in zip(operation.layer.input_infos, inputs, strict=True)
         ]
+        self.shapes = [None if x is None else x.values.shape for x in inputs]
         self._wanted = outputs = operation.layer.output_infos
         if batch > 1:
             outputs = [x.with_shape((batch * x.shape[0], *x.shape[1:])) for x in outputs]
@@ -150,10 +152,13 @@ class Kernel:
         results = list(map(Tensor, outputs))
         self._workload = kind(tensors, results, operation.descriptor, name=operation.layer.name)
         self._workload.observed = operation.observed
+        #: Threads may share a kernel, and its workload may be a plug-in's or another runtime's.
+        self._running = threading.RLock()
 
     def __call__(self, arrays: Sequence[Array | None]) -> list[Array]:
         """The unrounded results, before any activation."""
-        results = self._workload.evaluate(*arrays)
+        with self._running:
+            results = self._workload.evaluate(*arrays)
         return list(map(_fitted, results, self._wanted))
 
     def summed(self, arrays: Sequence[Array | None], change: Callable[[Array], Array]) -> Array:
@@ -162,11 +167,12 @@ class Kernel:
         Any later inputs are for unpacking the weights, which are changed after that.
         """
         changed = [change(x) if x is not None and x.dtype.kind == "f" else x for x in arrays[:3]]
-        self._workload.change_unpacked = change
-        try:
-            return np.asarray(np.abs(self([*changed, *arrays[3:]])[0]))
-        finally:
-            self._workload.change_unpacked = None
+        with self._running:
+            self._workload.change_unpacked = change
+            try:
+                return np.asarray(np.abs(self([*changed, *arrays[3:]])[0]))
+            finally:
+                self._workload.change_unpacked = None
 
 
 def _shaped(info: TensorInfo, shape: Shape) -> TensorInfo:

@@ -56,7 +56,7 @@ Arrays = Sequence[Array | None]
 class Replay:
     """All results are unrounded real values, one estimate for each output.
 
-    `kernel` is the operation's, if one has been configured for inputs of these shapes already.
+    `kernel` is the operation's, if one has been configured for it already.
     """
 
     def __init__(self, operation: Operation, inputs: Inputs, kernel: Kernel | None = None):
@@ -66,8 +66,11 @@ class Replay:
             pairs = zip(self.inputs, operation.layer.input_infos, strict=True)
             self.inputs = [given and info and self._narrowed(given, info) for given, info in pairs]
         self._arrays = [given and given.values for given in self.inputs]
-        self._kernel = kernel or Kernel(operation, self.inputs)
-        self._raw = self._kernel(self._arrays)
+        shapes = [x if x is None else x.shape for x in self._arrays]
+        self.kernel = (
+            kernel if kernel and kernel.shapes == shapes else Kernel(operation, self.inputs)
+        )
+        self._raw = self.kernel(self._arrays)
 
     def ending_as(self, operation: Operation) -> "Replay":
         """The replay of an operation that differs only after its kernel, with no new run."""
@@ -101,9 +104,7 @@ class Replay:
     def float_allowances(self) -> list[Array | float]:
         """What rounding in floats adds to each result, the replay's own included."""
         with np.errstate(all="ignore"):
-            return [
-                float_allowance(self.operation, self._kernel, self.inputs, x) for x in self._raw
-            ]
+            return [float_allowance(self.operation, self.kernel, self.inputs, x) for x in self._raw]
 
     def scan(self, index: int, actual: Array, share: float = 0.0) -> tuple[Array, Scan] | None:
         """Output `index` as stored, and how `actual` compares, if one pass can tell both."""
@@ -195,13 +196,13 @@ class Replay:
         if first is None or first.bounds is None or first.values.dtype.kind != "f":
             return 0.0
         moved = np.nan_to_num(_reach(first.values, first.draws or first.bounds), posinf=0)
-        return summed_error(self._kernel, self.inputs, moved, is_bound=not first.draws)
+        return summed_error(self.kernel, self.inputs, moved, is_bound=not first.draws)
 
     def _runs(self, inputs: Iterator[Arrays]) -> list[list[Array]]:
         runs = []
         for arrays in inputs:
             with suppress(Error):  # an index that is out of range: no device held that
-                runs.append(self._kernel(arrays))
+                runs.append(self.kernel(arrays))
         return runs
 
     def _drawn(self, number: int) -> Arrays:

@@ -25,6 +25,7 @@ class Span:
         self.ref, self.slot, walk = ref, ref.slot, ref.walk
         self.last = walk.operations[self.slot]
         self.known: dict[Slot, Estimate] = {}
+        self._unchanged: dict[tuple[Operation, bool], Replay] = {}
         found, pending = {self.last}, [self.last]
         while pending:
             for slot in filter(None, pending.pop().layer.inputs):
@@ -51,18 +52,34 @@ class Span:
 
         `swap` is an operation and what runs instead. `bounded` carries the bounds through a gap.
         """
-        values = dict(self.known)
+        values, is_changed = dict(self.known), False
         for operation in self.operations:
             run = swap[1] if swap and swap[0] is operation else operation
-            inputs = run.gather(values)
-            assert inputs is not None
-            replay = Replay(run, inputs)
+            is_changed |= run is not operation
+            if is_changed:
+                replay = self._replayed(run, values, like=operation)
+            elif (operation, bounded) in self._unchanged:
+                replay = self._unchanged[operation, bounded]
+            else:
+                replay = self._unchanged[operation, bounded] = self._replayed(run, values, run)
             if operation is (until or self.last):
                 break
             results = replay.bounded if bounded else replay.results
             for slot, result in zip(operation.outputs, results, strict=True):
                 values.setdefault(slot, result.stored(slot.info, operation.precision))
         return replay
+
+    def _replayed(
+        self, operation: Operation, values: dict[Slot, Estimate], like: Operation
+    ) -> Replay:
+        """An operation that differs from `like` only in its values shares its kernel."""
+        inputs = operation.gather(values)
+        assert inputs is not None
+        usual = self._unchanged.get((like, False))
+        is_alike = _configuration(operation) == _configuration(like)
+        if like.constants and operation.before:  # that kernel would not read the changed inputs
+            is_alike = False
+        return Replay(operation, inputs, usual.kernel if usual and is_alike else None)
 
     def expected(self) -> Array:
         result = self.replay().results[self.slot.index]
@@ -79,6 +96,11 @@ class Span:
         is_half = self.last.precision is DataType.FLOAT16
         values, how = (encode(expected, info), actual), self.ref.walk.run.dump.provenance
         return Evidence(self.layers, inputs, self.slot, *values, is_half, how)
+
+
+def _configuration(operation: Operation) -> tuple[object, ...]:
+    """What a kernel is made from, beside the shapes of its inputs."""
+    return operation.layers, operation.operator, operation.descriptor, id(operation.observed)
 
 
 def is_replayed(ref: TensorRef) -> bool:
