@@ -19,7 +19,7 @@ from workloads.tensor import Array, DataType, Domain, TensorInfo
 #: one bit, the first rounding is worth a quarter of a step. A longer shift makes it less.
 DOUBLE_ROUNDING = 0.2501
 #: In steps. A kernel that works from tables or in stages can land on the next step, but not on the
-#: second. The Compute Library's tests allow one step too.
+#: second.
 NEXT_STEP = 0.999
 #: The share of a result that is lost if the multiplier has 16 bits, as in 16x8 kernels.
 SHORT_MULTIPLIER = 2.0**-15
@@ -46,10 +46,10 @@ _ACTIVATION_PIVOT = 0.5
 _HYBRID_UNIT = 2.0**-8
 
 #: A sum's n roundings each lose up to u of a partial sum, at random. Together they have a standard
-#: deviation below 0.3u√n of the largest partial sum, so this many u√n is seven deviations.
+#: deviation of about 0.3u√n of the largest partial sum, so this many u√n is seven deviations.
 _SUM_UNITS = 2
-#: Where all n terms are alike and of one sign, their errors add up. A sum in float16 of 500 terms
-#: of 0.1 is off by 0.09nu, and the worst such sum that does not stall by 0.3nu.
+#: Where all n terms are alike and of one sign, their errors add up. In float16, 200 such sums of 50
+#: to 1,500 terms were at most 0.25nu off before they stalled.
 _ONE_SIDED_SHARE = 1 / 3
 #: A partial sum strays from the result by at most about this many roots of the sum of the squares.
 _PARTIAL_ROOTS = 2

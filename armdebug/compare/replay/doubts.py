@@ -25,8 +25,8 @@ from workloads.ops import Kind, Trait
 from workloads.tensor import Array, DataType, TensorInfo
 
 #: The share of a tensor's range that an error may have and pass. A fault must show from 0.1% in
-#: float32 and from 3% in float16, and a device's own rounding may hide part of it. In whole dumps,
-#: `benchmarks/false_alarms.py` meets a tenth of the first and half of the second.
+#: float32 and from 3% in float16, and a device's own rounding may hide part of it. With sums
+#: made in float16, the layers of three real networks are up to 0.44% off.
 _FLOAT32_SHARE, _NARROW_SHARE = 5e-4, 2e-2
 #: However narrow the range is, this share of the largest value passes: what three printings lose,
 #: or eight roundings to float16.

@@ -28,7 +28,8 @@ ROUNDING = 0.5 + DOUBLE_ROUNDING
 #: In steps: how far float32 may leave a result from a tie or a whole number. A sum of 1,000 terms
 #: whose magnitudes come to 5,000 steps is allowed 2u√n of that, which is 0.02.
 NEARLY = 0.02
-#: In steps: what a kernel may lose in every channel by a short multiplier or accumulator.
+#: In steps: what a kernel may lose in every channel by a short multiplier or accumulator. One that
+#: keeps 4 bits below the step, and rounds to them three times, loses 3/32.
 _COARSE_PRODUCT = 0.1
 #: So many values that are wrong in one way are no accident. By chance, 4 lie in the same one of 8
 #: channels once in 500 times, and a correct kernel has next to none that are wrong at all.
@@ -47,7 +48,8 @@ _FITTED, _UNEXPLAINED = 10, 1 / 25
 #: The likelihood below which random errors are not taken to have matched the bias by chance.
 _CHANCE = 1e-4
 #: A channel is off if its mean error is this many times the spread of its errors, over at least so
-#: many values. Sums made in float16 reach 2.5 times in `benchmarks/false_alarms.py`.
+#: many values, and beyond what storing loses. With sums made in float16, no channel of three real
+#: networks is beyond even that.
 _CHANNEL_SPREADS, _CHANNEL_VALUES = 5, 16
 
 

@@ -1,4 +1,4 @@
-"""Judging later inferences by the steps that served an earlier one.
+"""Judging later inferences by the decisions that served an earlier one.
 
 A walk decides much for each layer: whether it was fused, what it read, in what precision it ran.
 Once one inference has passed, those decisions are a routine, and what is left is arithmetic. An
@@ -34,7 +34,7 @@ _AHEAD = 16
 
 
 class Recorder:
-    """Notes the steps of one walk, for as long as they can serve as a routine."""
+    """Notes the stops of one walk, for as long as they can serve as a routine."""
 
     def __init__(self, walk: Walk):
         self._walk = walk
