@@ -8,6 +8,7 @@ with no alarm. "memory" checks models with 1 GB of weights, and gives the peak o
 
 import argparse
 import json
+import logging
 import shutil
 import struct
 import subprocess
@@ -19,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
+from onnx import version_converter
 
 import armdebug
 from armdebug.formats.tflite.builder import ModelBuilder
@@ -70,7 +72,7 @@ def minilm_int4(folder):
     inferences = [list(inputs.values())]
     for title, level in (("MiniLM, int4", None), ("MiniLM, int4 by int8", 4)):
         quantizer = MatMulNBitsQuantizer(
-            onnx.load(source),
+            version_converter.convert_version(onnx.load(source), 21),  # the first with int4
             block_size=32,
             is_symmetric=True,
             accuracy_level=level,
@@ -182,6 +184,7 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=jobs, help=", ".join(jobs))
+    logging.disable(logging.WARNING)  # the quantizer logs each node
     with tempfile.TemporaryDirectory() as folder:
         for name in parser.parse_args().names:
             jobs[name](Path(folder))

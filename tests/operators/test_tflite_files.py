@@ -227,6 +227,14 @@ def test_litert_runs_and_replays_what_we_lack(build, tmp_path, caplog):
     armdebug.write_repro(report, tmp_path / "repro")
 
 
+def test_a_branch_that_calls_itself_is_refused(tmp_path):
+    m = ModelBuilder()
+    branch(m, m.input(X.shape))
+    m.graph.operators[-1].builtinOptions.elseSubgraphIndex = 0
+    with pytest.raises(armdebug.Error, match="a subgraph calls itself"):
+        armdebug.load_network(m.save(tmp_path / "m.tflite"))
+
+
 def test_litert_draws_random_numbers_for_us(tmp_path):
     m = ModelBuilder()
     shape = m.constant(np.int32(X.shape))

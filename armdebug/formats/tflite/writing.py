@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
+from armdebug.formats.refusals import ModelError
 from armdebug.formats.tflite.file import TfLiteFile, integers, item
 from workloads.tensor import Array
 
@@ -37,31 +40,39 @@ def standalone(file: TfLiteFile, main: Any, data: Mapping[int, Array] | None = N
     `data` gives the bytes of more of its tensors, by their index.
     """
     model = schema.ModelT(file.model.version, operatorCodes=[], buffers=[schema.BufferT()])
-    model.subgraphs = [copy(main)]
+    first, data = copy(main), data or {}
+    model.subgraphs = [first]
     numbers: dict[int, int] = {}
 
-    def renumbered(number: int) -> int:
+    calls = TopologicalSorter[int]()
+
+    def renumbered(caller: int, number: int) -> int:
         if number not in numbers:
             numbers[number] = len(model.subgraphs)
             model.subgraphs.append(copy(item(file.model.subgraphs, number, "subgraph")))
+        calls.add(caller, numbers[number])
         return numbers[number]
 
-    for graph in model.subgraphs:  # the list grows as calls are found
+    for place, graph in enumerate(model.subgraphs):  # the list grows as calls are found
+        callee = partial(renumbered, place)
         graph.operators = list(map(copy, graph.operators or ()))
         for operator in graph.operators:
             code = item(file.model.operatorCodes, operator.opcodeIndex, "operator code")
             if code not in model.operatorCodes:
                 model.operatorCodes.append(code)
             operator.opcodeIndex = model.operatorCodes.index(code)
-            operator.builtinOptions = _with_subgraphs(operator.builtinOptions, renumbered)
-            operator.builtinOptions2 = _with_subgraphs(operator.builtinOptions2, renumbered)
+            operator.builtinOptions = _with_subgraphs(operator.builtinOptions, callee)
+            operator.builtinOptions2 = _with_subgraphs(operator.builtinOptions2, callee)
         graph.tensors = list(map(copy, graph.tensors or ()))
         for index, tensor in enumerate(graph.tensors):
-            is_given = data and graph is model.subgraphs[0] and index in data
-            stored = data[index] if data and is_given else file.bytes_of(tensor)
+            stored = data[index] if graph is first and index in data else file.bytes_of(tensor)
             mend(tensor)
             tensor.buffer, tensor.externalBuffer = len(model.buffers), 0
             model.buffers.append(_buffer(stored))
+    try:
+        calls.prepare()
+    except CycleError:  # LiteRT would crash
+        raise ModelError("the model is damaged: a subgraph calls itself") from None
     return packed(model)
 
 
