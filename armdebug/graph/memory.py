@@ -1,5 +1,6 @@
 """Giving each slot a tensor, and reusing the room of those that nothing will read again."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -34,7 +35,7 @@ def make_tensors(network: Network, constants: dict[Hashable, Tensor]) -> dict[Sl
 class KeptConstants:
     """The tensors of a model's constants, up to `room` bytes of them, for all its networks."""
 
-    def __init__(self, room: int):
+    def __init__(self, room: float = math.inf):
         self._room = room
         self._tensors: dict[Hashable, Tensor] = {}
 

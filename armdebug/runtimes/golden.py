@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from armdebug.dumps.record import Provenance
 from armdebug.graph.fitting import Inference, fitted
+from armdebug.graph.memory import KeptConstants
 from armdebug.graph.network import INPUT
 from armdebug.runtimes.executor import Executor, origin_of
 from armdebug.runtimes.jobs import Job, shaped
@@ -34,6 +35,7 @@ class GoldenRunner(Executor):
             )
         self._path = model.path
         self._is_dumping = dumping
+        self._constants = KeptConstants()  # so that the records of all inferences share them
         self._results: list[tuple[int, str] | None] = []
         self._load()
         return Provenance(executor=runner.name)
@@ -68,7 +70,8 @@ class GoldenRunner(Executor):
             arrays = [*inputs, *self._run(inputs)]
         values = {slot: shaped(array, slot) for slot, array in zip(slots, arrays, strict=True)}
         for guid, slot in self._dumped:
-            data = slot.layer.values() if slot.layer.is_constant else values[slot]
+            constant = self._constants.get(slot)
+            data = constant.data if constant else values[slot]
             self._dump(slot, guid, origin_of(slot, self.runner.title), data)
         return [values[slot].copy() for slot in self.network.outputs.values()]
 

@@ -106,10 +106,10 @@ def _own_or_borrowed(op: Operation, rows: list[Row]) -> Outputs | None:
         try:
             return op.build(row)
         except InvalidArgumentError as error:
-            reason = reason or f"node {op.name!r}: {error.args[0]}"
+            reason = f"node {op.name!r}: {error.args[0]}"
         except (ArithmeticError, LookupError, TypeError, ValueError):
             # Rows count on the ranks and lengths that ONNX prescribes.
-            reason = reason or f"node {op.name!r}: its inputs and attributes do not fit"
+            reason = f"node {op.name!r}: its inputs and attributes do not fit"
         del graph.draft.layers[start:]
     if graph.request.may_borrow:
         with suppress(ValueError):
