@@ -7,6 +7,7 @@ from armdebug.audit.drawing import stored_values
 from armdebug.audit.oracles import evaluated_outputs, onnxruntime_outputs
 from armdebug.audit.specimens import Result, Specimen, Trial
 from armdebug.compare.check import check
+from armdebug.compare.explain.causes import Gain
 from armdebug.compare.findings import LacksLayers
 from armdebug.compare.report import Comparison, Fault
 from armdebug.dumps.dump import Dump
@@ -43,11 +44,12 @@ def judge(specimen: Specimen, outcome: Outcome) -> Trial:
 
 
 def _is_slight(fault: Fault) -> bool:
-    """A cause that holds only for a part of so small an error is how a kernel approximates."""
+    """So small a gain, or a cause that holds only in part, is just how a kernel approximates."""
     metrics, info = fault.row.metrics, fault.row.info
     if not (metrics and info) or metrics.nan_mismatches or metrics.inf_mismatches:
         return False
-    if fault.diagnosis and not fault.diagnosis.within:
+    cause = fault.diagnosis
+    if cause and not (cause.within or isinstance(cause.mistake, Gain)):
         return False
     if metrics.steps is not None:
         return round(metrics.steps) <= _SLIGHT_STEPS

@@ -79,9 +79,10 @@ class CaseStream(Stream):
 
     @property
     def share(self) -> float:
-        """A case's first kind has the most, and one with many choices takes more to cover."""
+        """A case's first kind has the most, and an operator with many options takes more to cover."""
         kind = "float32" if self.kind == self._case.kinds[0] else self.kind
-        return _SHARES.get(kind, _OTHER_SHARE) * min(max(self._choices / 10, 1), 3)
+        weight = 1 if self._case.compound else min(max(self._choices / 8, 1), 4)
+        return _SHARES.get(kind, _OTHER_SHARE) * weight
 
     def _make(self) -> Specimen | None:
         first = (self._seed * _MOST_SPECIMENS + self.drawn) * _CANDIDATES
