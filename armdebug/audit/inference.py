@@ -9,7 +9,7 @@ from armdebug.graph.facts import Aspect, Fact, Facts, Option
 
 #: How much a clause must tell, as a G statistic: 4 is a chance of 1 in 20, and 11 of 1 in 1,000.
 #: A fact with many values fits by chance more easily, and so must tell more.
-_PLAIN, _DETAIL, _MEASURE = 4, 7, 12
+_PLAIN, _DETAIL, _MEASURE = 4, 9, 14
 #: What a clause must tell besides, if it leaves some of the failures out.
 _PARTIAL = 4
 _MEASURES = (
@@ -113,7 +113,8 @@ def _place(fact: Fact | Option) -> float:
     """Of facts that tell as much, the plainest is chosen. Options come after the rank."""
     if isinstance(fact, Fact):
         return fact.value
-    return Fact.BATCH.value if fact.aspect is Aspect.IS_UNEVEN else Fact.RANK.value + 0.5
+    is_detail = fact.aspect in (Aspect.IS_UNEVEN, Aspect.HAS_ZERO)
+    return Fact.BATCH.value if is_detail else Fact.RANK.value + 0.5
 
 
 def _order(value: object) -> tuple[float, str]:

@@ -23,6 +23,8 @@ LITERT = Target("tflite", timeout=60)
 #: Errors that vendors' own tests commonly allow: in steps, and as a share of the largest value.
 _SLIGHT_STEPS = 1
 _SLIGHT_SHARES = {DataType.FLOAT32: 1e-4, DataType.FLOAT16: 2e-3}
+#: A runtime may run a quantized chain in floats, and round nothing inside it.
+_SLIGHT_STEPS_OF_CHAIN = 8
 _RESULTS = {
     Failure.REFUSED: Result.UNSUPPORTED,
     Failure.CRASHED: Result.CRASHED,
@@ -52,7 +54,7 @@ def _is_slight(fault: Fault) -> bool:
     if cause and not (cause.within or isinstance(cause.mistake, Gain)):
         return False
     if metrics.steps is not None:
-        return round(metrics.steps) <= _SLIGHT_STEPS
+        return round(metrics.steps) <= (_SLIGHT_STEPS_OF_CHAIN if fault.has_gap else _SLIGHT_STEPS)
     return metrics.relative_error <= _SLIGHT_SHARES.get(info.dtype, 0)
 
 

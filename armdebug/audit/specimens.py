@@ -24,7 +24,7 @@ from workloads.ops.traits import Trait
 
 #: A larger sample costs time and finds no more.
 _MOST_ELEMENTS = 40_000
-_VARIANT_WEIGHT = 0.3
+_VARIANT_WEIGHT = 0.6
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ class Aspect(Enum):
     #: These are of an option that has a number for each axis.
     LARGEST = auto()
     HAS_NEGATIVE = auto()
+    HAS_ZERO = auto()
     HAS_REPEAT = auto()
     IS_UNEVEN = auto()
 
@@ -199,6 +200,7 @@ def _options(descriptor: Any) -> Iterator[tuple[Option, Any]]:
             yield Option(name), value
         elif isinstance(value, tuple) and (numbers := _flat(value)):
             yield Option(name, Aspect.HAS_NEGATIVE), min(numbers) < 0
+            yield Option(name, Aspect.HAS_ZERO), 0 in numbers
             yield Option(name, Aspect.IS_UNEVEN), len(set(numbers)) > 1
             yield Option(name, Aspect.LARGEST), max(map(abs, numbers))
 

@@ -49,6 +49,7 @@ _PHRASES: dict[Fact | Aspect, tuple[str, ...]] = {
         "with a negative number in `{name}`",
         "with no negative number in `{name}`",
     ),
+    Aspect.HAS_ZERO: ("with a 0 in `{name}`", "with no 0 in `{name}`"),
     Aspect.HAS_REPEAT: ("with a repeat in `{name}`", "with no repeat in `{name}`"),
     Aspect.IS_UNEVEN: ("with unequal numbers in `{name}`", "with equal numbers in `{name}`"),
 }

@@ -89,9 +89,7 @@ def write_repro(
     folder.mkdir(parents=True, exist_ok=True)
     model = folder / f"model.{kind}"
     model.write_bytes(content)
-    for name, values in tensors.items():
-        np.save(folder / f"{name}.npy", values)
-        (folder / f"{name}.txt").write_bytes(as_text(values))  # for releases that read only text
+    write_tensors(folder, tensors)
     shapes = [slot.info.shape for slot in slots]
     job = Job(load_network(model, shapes=shapes, parse_unsupported=True), [inputs])
     ran = next((note for note in report.findings if isinstance(note, RanOn)), None)
@@ -101,6 +99,13 @@ def write_repro(
     readme = _readme(job, culprit, evidence, named, ran, is_confirmed)
     (folder / "README.md").write_text(readme, "utf-8")
     return is_confirmed
+
+
+def write_tensors(folder: Path, tensors: dict[str, Array]) -> None:
+    """Each as `.npy`, and as text for the releases of ExecuteNetwork that read nothing else."""
+    for name, values in tensors.items():
+        np.save(folder / f"{name}.npy", values)
+        (folder / f"{name}.txt").write_bytes(as_text(values))
 
 
 def _dumped(slot: Slot, evidence: Evidence, report: Description, culprit: Culprit) -> Array:

@@ -97,8 +97,21 @@ def after_scale_or_shift(draw: Draw) -> Recipe:
 @case("Convolution2d", "Pooling2d", *_BINARY, **CHAIN)
 def output_that_is_read(draw: Draw) -> Recipe:
     """A runtime that fuses the reader, or runs it in place, must still give this tensor."""
-    x = _layer(draw, draw.case.operator, _image(draw)).result(draw, is_output=True)
-    return _binary(draw.choice("MUL", "ADD"), x, draw.tensor(x.shape, constant=draw.flag()))
+    operator, image = draw.case.operator, _image(draw)
+    if operator in _BINARY and draw.choice(False, True, True):  # the end of a residual block
+        weights = draw.weights((image.shape[-1], 1, 1, image.shape[-1]))
+        inputs = [image, weights, draw.bias(image.shape[-1], image, weights)]
+        branch = Lite("CONV_2D", inputs, "Conv2DOptions", strideH=1, strideW=1).result(draw)
+        layer = _binary(_BINARY[operator], image, branch)
+    else:
+        layer = _layer(draw, operator, image)
+    x = layer.result(draw, is_output=True)
+    reader = draw.choice("ADD", "MUL", "SUM", "MEAN")
+    if reader in ("SUM", "MEAN"):
+        return Lite(
+            reader, [x, int32(draw.choice([1, 2], [1, 2, 3]))], "ReducerOptions", keepDims=True
+        )
+    return _binary(reader, x, draw.tensor(x.shape, constant=draw.flag()))
 
 
 @case("Convolution2d", "Addition", **CHAIN)

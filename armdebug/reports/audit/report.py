@@ -10,6 +10,7 @@ from armdebug.audit.specimens import Result
 from armdebug.graph.facts import kind_of
 from armdebug.reports.causes import cause_sentence
 from armdebug.reports.conditions import conditions_phrase
+from armdebug.reports.terminal import fit
 from armdebug.reports.where import where_sentence
 from armdebug.reports.words import counted, listed
 from armdebug.run.executors import is_ours
@@ -29,6 +30,7 @@ MARKS = {
     Result.FELL_BACK: "fb",
     Result.UNSUPPORTED: "-",
 }
+_LAST_WORDS = 200
 _KINDS = [kind_of(*pair) for pair in USUAL_TYPES]
 
 
@@ -168,7 +170,11 @@ def _failure_sentence(outcome: Failed, result: Result) -> str:
     crashed = (
         f"The runtime crashed with {outcome.signal}" if outcome.signal else "The runtime crashed"
     )
-    return f"{crashed}: {outcome.last_words}" if outcome.last_words else f"{crashed}."
+    return (
+        f"{crashed}: {fit(outcome.last_words, _LAST_WORDS)}"
+        if outcome.last_words
+        else f"{crashed}."
+    )
 
 
 def _warnings(findings: Findings, report: AuditReport) -> list[str]:

@@ -6,17 +6,18 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from armdebug.audit.defects import Defect
+from armdebug.audit.samples import Sample
 from armdebug.audit.specimens import Trial
 from armdebug.dumps.write.conversion import Conversion
+from armdebug.formats import load_network
 from armdebug.reports.audit.report import AuditReport, DefectReport
 from armdebug.reports.notices import printable
+from armdebug.reports.repro import write_tensors
 from armdebug.run.executors import is_ours
 from armdebug.run.runtime import Runtime
-from armdebug.runtimes.command import as_text
-from armdebug.runtimes.jobs import Finished
+from armdebug.runtimes.jobs import Finished, Job
+from armdebug.runtimes.runner import runner_of
 from armdebug.runtimes.target import Target
 
 _README = """\
@@ -26,7 +27,9 @@ _README = """\
 
 ## To reproduce
 
-    {command}
+In this folder:
+
+{commands}
 
 | File | Holds |
 |---|---|
@@ -61,7 +64,6 @@ def write_reproducer(
     network, rows = sample.network, []
     tensors = {f"input_{number}": array for number, array in enumerate(sample.inputs)}
     holds = [f"an input, {slot.info}" for slot in network.inputs.values()]
-    files = [f"{name}.npy" for name in tensors]
     outputs = {"expected": ("the right output", list(Runtime(network).run(sample.inputs).values()))}
     if isinstance(trial.outcome, Finished):
         outputs["actual"] = "the runtime's output", trial.outcome.outputs[0]
@@ -72,9 +74,7 @@ def write_reproducer(
         for number, slot in enumerate(network.outputs.values()):
             tensors[f"{stem}_{number}" if number else stem] = arrays[number]
             holds.append(f"{what}, {slot.info}")
-    for name, values in tensors.items():
-        np.save(folder / f"{name}.npy", values)
-        (folder / f"{name}.txt").write_bytes(as_text(values))
+    write_tensors(folder, tensors)
     rows[:0] = [
         f"| `{x}.npy`, `{x}.txt` | {what} |" for x, what in zip(tensors, holds, strict=True)
     ]
@@ -83,19 +83,29 @@ def write_reproducer(
         "Defect": defect.title,
         **defect.details,
     }
-    flags = target.flags()[2:] if is_ours(target) else target.flags()
     if network.model:
-        model = f"model.{network.model.format}"
-        shutil.copyfile(network.model.path, folder / model)
-        data = ["-d", ",".join(files)] if files else []
-        words = ["armdebug", "check", "-m", model, *data, *flags]
+        commands = _commands(sample, folder, target)
     else:
         findings["Layer"] = str(trial.specimen.layer.descriptor)
-        words = ["armdebug", "audit", *flags, "--ops", defect.operator, "--seed", str(report.seed)]
+        flags = [*target.flags()[2:], "--ops", defect.operator, "--seed", str(report.seed)]
+        commands = [["armdebug", "audit", *flags]]
     readme = _README.format(
         operator=defect.operator,
         findings="\n".join(f"    {label}: {printable(text)}" for label, text in findings.items()),
-        command=printable(shlex.join(words)),
+        commands="\n".join(f"    {printable(shlex.join(words))}" for words in commands),
         rows="\n".join(rows),
     )
     (folder / "README.md").write_text(readme, "utf-8")
+
+
+def _commands(sample: Sample, folder: Path, target: Target) -> list[list[str]]:
+    """Copy the model in. The first command needs only the runtime, and the last one judges."""
+    assert sample.model
+    model = Path(shutil.copyfile(sample.model, folder / f"model{sample.model.suffix}"))
+    files = ",".join(f"input_{number}.npy" for number in range(len(sample.inputs)))
+    given = ["-m", model.name, *(["-d", files] if files else [])]
+    if is_ours(target):
+        dumping = ["armdebug", "run", *given, *target.flags()[2:], "--dump-dir", "again"]
+        return [dumping, ["armdebug", "check", "-m", model.name, "again"]]
+    words, _ = runner_of(target).reproducer(Job(load_network(model), [sample.inputs]), target)
+    return [words, ["armdebug", "check", *given, *target.flags()]]
