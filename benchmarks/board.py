@@ -126,7 +126,7 @@ def outcome(model, log, defects):
         return "refused by check"
     if report.passed:
         return "pass"
-    found = [(defect_of(report, fault), litert_confirms(report, fault)) for fault in report.faults]
+    found = [(defect_of(fault), litert_confirms(report, fault)) for fault in report.faults]
     defects.update(found)
     if found and all(name and is_confirmed is not False for name, is_confirmed in found):
         return "listed defect"

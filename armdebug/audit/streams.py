@@ -79,7 +79,7 @@ class CaseStream(Stream):
 
     @property
     def share(self) -> float:
-        """A case's first kind has the most, and an operator with many options takes more to cover."""
+        """A case's first kind has the most. An operator with many options takes more."""
         kind = "float32" if self.kind == self._case.kinds[0] else self.kind
         weight = 1 if self._case.compound else min(max(self._choices / 8, 1), 4)
         return _SHARES.get(kind, _OTHER_SHARE) * weight

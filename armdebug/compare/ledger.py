@@ -188,8 +188,11 @@ def _known_defect(shown: _Wrong, names: set[str]) -> KnownDefect | None:
     if not run.dialect.defects or shown.judgement.status is not Status.DIFFERENT:
         return None
     network = run.index.network
-    nodes = {layer.node for layer in network.layers if layer.name in names} - {None}
-    layers = [layer for layer in network.layers if layer.node in nodes]
+    nodes = {layer.node for layer in network.layers if layer.name in names}
+    if shown.row.is_constant:  # it may be a recurrent layer's first state
+        readers = run.index.readers.get(shown.ref.slot, ())
+        nodes = {layer.node for layer in readers if layer.operator.stateful}
+    layers = [layer for layer in network.layers if layer.node and layer.node in nodes]
     backends = run.dialect.backends(run.dump, shown.ref.record)
     return known_defect(run.dialect.defects, network, layers, backends)
 

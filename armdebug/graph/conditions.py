@@ -39,3 +39,6 @@ def one_of(fact: Fact | Option, *values: Hashable) -> OneOf:
 
 def is_met(condition: Condition, facts: Facts) -> bool:
     return all(clause.holds(facts) for clause in condition)
+
+
+QUANTIZED = one_of(Fact.TYPE, "qint8", "quint8", "qint16")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 
-from armdebug.graph.conditions import Between, Clause, Condition
+from armdebug.graph.conditions import QUANTIZED, Between, Clause, Condition
 from armdebug.graph.facts import Aspect, Fact, Option
 from armdebug.reports.words import spelled
 
@@ -68,6 +68,8 @@ def kind_name(kind: str) -> str:
 
 
 def _clause(clause: Clause) -> str:
+    if clause == QUANTIZED:
+        return "quantized"
     fact = clause.fact
     phrases, name = (
         (_PHRASES[fact.aspect], fact.name) if isinstance(fact, Option) else (_PHRASES[fact], "")

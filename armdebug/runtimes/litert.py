@@ -9,6 +9,7 @@ from armdebug.graph.network import Layer, Slot
 from armdebug.runtimes.dialect import Dialect, Leeway
 from armdebug.runtimes.golden import GoldenRunner
 from armdebug.runtimes.jobs import Job
+from armdebug.runtimes.litert_defects import GPU_DEFECTS
 from armdebug.runtimes.python import Infer, PythonRunner, Session
 from armdebug.runtimes.runner import register_runtime
 from armdebug.runtimes.target import Target
@@ -23,6 +24,7 @@ class Gpu(Dialect):
     """WebGPU's shading language states how far off each of its functions may be."""
 
     name = "litert-gpu"
+    defects = GPU_DEFECTS
     _LEEWAY: ClassVar = {
         "SIN": Leeway(amount=2**-11),
         "COS": Leeway(amount=2**-11),

@@ -1,12 +1,19 @@
 """TensorFlow Lite for Microcontrollers, as its Python package builds it."""
 
 from armdebug.formats.tflite.writing import for_litert
+from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.jobs import Job
+from armdebug.runtimes.litert_defects import MICRO_DEFECTS
 from armdebug.runtimes.python import Infer, PythonRunner, Session
 from armdebug.runtimes.runner import register_runtime
 from workloads.tensor import Array
 
 _SPARE_BYTES = 1 << 20
+
+
+class Micro(Dialect):
+    name = "tflite-micro"
+    defects = MICRO_DEFECTS
 
 
 def prepare(session: Session, job: Job) -> None:
@@ -40,6 +47,7 @@ register_runtime(
         modules=["tflite_micro"],
         load=load,
         prepare=prepare,
+        dialect=Micro(),
         requirement="tflite-micro",
     )
 )

@@ -123,15 +123,15 @@ def test_an_activation_that_never_ran_is_a_fault(cpu, name, layer):
 @pytest.mark.parametrize(
     ("name", "defect"),
     [
-        ("full mean", "Mean, quantized"),
-        ("softmax", "Softmax, int8"),
-        ("transpose_conv", "TransposeConv with an activation"),
+        ("full mean", "Mean"),
+        ("softmax", "Softmax"),
+        ("transpose_conv", "TransposeConvolution2d"),
         ("half pixel", "Resize"),
     ],
 )
 def test_defects_are_found_and_litert_confirms_them(cpu, name, defect):
     report = armdebug.check(*cpu[name])
-    assert defect_of(report, report.culprit) == defect
+    assert defect_of(report.culprit) == defect
     assert litert_confirms(report, report.culprit)
 
 
@@ -164,7 +164,7 @@ def test_each_operator_case_passes_on_cpuacc_or_has_a_listed_defect(tmp_path):
         report = armdebug.check(sample.network, log)
         assert report.passed or report.faults, (sample.model, report)
         for fault in report.faults:
-            assert defect_of(report, fault), (sample.model, report)
+            assert defect_of(fault), (sample.model, report)
             assert litert_confirms(report, fault) is not False, (sample.model, report)
 
 

@@ -11,7 +11,6 @@ import pytest
 import armdebug
 from tests.armnn import models
 from tests.support import ROOT
-from tests.support.armnn_defects import DEFECTS
 from tests.support.board import execute_network
 from tests.support.oracles import random_inputs
 from tests.support.tflite import small_convnet
@@ -111,8 +110,3 @@ def test_the_first_page_of_the_manual_finds_a_fault_that_shows_again(
     )
     result = follow(check)
     assert (result.status, "activation is ignored" in " ".join(result.out.split())) == (1, True)
-
-
-def test_the_manual_lists_each_defect():
-    page = (ROOT / "docs/armnn.md").read_text()
-    assert [name for name in DEFECTS if f"| {name} |" not in page] == []

@@ -9,6 +9,7 @@ from armdebug.dumps.record import Record
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import STAND_IN, Layer, Slot
 from armdebug.runtimes.armnn import names
+from armdebug.runtimes.armnn.defects import KERNEL_DEFECTS
 from armdebug.runtimes.armnn.dialect import ArmNn
 from armdebug.runtimes.dialect import Absence, Name, Role
 from workloads.ops import Trait
@@ -29,6 +30,7 @@ _DELEGATED = """
 
 class OpaqueDelegate(ArmNn):
     name = "armnn-opaque-delegate"
+    defects = KERNEL_DEFECTS
     #: For the kinds of constant that say so, which of its operator's inputs each is.
     constants: ClassVar = {"ConstantFilter": 1, "ConstantAlpha": 1, "ConstantBias": 2}
 

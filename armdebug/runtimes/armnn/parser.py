@@ -10,6 +10,7 @@ from armdebug.dumps.record import Record
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import Layer, Slot
 from armdebug.runtimes.armnn import names
+from armdebug.runtimes.armnn.defects import KERNEL_DEFECTS, PARSER_DEFECTS
 from armdebug.runtimes.armnn.dialect import ArmNn, ArmNnNames
 from armdebug.runtimes.dialect import Role, slots_at
 from workloads.ops import Trait
@@ -31,6 +32,7 @@ class OwnRuntime(ArmNnNames):
 
 class Parser(ArmNn):
     name = "armnn"
+    defects = (*PARSER_DEFECTS, *KERNEL_DEFECTS)
     keeps_state = False
     sorts_outputs = True
 
