@@ -8,6 +8,7 @@ import pytest
 import armdebug
 from armdebug.audit.samples import all_cases
 from tests.armnn import models
+from tests.armnn.graphs import RandomGraph
 from tests.support import shared, shared_model
 from tests.support.armnn_defects import defect_of, litert_confirms
 from tests.support.board import board_dumps
@@ -147,6 +148,17 @@ def test_gpuacc_is_biased_within_its_limits_and_cpuref_may_not_be(tmp_path):
     for model, log in map(runs.get, coarse):
         on_cpuref = [armdebug.Record(r.name, 0, 0, 0, r.shape, r.read) for r in armdebug.load(log)]
         assert armdebug.check(model, on_cpuref).verdict == "different"
+
+
+@pytest.mark.parametrize(("dtypes", "fp16"), [(("float32", "int8"), False), (("float32",), True)])
+def test_whatever_the_optimizer_does_every_record_finds_its_layer(dtypes, fp16, tmp_path):
+    seeds = range(400, 430) if fp16 else range(70, 112)
+    graphs = {seed: RandomGraph(seed, dtypes[seed % len(dtypes)]) for seed in seeds}
+    jobs = [graph.save(tmp_path / f"{seed}.tflite") for seed, graph in graphs.items()]
+    for (model, _), log in zip(jobs, board_dumps(jobs, tmp_path, fp16=fp16), strict=True):
+        report = armdebug.check(model, log)
+        assert report.passed, (model, report)
+        assert not any("Not in the model" in note for note in report.warnings), (model, report)
 
 
 def test_each_operator_case_passes_on_cpuacc_or_has_a_listed_defect(tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import mul
 
@@ -33,7 +33,7 @@ class Alignment:
 
     def bind(self, slot: Slot, record: Record, is_copy: bool) -> None:
         if is_copy:
-            self.copies[slot].append(replace(record, shape=slot.info.shape))
+            self.copies[slot].append(record)
         else:
             self.records[slot] = record
 

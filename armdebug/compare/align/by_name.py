@@ -45,11 +45,10 @@ def _candidates(index: NetworkIndex, dialect: Dialect, name: str, slot: int) -> 
 def _bind(alignment: Alignment, group: list[Record], found: Candidates, absences: Absences) -> None:
     shape = group[0].shape
     free = [s for s in dict.fromkeys(found.slots) if found.is_copy or s not in alignment.records]
-    if found.is_anonymous:
-        slots = [slot for slot in free if (slot.info.shape or (1,)) == (shape or (1,))]
-    elif found.is_copy:
+    slots = [slot for slot in free if (slot.info.shape or (1,)) == (shape or (1,))]
+    if found.is_copy:
         slots = [slot for slot in free if slot.info.size == math.prod(shape)]
-    else:
+    elif not (slots or found.is_anonymous):
         slots = [slot for slot in free if fits(shape, slot)]
     needed = [slot for slot in slots if found.is_anonymous and absences.is_needed(slot)]
     if len(group) == 1 and 1 in (len(slots), len(needed)):

@@ -62,7 +62,10 @@ def _choose(
         record, is_taken = records[0], is_due and (has_spare or slot.layer.operator is INPUT)
     else:
         record, likeness = nearest(records, slot, expected)
-        is_close = likeness >= CLOSE
+        # The reshapes of one Unpack may be close to each other, so each takes only its equal.
+        is_reshape = Trait.RESHAPES in slot.layer.operator.traits
+        is_named = not (is_copy or ambiguity.candidates.is_anonymous)
+        is_close = likeness >= (math.inf if is_reshape and is_named else CLOSE)
         is_taken = (is_close or has_spare) if is_due else (is_close and has_spare)
     if is_taken:
         records.remove(record)

@@ -60,6 +60,8 @@ class Replayer:
         self, records: dict[Slot, Record], wanted: Collection[Slot]
     ) -> Iterator[tuple[Slot, Array | None]]:
         """Each wanted tensor's replay, in order. The caller may add its record before going on."""
+        if not wanted:
+            return
         layers, last_readers = self._needed(records, wanted)
         values: dict[Slot, Estimate] = {}
         for layer in self.network.layers:

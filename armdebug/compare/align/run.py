@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 
 from armdebug.compare.align.absences import Absences
 from armdebug.compare.align.alignment import Alignment, fits
@@ -142,11 +143,13 @@ class DumpedRun:
         if self.dump.outputs_only:
             return align_outputs(records, replayer, dialect.sorts_outputs)
         alignment = self._align_by_name(records)
-        undo_moved_transposes(alignment, index, dialect, absences)
+        undo_moved_transposes(alignment, index, dialect, absences, replayer)
         if alignment.ambiguities:
             resolve_ambiguities(alignment, replayer, absences)
             order_unnamed_inputs(alignment, replayer, index, records)
         find_skipped_activations(alignment, replayer, index, absences)
+        for slot, copies in alignment.copies.items():  # a copy may be any reshape
+            copies[:] = [replace(record, shape=slot.info.shape) for record in copies]
         # Nothing in the model stands for these, and the layer after them is judged across them.
         alignment.strays = [r for r in alignment.strays if self._role(r) is not Role.STAGE]
         return alignment

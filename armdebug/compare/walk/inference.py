@@ -41,7 +41,7 @@ from armdebug.graph.evaluation import is_random
 from armdebug.graph.network import CONSTANT, INPUT, STAND_IN, Layer, Slot
 from armdebug.runtimes.dialect import Absence
 from workloads.errors import Error
-from workloads.ops import Trait
+from workloads.ops import Kind, Trait
 from workloads.reference.workload import decoded
 from workloads.tensor import Array, DataType
 
@@ -396,7 +396,12 @@ class Walk:
             self.values[slot] = dumped
             return Reading(ref, dumped, judge=lambda: Unjudged.LACKS_INPUT)
         judgement = judge_copy(source, dumped, slot.info, self.planner.copy_precision(record, slot))
-        if judgement.is_fault:  # it is what later layers were given
+        # A copy is what later layers were given. That of a dropped reshape also closes its gap.
+        only_moves = slot not in self.alignment.records and slot.layer.operator.kind is Kind.MOVE
+        if only_moves and self._in_gap.isdisjoint(slot.layer.inputs):
+            self._in_gap.discard(slot)
+            self.values[slot] = dumped
+        elif judgement.is_fault:
             self.values[slot] = dumped
         return Reading(ref, dumped, lambda: judgement)
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
@@ -53,7 +56,8 @@ class ArmNnNames(Dialect):
         if reader in network.outputs:
             return (network.outputs[reader],)
         chosen = slice(None) if place is None else slice(int(place), int(place) + 1)
-        layers = self.layers(index, names.parse(reader).base)
+        parsed = self.parse(reader)  # a convolution reads what the Pad folded into it would have
+        layers = [x for part in parsed.parts or [parsed.base] for x in self.layers(index, part)]
         sources = tuple(slot for layer in layers for slot in layer.inputs[chosen] if slot)
         return sources if reader else (*sources, *network.outputs.values())
 
@@ -136,9 +140,9 @@ def _transposed_constants(index: NetworkIndex, slots: Sequence[Slot]) -> list[Sl
 
 def _can_vanish(index: NetworkIndex, transpose: Layer) -> bool:
     """Whether it may be a mere reshape, or cancel or repeat another transpose."""
-    shapes = (info.shape for info in (*transpose.input_infos, *transpose.output_infos) if info)
-    before, after = ([size for size in shape if size != 1] for shape in shapes)
-    if before == after and len(set(before)) == len(before):
+    descriptor: Any = transpose.descriptor
+    (source,) = filter(None, transpose.input_infos)
+    if descriptor.view(np.empty(source.shape, np.uint8)).flags.c_contiguous:
         return True
     others = (x for x in index.network.layers if x is not transpose and x not in index.fixed)
     return any(Trait.TRANSPOSES in other.operator.traits for other in others)

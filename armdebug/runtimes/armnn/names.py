@@ -59,7 +59,7 @@ def parse(text: str, scheme: re.Pattern[str] = PARSER) -> Name:
         return replace(name, role=Role.CONSTANT)
     if _STAGE.fullmatch(text):
         return replace(name, role=Role.STAGE)
-    if moved := _MOVED_UP.fullmatch(text):
+    if moved := _MOVED_UP.fullmatch(name.layer):
         return replace(name, role=Role.HELPER, moved=moved[1])
     if any(pattern.fullmatch(name.layer) for pattern in (AFTER, *BEFORE)):
         return replace(name, role=Role.HELPER, precision=_PRECISIONS.get(text.partition("-")[0]))
