@@ -18,8 +18,7 @@ from armdebug.formats.onnx.reader import draft
 from armdebug.formats.onnx.writing import type_proto
 from armdebug.formats.refusals import ModelError
 from armdebug.formats.request import Request
-from armdebug.graph.fitting import Inference
-from armdebug.graph.network import INPUT, Network, Slot
+from armdebug.graph.network import INPUT, Inference, Network, Slot
 from armdebug.run.runtime import Runtime
 from armdebug.runtimes.executor import Inputs
 from workloads.errors import Error, require

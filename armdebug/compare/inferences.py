@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Record
-from armdebug.graph.fitting import Inference, fitted, open_shape
-from armdebug.graph.network import Layer, Network, Slot
+from armdebug.graph.fitting import fitted, open_shape
+from armdebug.graph.network import Inference, Layer, Network, Slot
 from workloads.errors import Error
 from workloads.tensor import Array, Shape
 

@@ -8,8 +8,7 @@ from armdebug.formats.refusals import ModelError
 from armdebug.formats.refusals import Shapes as Shapes
 from armdebug.formats.request import Request
 from armdebug.formats.storage import content_of, sha256_of
-from armdebug.graph.fitting import Fit, Inference
-from armdebug.graph.network import Model, Network
+from armdebug.graph.network import Fit, Inference, Model, Network
 from armdebug.plugins import load_plugins
 from workloads.errors import Error
 

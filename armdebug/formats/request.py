@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from armdebug.formats.refusals import Refusals, SampleShape, Shapes
 from armdebug.graph.evaluation import evaluate, is_known, is_random, known_value
-from armdebug.graph.fitting import Inference, OpenShape
-from armdebug.graph.network import Layer, Slot
+from armdebug.graph.network import Inference, Layer, Slot
+from armdebug.graph.open_shapes import OpenShape
 from workloads.errors import Error, require
 from workloads.tensor import Array, Shape
 

@@ -1,77 +1,10 @@
 """Fitting a network to one inference. Its shapes are fixed, so other shapes take a new reading."""
 
-from __future__ import annotations
+from collections.abc import Collection, Sequence
 
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-from workloads.tensor import Array, Shape
-
-if TYPE_CHECKING:
-    from armdebug.graph.network import Network, Node, Slot
-
-
-@dataclass(frozen=True)
-class Inference:
-    """What is known of one inference: its inputs, and if it has run already, its dump."""
-
-    #: The shapes of the network's inputs, in order.
-    shapes: Sequence[Shape]
-    #: Gives a slot's stored values, if they are at hand. None where shapes are all that is wanted.
-    values: Callable[[Slot], Array | None] | None = None
-    #: Gives the shape that the dump has for a layer's name and a slot's index. None without a dump.
-    dumped_shape: Callable[[str, int], Shape | None] | None = None
-
-
-#: The axes of an image with its channels moved to the front, and to the back.
-OTHER_LAYOUTS = (0, 3, 1, 2), (0, 2, 3, 1)
-
-
-@dataclass(frozen=True)
-class OpenShape:
-    """What a model says of an input's shape, where it leaves some of that open."""
-
-    #: None for each open size, or in place of them all if the rank is open too.
-    sizes: tuple[int | None, ...] | None
-
-    def takes(self, shape: Shape) -> bool:
-        if self.sizes is None:
-            return True
-        pairs = zip(self.sizes, shape, strict=False)
-        return len(self.sizes) == len(shape) and all(size in (None, n) for size, n in pairs)
-
-    def for_saved(self, shape: Shape) -> Shape:
-        """The input's shape, from that of a dumped copy, which may be flat or in another layout."""
-        sizes, guesses = self.sizes or (), [shape]
-        if len(shape) == 4:
-            guesses += [tuple(shape[axis] for axis in axes) for axes in OTHER_LAYOUTS]
-        elif len(shape) == 1 and sizes.count(None) == 1:
-            rest, left = divmod(shape[0], math.prod(filter(None, sizes)))
-            if not left:
-                guesses.append(tuple(rest if size is None else size for size in sizes))
-        return next(filter(self.takes, guesses), shape)
-
-
-@dataclass
-class Fit:
-    """What a network's shapes rest on, apart from the shapes of its inputs."""
-
-    #: Reads the model again.
-    reread: Callable[[Inference], Network]
-    #: The inputs whose shapes the model leaves open, by their place.
-    open_inputs: Mapping[int, OpenShape]
-    #: The values that gave later layers their shapes or parameters, by layer's name and slot.
-    #: They are None where they were not at hand, and those later layers are StandIns.
-    values: dict[tuple[str, int], Array | None] = field(default_factory=dict)
-    #: What the dump gave as the shapes of StandIns, by name and slot.
-    shapes: dict[tuple[str, int], Shape | None] = field(default_factory=dict)
-
-    @property
-    def is_fixed(self) -> bool:
-        """Whether every inference has the same shapes."""
-        return not (self.open_inputs or self.values or self.shapes)
+from armdebug.graph.network import Inference, Network, Node, Slot
+from armdebug.graph.open_shapes import OpenShape
+from workloads.tensor import Array
 
 
 def fitted(network: Network, inference: Inference) -> Network:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, final
@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from armdebug.graph.constants import Recipe
-from armdebug.graph.fitting import Fit
+from armdebug.graph.open_shapes import OpenShape
 from workloads.errors import Error, require
 from workloads.ops import OPERATORS, Descriptor, Operator
 from workloads.tensor import Array, DataType, Domain, Quantization, Shape, TensorInfo
@@ -110,6 +110,38 @@ class Layer:
     @property
     def output_infos(self) -> list[TensorInfo]:
         return [slot.info for slot in self.outputs]
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What is known of one inference: its inputs, and if it has run already, its dump."""
+
+    #: The shapes of the network's inputs, in order.
+    shapes: Sequence[Shape]
+    #: Gives a slot's stored values, if they are at hand. None where shapes are all that is wanted.
+    values: Callable[[Slot], Array | None] | None = None
+    #: Gives the shape that the dump has for a layer's name and a slot's index. None without a dump.
+    dumped_shape: Callable[[str, int], Shape | None] | None = None
+
+
+@dataclass
+class Fit:
+    """What a network's shapes rest on, apart from the shapes of its inputs."""
+
+    #: Reads the model again.
+    reread: Callable[[Inference], Network]
+    #: The inputs whose shapes the model leaves open, by their place.
+    open_inputs: Mapping[int, OpenShape]
+    #: The values that gave later layers their shapes or parameters, by layer's name and slot.
+    #: They are None where they were not at hand, and those later layers are StandIns.
+    values: dict[tuple[str, int], Array | None] = field(default_factory=dict)
+    #: What the dump gave as the shapes of StandIns, by name and slot.
+    shapes: dict[tuple[str, int], Shape | None] = field(default_factory=dict)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether every inference has the same shapes."""
+        return not (self.open_inputs or self.values or self.shapes)
 
 
 class Network:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from armdebug.dumps.record import Provenance
-from armdebug.graph.fitting import Inference, fitted
+from armdebug.graph.fitting import fitted
 from armdebug.graph.memory import KeptConstants
-from armdebug.graph.network import INPUT
+from armdebug.graph.network import INPUT, Inference
 from armdebug.runtimes.executor import Executor, origin_of
 from armdebug.runtimes.jobs import Job, shaped
 from armdebug.runtimes.python import PythonRunner, Session

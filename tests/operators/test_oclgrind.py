@@ -13,6 +13,7 @@ SELECTION = """
     Resize-bilinear Resize-onnx_nearest Resize-onnx_crop TopK-top_k_ CumSum- ArgMinMax-ties
     Pad-pad_with Pad-edge SpaceToBatchNd-space_to_batch_ BatchToSpaceNd-batch_to_space_
     Normalization-within StridedSlice-strided_slice_
+    BlockFullyConnected- BlockGather- Attention-
     out_of_range checked_too special_values[Atan2] tabulated
 """
 

@@ -11,8 +11,8 @@ import numpy as np
 from armdebug.dumps.record import Record
 from armdebug.dumps.saved.tensors import Assumption, Saved
 from armdebug.graph.evaluation import run_layer
-from armdebug.graph.fitting import OTHER_LAYOUTS
 from armdebug.graph.network import Layer, Slot
+from armdebug.graph.open_shapes import OTHER_LAYOUTS
 from workloads.errors import Error
 from workloads.tensor import Array
 

@@ -9,8 +9,8 @@ from armdebug.formats.onnx.reader import draft
 from armdebug.formats.onnx.writing import model_of, type_proto
 from armdebug.formats.request import Request
 from armdebug.formats.storage import content_of
-from armdebug.graph.fitting import Inference, parameters_of
-from armdebug.graph.network import Network, Node, Slot
+from armdebug.graph.fitting import parameters_of
+from armdebug.graph.network import Inference, Network, Node, Slot
 
 
 def excerpt(network: Network, nodes: Collection[Node], output: Slot) -> tuple[bytes, list[Slot]]:

@@ -5,7 +5,7 @@ import onnx
 from armdebug.formats.onnx.file import Declared, fixed_shape, tensor_type
 from armdebug.formats.onnx.graph import Graph
 from armdebug.formats.refusals import ModelError
-from armdebug.graph.fitting import OpenShape
+from armdebug.graph.open_shapes import OpenShape
 from workloads.errors import InvalidArgumentError
 from workloads.tensor import DataType, Shape
 

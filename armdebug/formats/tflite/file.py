@@ -12,7 +12,7 @@ from armdebug.formats.refusals import ModelError
 from armdebug.formats.storage import Content, ExternalFiles
 from armdebug.formats.tflite.sparse import densified
 from armdebug.graph.constants import Recipe
-from armdebug.graph.fitting import OpenShape
+from armdebug.graph.open_shapes import OpenShape
 from workloads.errors import InvalidArgumentError, require
 from workloads.ops.blocks import unpacked
 from workloads.tensor import Array, DataType, Quantization, TensorInfo

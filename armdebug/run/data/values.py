@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from armdebug.graph.fitting import OpenShape
+from armdebug.graph.open_shapes import OpenShape
 from armdebug.graph.ranges import real_range
 from workloads.errors import InvalidArgumentError, require
 from workloads.tensor import Array, Domain, Shape, TensorInfo
