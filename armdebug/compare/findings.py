@@ -299,6 +299,7 @@ class Remark(Enum):
     TRANSPOSE_MOVED = auto()
     FLOAT16_WEIGHTS = auto()
     BFLOAT16_PRODUCTS = auto()
+    FLUSHED_DENORMALS = auto()
     #: The layer draws random numbers, so its tensor is taken as the dump has it.
     RANDOM = auto()
 

@@ -123,6 +123,9 @@ _REMARKS = {
         "Weights were rounded to float16 for layers that ran in float32, as --fp16-turbo-mode "
         "does where a layer has no float16 kernel."
     ),
+    Remark.FLUSHED_DENORMALS: (
+        "Some layers took weights or inputs below 6.1e-05 for zero, as this runtime does in float16."
+    ),
     Remark.BFLOAT16_PRODUCTS: "Some layers multiplied in bfloat16, as --enable-fast-math allows.",
     Remark.TRANSPOSE_MOVED: (
         "Arm NN moved a transpose up, so the layers after it differ in layout."

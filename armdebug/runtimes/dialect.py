@@ -11,6 +11,9 @@ from armdebug.graph.network import Layer, Slot
 from armdebug.runtimes.known import KnownDefect
 from workloads.tensor import DataType
 
+#: The smallest float16 value that is not denormal.
+SMALLEST_FLOAT16 = 2.0**-14
+
 
 class Absence(Enum):
     """Why a tensor was not compared."""
@@ -99,6 +102,8 @@ class Leeway:
     float16_weights: bool = False
     #: Whether it may round both its factors to bfloat16 with no layer that shows it.
     bfloat16: bool = False
+    #: Whether it may take operands that are denormal in float16 for zero.
+    flushes_float16: bool = False
 
 
 class Dialect:

@@ -25,8 +25,12 @@ def dialect_of(dump: Dump, index: NetworkIndex | None = None) -> Dialect:
     """The dialect that a dump's manifest names, else one that recognises it, else the plain one."""
     load_plugins()
     executor = dump.provenance.executor if dump.provenance else None
-    if executor and is_runtime(executor) and (own := runner_named(executor).dialect):
-        return own
+    if dump.provenance and is_runtime(dump.provenance.executor):
+        runner = runner_named(dump.provenance.executor)
+        if dump.provenance.fp16 and runner.float16_dialect:
+            return runner.float16_dialect
+        if runner.dialect:
+            return runner.dialect
     for dialect in _DIALECTS:
         if dialect.name == executor:
             return dialect

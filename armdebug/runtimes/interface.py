@@ -21,6 +21,8 @@ class Runner(ABC):
     formats: Sequence[str]
     #: What is known of its dumps, where their records do not tell.
     dialect: Dialect | None = None
+    #: The same for a run in float16, if that is another.
+    float16_dialect: Dialect | None = None
     #: Whether `-c` and `--fp16-turbo-mode` mean anything to it.
     has_backends: bool = False
     has_fp16: bool = False

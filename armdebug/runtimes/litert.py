@@ -6,7 +6,7 @@ from armdebug.dumps.record import Record
 from armdebug.formats.tflite.instrument import without_signatures
 from armdebug.formats.tflite.writing import for_litert
 from armdebug.graph.network import Layer, Slot
-from armdebug.runtimes.dialect import Dialect, Leeway
+from armdebug.runtimes.dialect import SMALLEST_FLOAT16, Dialect, Leeway
 from armdebug.runtimes.golden import GoldenRunner
 from armdebug.runtimes.jobs import Job
 from armdebug.runtimes.litert_defects import GPU_DEFECTS
@@ -18,6 +18,14 @@ from workloads.tensor import Array
 
 class Xnnpack(Dialect):
     name = "xnnpack"
+
+
+class XnnpackInFloat16(Xnnpack):
+    """On arm64 it has the CPU flush denormals to zero: operands, partial sums and results."""
+
+    def leeway(self, layer: Layer, record: Record | None) -> Leeway:
+        # One flushed partial sum, and then the result.
+        return Leeway(amount=2 * SMALLEST_FLOAT16, flushes_float16=True)
 
 
 class Gpu(Dialect):
@@ -170,6 +178,7 @@ XNNPACK = PythonRunner(
     modules=["ai_edge_litert.interpreter"],
     load=load_xnnpack,
     dialect=Xnnpack(),
+    float16_dialect=XnnpackInFloat16(),
     has_fp16=True,
     **_SHARED,
 )

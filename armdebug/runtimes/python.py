@@ -66,6 +66,7 @@ class PythonRunner(Runner):
     hardware: str = ""
     #: Where its correct kernels are coarser than ours, and whatever else a comparison must know.
     dialect: Dialect | None = None
+    float16_dialect: Dialect | None = None
     has_backends: bool = False
     has_fp16: bool = False
 

@@ -7,11 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import armdebug
 from tests.runtimes import servers
-from tests.runtimes.buried import buried, half_pixel_resize
+from tests.runtimes.buried import Net, buried, half_pixel_resize
 from tests.support import ROOT
 
 
@@ -59,11 +60,17 @@ def test_arm_nn_on_the_board(server, request, monkeypatch, cli, tmp_path):
     assert "Resize:BILINEAR:0:3 is at fault" in result.out
 
 
-def test_arm64_xnnpack_on_the_board(sshd, monkeypatch, cli, small):
-    result = cli(
-        "check", "-m", small[0], "-d", *small[1], "-T", "xnnpack", *reach(sshd, monkeypatch)
-    )
-    assert result.status == 0
+def test_arm64_xnnpack_flushes_denormals_in_float16(sshd, monkeypatch, cli, tmp_path):
+    net = Net()
+    large = net.op("MUL", [net.x, net.m.constant(np.float32([1000]))], None, "MulOptions")
+    weights = np.full((8, 1, 1, 8), 3e-5, np.float32)
+    weights[..., 0] = 1e-3
+    inputs = [large, net.m.constant(weights), net.m.constant(np.zeros(8, np.float32))]
+    last = net.op("CONV_2D", inputs, None, "Conv2DOptions", strideH=1, strideW=1)
+    model, data = net.save(tmp_path, last)
+    on = reach(sshd, monkeypatch)
+    result = cli("check", "-m", model, "-d", *data, "-T", "xnnpack", "--fp16", *on)
+    assert (result.status, "6.1e-05" in result.out) == (0, True)
 
 
 def test_names_stay_text(on, cli, small, app, tmp_path):

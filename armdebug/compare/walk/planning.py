@@ -17,7 +17,7 @@ from armdebug.compare.replay.replay import Replay
 from armdebug.dumps.record import Record
 from armdebug.graph.fusion import can_fuse
 from armdebug.graph.network import Layer, Slot
-from armdebug.runtimes.dialect import Leeway
+from armdebug.runtimes.dialect import SMALLEST_FLOAT16, Leeway
 from workloads.errors import Error
 from workloads.ops import Trait
 from workloads.tensor import Array, DataType, TensorInfo
@@ -101,6 +101,8 @@ class Planner:
             pairs = zip(inputs, are_weights, strict=True)
             halves = [x.map(to_float16) if x and is_weights else x for x, is_weights in pairs]
             yield Remark.FLOAT16_WEIGHTS, halves
+        if leeway.flushes_float16:
+            yield Remark.FLUSHED_DENORMALS, [x and x.map(_flushed) for x in inputs]
         if leeway.bfloat16:
             yield (
                 Remark.BFLOAT16_PRODUCTS,
@@ -184,3 +186,7 @@ def _ran_in_floats(
     distinct, places = np.unique(expected, return_index=True)
     is_near = np.abs(result.values.flat[places] - distinct) < np.abs(distinct) * NEAR
     return bool(len(distinct) > 4 * expected.shape[-1] and is_near.mean() > 0.5)
+
+
+def _flushed(values: Array) -> Array:
+    return np.where(abs(values) < SMALLEST_FLOAT16, 0, values)
