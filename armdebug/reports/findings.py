@@ -124,7 +124,7 @@ _REMARKS = {
         "does where a layer has no float16 kernel."
     ),
     Remark.FLUSHED_DENORMALS: (
-        "Some layers took weights or inputs below 6.1e-05 for zero, as this runtime does in float16."
+        "Some layers took weights or inputs below 6.1e-05 for zero, as float16 kernels may."
     ),
     Remark.BFLOAT16_PRODUCTS: "Some layers multiplied in bfloat16, as --enable-fast-math allows.",
     Remark.TRANSPOSE_MOVED: (
