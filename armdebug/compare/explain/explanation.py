@@ -115,8 +115,10 @@ def _explain_non_finite(
         return where, Cause(Overflow.RESULT, used=DataType.FLOAT16, right=float(abs(right))), None
     if span is None:
         return where, None, None
-    if not np.isfinite(rounded(results, ref.slot.info, span.last.precision)[where.index]):
-        return where, _outside_domain(span, where), None
+    stored = rounded(results, ref.slot.info, span.last.precision)[where.index]
+    if not np.isfinite(stored):
+        is_right = span.replay().has_finite_inputs or number(stored) == where.actual
+        return where, _outside_domain(span, where) if is_right else None, None
     symptom = _symptom(span, layout)
     cause, blamed = find_cause(span, symptom, hints)
     if cause and not isinstance(cause.mistake, Overflow):

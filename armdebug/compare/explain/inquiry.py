@@ -11,7 +11,7 @@ from armdebug.compare.explain.causes import (
     ZeroPoint,
 )
 from armdebug.compare.explain.fitting import Fit
-from armdebug.compare.explain.hypotheses import FITTED, STAGES, Source
+from armdebug.compare.explain.hypotheses import FITTED, RARE, STAGES, Source
 from armdebug.compare.explain.proof import NONSENSE, Match, Prover
 from armdebug.compare.explain.signs import cause_by_signs
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
@@ -22,6 +22,8 @@ from armdebug.compare.walk.span import Span
 #: Each layer of a gap adds its hypotheses, and each of those replays the whole gap. This bounds
 #: the time, which grows as the square of the length.
 LONGEST_GAP = 8
+#: With the rare faults, a layer has up to four times as many hypotheses.
+RARE_BITS = 2
 #: If more causes than this give the same values, a list of them helps nobody.
 MOST_CAUSES = 3
 
@@ -76,7 +78,11 @@ def _search(prover: Prover, suspects: list[Suspect], kinds: set[Hashable] | None
 def _candidates(stage: Iterable[Source], suspect: Suspect) -> Iterator[Hypothesis | Fit]:
     for source in stage:
         try:
-            yield from source(suspect)
+            for candidate in source(suspect):
+                if stage is RARE and isinstance(candidate, Hypothesis):
+                    yield replace(candidate, cost=candidate.cost + RARE_BITS)
+                else:
+                    yield candidate
         except NONSENSE as error:
             log.debug("%r does not suit %s: %r", source, suspect.operation.layer.name, error)
 

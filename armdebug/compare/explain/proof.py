@@ -69,7 +69,7 @@ class Prover:
             return None
         values = run(hypothesis.operation)
         if hypothesis.twin:
-            hypothesis = replace(hypothesis, covers=self._unmoved(suspect, hypothesis))
+            hypothesis = self._clear_of_stray_memory(suspect, hypothesis)
         if not symptom.is_halved(values, thinned(self._telling_places(hypothesis))):
             return None
         if (hypothesis := self._where_it_holds(suspect, hypothesis)) is None:
@@ -86,7 +86,8 @@ class Prover:
         """The hypothesis, if every element is within its tolerance, or every one in a region."""
         symptom = self._symptom
         replay = self._span.replay(swap=(suspect.operation, hypothesis.operation), bounded=True)
-        if symptom.should_be_finite and not replay.has_finite_inputs:  # a NaN lets any value pass
+        # A NaN among the inputs lets any value pass, wherever the hypothesis has put it.
+        if not replay.has_finite_inputs and (symptom.should_be_finite or replay.operation.before):
             return None
         agrees = symptom.agrees_with(replay.bounded[self._index])
         if hypothesis.covers is not None:
@@ -126,14 +127,16 @@ class Prover:
             replay = self._span.replay(swap=(operation, changed))
         return replay.results[self._index].values
 
-    def _unmoved(self, suspect: Suspect, hypothesis: Hypothesis) -> Array:
-        """The elements that do not depend on what stray memory holds."""
+    def _clear_of_stray_memory(self, suspect: Suspect, hypothesis: Hypothesis) -> Hypothesis:
+        """The hypothesis, confined to the elements that do not depend on what lies beyond."""
         assert hypothesis.twin
         one, other = (
             self._run(suspect.operation, replace(operation, activation=None))
             for operation in (hypothesis.operation, hypothesis.twin)
         )
-        return np.asarray(one == other)
+        covers = np.asarray(one == other)
+        cost = hypothesis.cost + (0 if covers.all() else CONFINED_BITS)
+        return replace(hypothesis, covers=covers, cost=cost)
 
     def _telling_places(self, hypothesis: Hypothesis) -> Array:
         """The wrong elements on which a hypothesis is judged."""
@@ -153,7 +156,10 @@ class Prover:
 
     @cached_property
     def _is_blank(self) -> bool:
-        return is_blank(self._symptom.actual, self._symptom.info)
+        """Whether the whole tensor is 0, or at a limit of its type."""
+        symptom = self._symptom
+        is_highest = symptom.is_uniform and symptom.at_limits().all()
+        return bool(is_highest) or is_blank(symptom.actual, symptom.info)
 
     @cached_property
     def _left_by_blank(self) -> float:

@@ -102,12 +102,7 @@ class Symptom:
 
         Any one error fixes such a number, and any large one takes a result to its type's limit.
         """
-        is_spent = np.zeros(self.info.shape, bool)
-        if self.step is not None:
-            for way in (self.step, -self.step):
-                is_spent |= (
-                    np.abs(saturated(self.actual + way, self.info) - self.actual) < self.step / 2
-                )
+        is_spent = self.at_limits()
         is_spent.flat[np.where(is_spent.ravel(), 0, np.abs(self.errors)).argmax()] = True
         return self.bits(self.actual, is_spent)
 
@@ -116,6 +111,13 @@ class Symptom:
         """How many bits it takes to pick one of the tensor's right values."""
         _, counts = np.unique(thinned(self.expected.ravel()), return_counts=True)
         return float(-(counts / counts.sum()) @ np.log2(counts / counts.sum()))
+
+    def at_limits(self) -> Array:
+        """Where a quantized tensor holds its type's lowest or highest value."""
+        if self.step is None:
+            return np.zeros(self.info.shape, bool)
+        low, high = (saturated(np.array(end), self.info) for end in (-np.inf, np.inf))
+        return np.asarray(np.fmin(self.actual - low, high - self.actual) < self.step / 2)
 
     def is_near(self, places: Array, sources: Array) -> bool:
         """Whether the dump holds at `places` what belongs at `sources`, where those are not -1."""

@@ -57,6 +57,13 @@ def test_a_cause_predicts_seven_bits(value, is_named):
     assert bool(fault_of(*identity(1, 1, value), NO_BIAS).cause) == is_named
 
 
+@either(9, 8)
+def test_a_rare_cause_predicts_nine_bits(value, is_named):
+    network, _ = joining("Division", (value,), (value,), dtype="int32")
+    inputs = [-4 * np.arange(value, dtype="i4") - 9, np.full(value, 4, "i4")]
+    assert bool(fault_of(network, inputs, lambda _, x: x[0] // x[1]).cause) == is_named
+
+
 @either(11, 10)
 def test_a_confined_cause_predicts_21_bits(value, is_named):
     found = fault_of(*identity(value, 4, bias=2), only_in(np.s_[:, 1], NO_BIAS))
