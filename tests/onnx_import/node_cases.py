@@ -16,7 +16,8 @@ from armdebug import onnx_backend
 DEVICES = {"CpuRef": "CPU", "GpuAcc": "CUDA"}
 #: Cases whose tolerance is finer than the rounding of their own graphs. See the manual.
 UNREACHABLE = re.compile(
-    r"test_logsoftmax_small_log_probability_float(16|32)_.*_expanded|test_attention_4d_causal_fp16"
+    r"test_logsoftmax_small_log_probability_float(16|32)_.*_expanded"
+    r"|test_attention_4d_causal_fp16_expanded"
 )
 
 

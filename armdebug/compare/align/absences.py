@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from armdebug.dumps.dump import Dump
 from armdebug.dumps.filenames import can_name_a_file
+from armdebug.formats.format import format_named
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Layer, Slot
 from armdebug.runtimes.dialect import Absence, Dialect
@@ -54,6 +55,9 @@ class Absences:
         layer, index = slot.layer, self._index
         if lost := self.was_lost(slot):
             return lost
+        model = index.network.model
+        if layer.node and slot.tensor is None and model and format_named(model.format).names_nodes:
+            return Absence.FUSED  # it is judged with the layer that has its node's name
         if not index.is_read(slot) or not slot.info.size:
             return Absence.UNREAD
         if layer.operator is INPUT:
@@ -62,7 +66,7 @@ class Absences:
             return Absence.CONSTANT
         if Trait.RESHAPES in layer.operator.traits:
             return Absence.OPTIMIZED
-        if index.network.model and slot.tensor is None:
+        if model and slot.tensor is None:
             return Absence.INSIDE_OPERATOR
         return self._dialect.drops(index, slot)
 

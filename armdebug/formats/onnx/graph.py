@@ -61,6 +61,10 @@ class Graph:
         value = self._values.get(name)
         return isinstance(value, Slot) and value in self.opaque
 
+    def is_folded(self, layer: Layer) -> bool:
+        """Whether the network gets Constants in place of this layer."""
+        return layer not in self.unfolded and is_known(layer.outputs[0])
+
     def slot(self, name: str) -> Slot:
         value = self.value(name)
         return value if isinstance(value, Slot) else self.constant(name, value)
@@ -130,7 +134,7 @@ class Graph:
             return moved[slot]
 
         for layer in self.draft.layers:
-            if layer in self.unfolded or not is_known(layer.outputs[0]):
+            if not self.is_folded(layer):
                 twin = network.copy(layer, [slot and move(slot) for slot in layer.inputs])
                 moved.update(zip(layer.outputs, twin.outputs, strict=True))
         for output in self.file.model.graph.output:

@@ -21,9 +21,9 @@ def add_stand_in(op: Operation) -> None:
     nodes = graph.with_foreign_sources(op.proto)
     types = output_types(op, model_of(graph, nodes, with_weights=False))
     types = [_with_dumped_shape(op, index, known) for index, known in enumerate(types)]
-    # The file's constants are left out: they may be of any type, and nothing here can use them.
-    names = [name for name in reads(op.proto) if graph.is_computed(name)]
-    slots = [value for value in map(graph.value, names) if isinstance(value, Slot)]
+    # Constants are left out: they may be of any type, and nothing here can use them.
+    values = [graph.value(name) for name in reads(op.proto) if graph.is_computed(name)]
+    slots = [x for x in values if isinstance(x, Slot) and not graph.is_folded(x.layer)]
     layer = Layer(op.name, STAND_IN, inputs=tuple(slots), node=op.node)
     graph.draft.append(layer, [info_of(known) or NOTHING for known in types])
     for name, slot, known in zip(op.proto.output, layer.outputs, types, strict=True):
