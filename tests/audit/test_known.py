@@ -60,7 +60,7 @@ def test_check_tells_of_one_and_what_to_do(tmp_path):
         (3, "xnnpack", (), False),
         (5, "armnn", "CpuRef", True),
         (5, "armnn", "GpuAcc,CpuRef", True),
-        (5, "armnn", "GpuAcc", False),
+        (5, "armnn", "CpuAcc", False),
         (5, "armdebug", "CpuRef", False),
     ],
 )

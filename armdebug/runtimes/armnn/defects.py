@@ -94,7 +94,7 @@ KERNEL_DEFECTS = (
     _in_23_08(
         "Pad",
         (one_of(Fact.RANK, 5),),
-        "The output is all padding. The other backends fall back to this.",
+        "The output is all padding. CpuAcc falls back to this.",
         "Reshape to rank 4 around it.",
         _CPUREF,
     ),
@@ -169,6 +169,13 @@ KERNEL_DEFECTS = (
         "The activation is fused in, and runs as a ReLU.",
         "Give the activation's output another scale than its input, so that it is not fused.",
         _CPUACC,
+    ),
+    _in_23_08(
+        "Pad",
+        (one_of(Fact.RANK, 5),),
+        "Values land in the wrong place along the first axis, or are left as padding.",
+        "Reshape to rank 4 around it.",
+        ("GpuAcc",),
     ),
     _in_23_08(
         "Splitter",
