@@ -8,6 +8,7 @@ import pytest
 
 import armdebug
 from armdebug import Network
+from armdebug.audit.samples import all_cases
 from armdebug.compare.walk import reuse, routine
 from armdebug.runtimes.litert import LiteRtRunner
 from tests.compare.device import record, recorded, simulate
@@ -91,6 +92,18 @@ def test_a_layer_with_many_outputs(checked_both_ways):
     network.output("z", parts.outputs[1])
     records = simulate(network, *([normal(6, 4, seed=seed)] for seed in range(3)))
     assert checked_both_ways(network, records)[1] == [1, 2]
+
+
+def test_every_operator(checked_both_ways, tmp_path):
+    served = []
+    for case in all_cases():
+        sample = case.sample(case.kinds[0], tmp_path)
+        first, *others = sample.inputs or [np.zeros(0)]
+        mirrored = [np.flip(first).copy(), *others] if first.dtype.kind == "f" else sample.inputs
+        runs = [sample.inputs, mirrored[: len(sample.inputs)]] * 2
+        records = recorded(armdebug.Runtime, sample.network, *runs)
+        served.append(bool(checked_both_ways(sample.network, records)[1]))
+    assert np.mean(served) > 0.8
 
 
 def test_memory_does_not_grow_with_inferences():

@@ -60,7 +60,8 @@ class Recorder:
             self._is_usual = False
         elif operation := walk.operations.get(slot):
             stop.operation, stop.kernel = operation, walk.reuse.kernel_of(operation)
-            self._is_usual = _is_plain(operation) and (record is not None or _only_moves(operation))
+            has_no_gap = record is not None or _only_moves(operation)
+            self._is_usual = stop.kernel is not None and _is_plain(operation) and has_no_gap
         else:
             self._is_usual = slot.layer.operator is INPUT
 
