@@ -24,13 +24,17 @@ _PHOTOGRAPHS = "astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.pn
 MODELS = {"pretrainedResnet": (32, 1), "vww_96_float": (96, 255)}
 
 
+def photographs():
+    folder = Path(find_spec("skimage").submodule_search_locations[0], "data")
+    return [Image.open(folder / name).convert("RGB") for name in _PHOTOGRAPHS]
+
+
 def crops(count, size, seed=0):
     """Seeded square parts of the photographs, as [count, size, size, 3] pixels."""
-    folder = Path(find_spec("skimage").submodule_search_locations[0], "data")
-    photographs = [Image.open(folder / name).convert("RGB") for name in _PHOTOGRAPHS]
+    wholes = photographs()
     rng, parts = np.random.default_rng(seed), []
     for number in range(count):
-        photograph = photographs[number % len(photographs)]
+        photograph = wholes[number % len(wholes)]
         side = int(min(photograph.size) * rng.uniform(0.4, 1))
         left, top = (int(rng.integers(0, extent - side + 1)) for extent in photograph.size)
         box = left, top, left + side, top + side

@@ -244,7 +244,8 @@ class _Search:
             return False
         (low, high), slight = _surroundings(expected), _SLIGHT * np.ptp(expected)
         is_flat = high - low <= np.quantile(high - low, 0.25)
-        if np.median(np.abs(actual - expected)[is_flat]) > 2 * slight:
+        allowed = 1.5 * slight + np.median((high - low)[is_flat]) / 8
+        if np.median(np.abs(actual - expected)[is_flat]) > allowed:
             return False
         # The smoother of the two stays between the values that the other has nearby.
         others = _surroundings(actual)
