@@ -1,6 +1,6 @@
 """Whether `accuracy` finds a spoiled layer, whether its advice holds, and its speed.
 
-    python -m benchmarks.accuracy MODELS [spoilings] [advice] [speed] [dask]
+    python -m benchmarks.accuracy MODELS [spoilings] [advice] [speed] [large] [dask]
 
 MODELS is a folder with MLPerf Tiny's `pretrainedResnet.tflite`, `pretrainedResnet_quant.tflite`
 and `vww_96_float.tflite`. It needs `ai-edge-quantizer`, `scikit-image` and `dask[distributed]`.
@@ -14,7 +14,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from onnxruntime.quantization import QuantType, qdq_loss_debug
+import onnx
+from onnxruntime.quantization import QuantType, qdq_loss_debug, quant_pre_process
 
 import armdebug
 from armdebug.accuracy import results
@@ -28,7 +29,7 @@ from benchmarks.quantizers import MODELS, quantize_onnx, quantize_tflite, sample
 from benchmarks.spoiling import KINDS, spoil_onnx, spoil_tflite
 from benchmarks.timing import best_of, print_heading, print_row
 from tests.accuracy.models import litert_results, sqnr
-from tests.onnx_import.models import onnxruntime_outputs
+from tests.onnx_import.models import image_model, normal, onnxruntime_outputs
 
 
 def real_outputs(model, data):
@@ -117,23 +118,42 @@ def _ways_to_follow(report):
         yield f"{first.layer.name} per channel", first.gain_db, {"mended": first.layer.float_name}
 
 
-def speed(source, folder, few=16, many=144):
-    """Every job starts from the files. What `many` inputs take beyond `few` is the inputs' part."""
+def speed(source, folder):
     for name in MODELS:
-        titles, jobs = [], []
+        pairs = []
         for floats in float_models(source, folder, name):
-            data = samples(name, floats.suffix, many)
-            quantized = quantize(floats, data[:few])
-            label, peer = _PEERS[floats.suffix]
-            titles.append(f"{floats.name}, {label}")
-            jobs += [
-                job(floats, quantized, x) for job in (_our_job, peer) for x in (data[:few], data)
-            ]
-        times = np.reshape(best_of(3, *jobs), (len(titles), 2, 2))
-        print_heading(f"Each layer's errors: for each input, and for all {many}")
-        for title, sides in zip(titles, times, strict=True):
-            print_row(title, *np.diff(sides)[:, 0] / (many - few))
-            print_row("", *sides[:, 1])
+            data = samples(name, floats.suffix, 144)
+            pairs.append((floats, quantize(floats, data[:16]), data))
+        race(pairs, few=16, rounds=3)
+
+
+def large(source, folder):
+    """The speed on ResNet-50, with seeded weights and its normalizations folded."""
+    path, _ = image_model("resnet50", folder)
+    model = onnx.version_converter.convert_version(onnx.load(path), 13)
+    weights = {tensor.name for tensor in model.graph.initializer}
+    for value in [value for value in model.graph.input if value.name in weights]:
+        model.graph.input.remove(value)
+    onnx.save(model, path)
+    quant_pre_process(path, path, skip_symbolic_shape=True)
+    data = normal(8, 1, 3, 224, 224)
+    race([(path, quantize(path, data[:2]), data)], few=2, rounds=2)
+
+
+def race(pairs, few, rounds):
+    """Every job starts from the files. What the inputs beyond `few` add is their own time."""
+    jobs = [
+        job(floats, quantized, part)
+        for floats, quantized, data in pairs
+        for job in (_our_job, _PEERS[floats.suffix][1])
+        for part in (data[:few], data)
+    ]
+    times = np.reshape(best_of(rounds, *jobs), (len(pairs), 2, 2))
+    print_heading("Each layer's errors")
+    for (floats, _, data), sides in zip(pairs, times, strict=True):
+        title = f"{floats.name}, {_PEERS[floats.suffix][0]}"
+        print_row(f"{title}: each input", *np.diff(sides)[:, 0] / (len(data) - few))
+        print_row(f"{title}: all {len(data)}", *sides[:, 1])
 
 
 def _validation_job(floats, quantized, data):
@@ -184,7 +204,7 @@ def dask(source, folder):
     print(f"On two Dask workers, the report is {'the same' if is_same else 'ANOTHER'}.")
 
 
-PARTS = {part.__name__: part for part in (spoilings, advice, speed, dask)}
+PARTS = {part.__name__: part for part in (spoilings, advice, speed, large, dask)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -40,21 +40,28 @@ class Workers:
         size = max(int(_PIECE_COST / (self._study.cost * runs * stack)), 1) * stack
         pieces = [range(start, min(start + size, count)) for start in range(0, count, size)]
         jobs = ((self._study, list(map(item, piece)), *arguments) for piece in pieces)
-        with closing(self._results(work, jobs)) as results:
+        with closing(self._results(work, jobs, len(pieces))) as results:
             for _ in self._progress(pieces, len):
                 yield next(results)
 
     def _results(
-        self, work: Callable[..., Result], jobs: Iterator[Any]
+        self, work: Callable[..., Result], jobs: Iterator[Any], count: int
     ) -> Generator[Result, None, None]:
         if self._executor:
             yield from _in_order(self._executor, work, jobs, _AHEAD)
-        elif self._study.cost > _PIECE_COST or thread_count() == 1:
+        elif not self._suits_threads(count):
             yield from (work(*job) for job in jobs)
-        else:  # its layers are too small to share out, so whole pieces are
+        else:
             threads = min(thread_count(), _MOST_THREADS)
             with ThreadPoolExecutor(threads, initializer=work_alone) as executor:
                 yield from _in_order(executor, work, jobs, 2 * threads)
+
+    def _suits_threads(self, pieces: int) -> bool:
+        """Whole pieces keep a few cores busier than layers that are shared out among them do."""
+        has_large_layers = self._study.cost > _PIECE_COST
+        return min(thread_count(), pieces) > 1 and not (
+            has_large_layers and thread_count() > min(pieces, _MOST_THREADS)
+        )
 
 
 def _in_order(
