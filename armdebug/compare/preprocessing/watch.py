@@ -10,6 +10,7 @@ from armdebug.compare.report import Comparison, LayerReport, Status
 from armdebug.compare.walk.inference import Reading
 from armdebug.graph.network import INPUT, Network, Slot
 from armdebug.graph.ranges import real_range
+from armdebug.graph.real import is_converter
 from armdebug.run.data.dataset import DataSet
 from workloads.tensor import Array, Domain, TensorInfo
 
@@ -79,7 +80,7 @@ class InputWatch:
 def _as_quantized(slot: Slot, network: Network) -> TensorInfo:
     """A float input has a range too, if the model begins by quantizing it."""
     readers = (layer for layer in network.layers if slot in layer.inputs)
-    results = (layer.output_infos[0] for layer in readers if "Quantize" in layer.operator.name)
+    results = (layer.output_infos[0] for layer in readers if is_converter(layer))
     return next((info for info in (slot.info, *results) if info.quantization), slot.info)
 
 
