@@ -189,6 +189,7 @@ PHRASES: dict[Mistake, str] = {
     Lanes.EXTRA_REPEATS: f"{_TOO_MANY}, which repeat the last value",
     Lanes.EXTRA_NEXT: f"{_TOO_MANY}, from what follows in memory",
     Lanes.TAIL_DROPPED: "it leaves out a tail of {used:lanes} along axis {right} of its input",
+    Lanes.TAPS_DROPPED: "it leaves out the taps at position {used} of axis {right} of its weights",
     Type.READ_AS: "it reads the bytes of its {subject} as {used}, not {right}",
     Type.WRITTEN_AS: "it writes its output as {used}, not {right}",
     Type.RUN_AS: "it runs on {used}, not {right}: bytes are taken as the other signedness",

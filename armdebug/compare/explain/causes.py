@@ -184,12 +184,13 @@ class Places(Mistake):
 
 
 class Lanes(Mistake):
-    """`used` counts values, and `right` is the axis along which they lie."""
+    """`used` is a count or a position of values, and `right` is the axis that they lie along."""
 
     EXTRA_ZEROS = auto()
     EXTRA_REPEATS = auto()
     EXTRA_NEXT = auto()
     TAIL_DROPPED = auto()
+    TAPS_DROPPED = auto()
 
 
 class Type(Mistake):

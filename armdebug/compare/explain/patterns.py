@@ -155,7 +155,7 @@ def as_dumped(values: Array, index: Shape, info: TensorInfo | None) -> Number:
 
 def _hit(wrong: Array, axis: Axis) -> Array:
     """Which positions along the axis hold a wrong element."""
-    return np.asarray(wrong.any(tuple(set(range(wrong.ndim)) - {axis.index or 0})))
+    return np.asarray(wrong.any(tuple(set(range(wrong.ndim)) - {axis.index})))
 
 
 def _band(is_hit: Array, axis: Axis, count: int) -> Band | None:
@@ -192,7 +192,7 @@ def _bands(hit: Array, axis: Axis) -> Iterator[tuple[Band, int, int]]:
 
 def _border(wrong: Array, axes: list[Axis], count: int) -> Border | None:
     rows, columns = (axis for axis in axes if axis.role in (Role.ROW, Role.COLUMN))
-    image = wrong.any(tuple({0, 1, 2, 3} - {rows.index or 0, columns.index or 0}))
+    image = wrong.any(tuple({0, 1, 2, 3} - {rows.index, columns.index}))
     depths = np.minimum.outer(_depths(rows), _depths(columns))
     width = int(depths[image].max()) + 1
     share = float((depths < width).mean())
@@ -215,6 +215,6 @@ def _marked(band: Band) -> Array:
 
 def _along(values: Array, axis: Axis, shape: Shape) -> Array:
     """A value for each position of the axis, shaped to broadcast over the tensor."""
-    if axis.index is None:
+    if axis.role is Role.ELEMENT:
         return values.reshape(shape)
     return values.reshape([-1 if index == axis.index else 1 for index in range(len(shape))])

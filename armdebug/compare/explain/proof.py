@@ -96,7 +96,7 @@ class Prover:
             return hypothesis
         for region, inside in symptom.regions:
             cause = replace(hypothesis.cause, within=region)
-            if agrees[inside].all() and _suits_region(cause, symptom.actual[inside]):
+            if agrees[inside].all() and _suits_region(cause, symptom, inside):
                 cost = hypothesis.cost + CONFINED_BITS
                 return replace(hypothesis, cause=cause, cost=cost, covers=inside)
         return None
@@ -193,10 +193,13 @@ def _can_blank(cause: Cause, suspect: Suspect) -> bool:
     return cause.mistake in (*Saturation, Memory.UNWRITTEN, Operand.INDICES_MISREAD)
 
 
-def _suits_region(cause: Cause, values: Array) -> bool:
+def _suits_region(cause: Cause, symptom: Symptom, inside: Array) -> bool:
     """Memory knows nothing of an input's value. Too many other faults leave a region uniform."""
     if isinstance(cause.mistake, Memory):
         return not isinstance(cause.within, InputRange)
+    values = symptom.actual[inside]
+    if cause.mistake is Operand.TAKEN_AS:  # a channel that holds just its bias is telling
+        return not (is_blank(values, symptom.info) or symptom.at_limits()[inside].all())
     return bool(values.min() != values.max())
 
 

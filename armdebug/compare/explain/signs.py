@@ -6,6 +6,7 @@ from armdebug.compare.explain.causes import Cause, Input, Memory
 from armdebug.compare.explain.symptom import RANGE_CHANCE, Symptom, thinned
 from armdebug.compare.explain.where import InputRange
 from armdebug.compare.replay.precision import peak
+from workloads.ops import Kind
 from workloads.tensor import Array, DataType
 
 #: Random bits, read as float32, are this many times beyond a result of usual size two times in
@@ -87,7 +88,7 @@ def is_rough(values: Array) -> bool:
 
 
 def _stray_memory(symptom: Symptom) -> Cause | None:
-    """Huge values of both signs, or beside NaN, are bits that were never these numbers."""
+    """Values so huge are bits that were never these numbers."""
     if symptom.info.dtype is not DataType.FLOAT32:
         return None
     values = symptom.actual[symptom.wrong]
@@ -96,5 +97,8 @@ def _stray_memory(symptom: Symptom) -> Cause | None:
     if not len(wild) or count < WILD_SHARE * len(values):
         return None
     sizes = np.abs(wild).astype(float)
-    is_varied = sizes.max() > WILD * sizes.min() and wild.min() < 0 < wild.max()
+    is_varied = sizes.max() > WILD * sizes.min()
+    # A power or a quotient that goes wrong varies as widely, but keeps to one sign.
+    if symptom.operator.kind not in (Kind.SUM, Kind.MOVE):
+        is_varied = is_varied and wild.min() < 0 < wild.max()
     return Cause(Memory.STRAY, used=float(sizes.max())) if is_varied or count > len(wild) else None

@@ -41,6 +41,7 @@ class Symptom:
 
     def __init__(self, ref: TensorRef, replay: Replay, dumped: Estimate, layout: DataLayout):
         self.ref, self.info, self.layout = ref, ref.slot.info, layout
+        self.operator = replay.operation.operator
         self.pointwise_inputs = pointwise_inputs(replay, self.info.shape)
         self.precision, self.step = replay.operation.precision, step_of(self.info)
         right = replay.bounded[ref.slot.index]

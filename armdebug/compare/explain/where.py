@@ -31,8 +31,8 @@ class Role(Enum):
 class Axis:
     role: Role
     size: int
-    #: None for `Role.ELEMENT`.
-    index: int | None = None
+    #: For `Role.ELEMENT`, that of the flattened tensor.
+    index: int = 0
 
 
 @dataclass(frozen=True)

@@ -390,7 +390,7 @@ def test_an_earlier_tensor_is_left_in_the_output(cause):
     assert "what first left in memory" in cause(network, normal(6, 8), lambda *_: -normal(6, 8))
 
 
-@pytest.mark.parametrize("values", [[np.nan, -8e24, 3e33], [4e12, -2e31, 7e20]])
+@pytest.mark.parametrize("values", [[np.nan, -8e24, 3e33], [4e12, 2e31, 7e20]])
 def test_stray_memory(culprit, values):
     found = culprit(*convolution(), assigned((0, [1, 4, 6], [8, 2, 3], [0, 5, 7]), values))
     assert "stray memory" in found.cause
@@ -530,3 +530,19 @@ def test_tiny_results_that_saturate(cause):
     network = single("Division", (300,), "int8", Quantization(0.04), constant, **options)
     fault = unrounded(lambda y, info: np.where(abs(y) < 0.2, 127 * np.sign(y), store(y, info)))
     assert "only where the result is under half a step" in cause(network, int8(300), fault)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (with_operand(2, lambda b: np.roll(b, 1)), "Its bias is shifted"),
+        (with_operand(1, lambda w: w * (np.arange(3) < 2)[:, None]), "position 2 of axis 2"),
+        (
+            with_operand(1, lambda w: w * (np.arange(12) != 5)[:, None, None, None]),
+            "In channel 5, the values of its input or weights are ignored",
+        ),
+    ],
+)
+def test_constants_that_are_misread(cause, dtype, fault, words):
+    assert words in cause(*convolution(dtype), fault)

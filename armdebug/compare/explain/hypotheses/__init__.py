@@ -58,6 +58,7 @@ RARE: list[Source] = [
     overflows.in_integers,
     lanes.too_many,
     lanes.too_few,
+    weights.dropped_taps,
 ]
 MISPLACED: list[Source] = [
     operands.misread_indices,

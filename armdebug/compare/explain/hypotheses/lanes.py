@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -90,10 +91,10 @@ def _with_either_divisor(
         yield replace(hypothesis, operation=replace(hypothesis.operation, after=after), twin=twin)
 
 
-def _extended(axis: int, count: int, x: Array, **how: object) -> Array:
+def _extended(axis: int, count: int, x: Array, **how: Any) -> Array:
     amounts = [(0, 0)] * x.ndim
     amounts[axis] = 0, count
-    return np.asarray(np.pad(x, amounts, **how))  # type: ignore[call-overload]
+    return np.asarray(np.pad(x, amounts, **how))
 
 
 def _overrun(axis: int, count: int, x: Array, beyond: float) -> Array:

@@ -42,7 +42,9 @@ def ignored(suspect: Suspect) -> Iterator[Hypothesis]:
         return
     for index in given:
         for value in (0, 1):
-            cause = Cause(Operand.TAKEN_AS, suspect.names[index], value)
+            is_factor = value == 0 and index < 2 and suspect.has(Trait.MULTIPLIES)
+            name = " or ".join(suspect.names[:2]) if is_factor else suspect.names[index]
+            cause = Cause(Operand.TAKEN_AS, name, value)
             yield suspect.if_inputs(cause, {index: partial(np.full_like, fill_value=value)})
     for index, other in permutations(given, 2):
         if suspect.infos[index] == suspect.infos[other]:

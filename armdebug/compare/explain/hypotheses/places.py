@@ -12,7 +12,7 @@ from armdebug.compare.explain.causes import Cause, Memory, Places
 from armdebug.compare.explain.patterns import VECTOR_WIDTHS, axes_of
 from armdebug.compare.explain.suspect import Change, Hypothesis, Suspect
 from armdebug.compare.explain.symptom import Symptom, is_blank, thinned
-from armdebug.compare.explain.where import Axis, Band, Role
+from armdebug.compare.explain.where import Axis, Band, Pattern, Role
 from workloads.ops import Kind
 from workloads.tensor import Array, Shape
 
@@ -57,12 +57,15 @@ def misread_input(suspect: Suspect) -> Iterator[Hypothesis]:
     if suspect.symptom is None or is_unary:
         return
     most_bits = len(suspect.symptom.places) * suspect.symptom.entropy
-    for index, slot in enumerate(suspect.operation.layer.inputs[:2]):
+    for index, slot in enumerate(suspect.operation.layer.inputs[:3]):
         x = suspect.inputs[index]
-        if x is None or slot is None or slot.layer.is_constant:
+        if x is None or slot is None or (slot.layer.is_constant and x.ndim > 1):
             continue
         axes = [axis for axis in axes_of(x.shape, suspect.symptom.layout) if axis.size > 1]
-        shifts = (_shift(x.shape, {axis: by}) for axis in axes for by in (1, -1))
+        endings = (False, True) if x.ndim == 1 else (False,)
+        shifts = (
+            _shift(x.shape, {a: by}, wraps) for a, by, wraps in product(axes, (1, -1), endings)
+        )
         flips = (found for axis in axes for found in _reversals(x.shape, [axis]))
         for cause, move in (*shifts, *flips):
             change = partial(_rearranged, move)
@@ -97,7 +100,7 @@ def _viewed(shape: Shape, view: Change) -> Move:
 def _reversals(shape: Shape, axes: list[Axis]) -> Moves:
     for count in range(1, min(len(axes), _MOST_TRANSPOSED) + 1):
         for chosen in combinations(axes, count):
-            flip = partial(np.flip, axis=tuple(axis.index or 0 for axis in chosen))
+            flip = partial(np.flip, axis=tuple(axis.index for axis in chosen))
             yield Cause(Places.REVERSED, "output", chosen), _viewed(shape, flip)
 
 
@@ -131,7 +134,7 @@ def _strides(shape: Shape, axes: list[Axis]) -> Moves:
         return np.where(sources < size, sources, -1)
 
     for outer, axis in pairwise(axes):
-        inner = math.prod(shape[(axis.index or 0) + 1 :])
+        inner = math.prod(shape[axis.index + 1 :])
         padded = (-(-axis.size // width) * width for width in VECTOR_WIDTHS)
         for count in sorted({*range(max(axis.size - 2, 1), axis.size + 3), *padded} - {axis.size}):
             cause = Cause(Places.STRIDE, "output", (outer, count * inner), axis.size * inner)
@@ -145,7 +148,7 @@ def _shifts(symptom: Symptom, axes: list[Axis]) -> Moves:
     if len(axes) > 1:
         corner = (slice(_CORNER),) * len(shape)
         amounts = _best_shift(symptom.tamed[corner], symptom.expected[corner])
-        shifted = {axis: amounts[axis.index or 0] for axis in axes if amounts[axis.index or 0]}
+        shifted = {axis: amounts[axis.index] for axis in axes if amounts[axis.index]}
         yield _shift(shape, shifted, wraps=True)
         yield _shift(shape, shifted)
     start = slice(_CORNER**3)
@@ -171,7 +174,7 @@ def _shift(shape: Shape, amounts: dict[Axis, int], wraps: bool = False) -> tuple
     def move(places: Array) -> Array:
         sources, is_inside = places.copy(), np.ones(len(places), bool)
         for axis, amount in amounts.items():
-            stride = math.prod(shape[(axis.index or 0) + 1 :])
+            stride = math.prod(shape[axis.index + 1 :])
             position = places // stride % axis.size
             origins = np.arange(axis.size) - amount
             sources += ((origins % axis.size - np.arange(axis.size)) * stride)[position]
@@ -185,41 +188,62 @@ def _shift(shape: Shape, amounts: dict[Axis, int], wraps: bool = False) -> tuple
 
 def _moved_slices(suspect: Suspect, symptom: Symptom, axis: Axis) -> Iterator[Hypothesis]:
     """Whole rows, or channels and so on, hold what belongs in others."""
-    actual, expected, wrong = (
-        np.moveaxis(x, axis.index or 0, 0).reshape(axis.size, -1)
-        for x in (symptom.tamed, symptom.expected, symptom.wrong)
-    )
-    columns = thinned(np.flatnonzero(wrong.any(0)), _COMPARED)
-    a, e = (
-        np.nan_to_num(x[:, columns], posinf=0, neginf=0).astype(float) for x in (actual, expected)
-    )
-    distances = np.square(a).sum(1)[:, None] + np.square(e).sum(1) - 2 * a @ e.T
-    holds = distances <= len(columns) * symptom.nearness**2
-    is_wrong, positions = np.asarray(wrong.any(1)), np.arange(axis.size)
+    is_wrong, positions = np.asarray(_slices(symptom.wrong, axis).any(1)), np.arange(axis.size)
+    distances = _distances(symptom, axis)
+    holds = distances <= symptom.nearness**2
     if not holds[is_wrong].any():
         return
-    for cause, sources, cost in _orders(axis, holds, is_wrong, distances):
-        is_moved = (sources >= 0) & (sources < axis.size)
-        is_moved &= holds[positions, sources.clip(0, axis.size - 1)]
+    for cause, origins, cost in _orders(axis, holds, is_wrong, distances):
+        has_origin = (origins >= 0) & (origins < axis.size)
+        is_moved = has_origin & holds[positions, origins.clip(0, axis.size - 1)]
+        # The order must account for one unbroken run of slices, and half of the wrong ones.
         found = np.flatnonzero(is_moved & is_wrong)
         if 2 * len(found) < np.count_nonzero(is_wrong):
             continue
-        run = range(int(found[0]), int(found[-1]) + 1)
-        is_lost = is_wrong & ~is_moved
-        if is_lost[found[0] : found[-1]].any():
+        if (is_wrong & ~is_moved)[found[0] : found[-1]].any():
             continue
-        if not is_moved[(sources >= 0) & (sources < axis.size)].all():
-            cause = replace(cause, within=(Band(axis, run),))
-        vacated = np.flatnonzero((sources < 0) | (sources >= axis.size))
-        if is_wrong[vacated].any() and is_blank(actual[vacated], symptom.info):
-            band = Band(axis, range(int(vacated[0]), int(vacated[-1]) + 1))
-            blank = symptom.as_dumped(actual[vacated].flat[0])
-            cause = replace(cause, also=Cause(Memory.UNWRITTEN, used=blank, within=(band,)))
-        sources = np.where(is_moved, sources, np.where(is_wrong, -1, positions))
-        places = np.arange(symptom.info.size).reshape(symptom.info.shape)
-        places = np.moveaxis(places.take(sources, axis.index), axis.index or 0, 0)
-        places[sources < 0] = -1
-        yield _moved(suspect, cause, np.moveaxis(places, 0, axis.index or 0).ravel(), cost)
+        within = None if is_moved[has_origin].all() else _run_of(axis, found)
+        also = _unwritten(symptom, axis, np.flatnonzero(~has_origin))
+        # The other slices stay where they are if they are right, and are not predicted if wrong.
+        origins = np.where(is_moved, origins, np.where(is_wrong, -1, positions))
+        sources = _sources(symptom.info.shape, axis, origins)
+        yield _moved(suspect, replace(cause, within=within, also=also), sources, cost)
+
+
+def _slices(x: Array, axis: Axis) -> Array:
+    """A row for each position along the axis."""
+    return np.moveaxis(x, axis.index, 0).reshape(axis.size, -1)
+
+
+def _distances(symptom: Symptom, axis: Axis) -> Array:
+    """The mean squared difference of each dumped slice from each right one, on a sample."""
+    columns = thinned(np.flatnonzero(_slices(symptom.wrong, axis).any(0)), _COMPARED)
+    actual, expected = (
+        np.nan_to_num(_slices(x, axis)[:, columns], posinf=0, neginf=0).astype(float)
+        for x in (symptom.tamed, symptom.expected)
+    )
+    squares = np.square(actual).sum(1)[:, None] + np.square(expected).sum(1)
+    return np.asarray((squares - 2 * np.einsum("ik,jk", actual, expected)) / len(columns))
+
+
+def _run_of(axis: Axis, positions: Array) -> Pattern:
+    return (Band(axis, range(int(positions[0]), int(positions[-1]) + 1)),)
+
+
+def _unwritten(symptom: Symptom, axis: Axis, vacated: Array) -> Cause | None:
+    """The slices that a shift leaves behind, if nothing was written to them."""
+    values = _slices(symptom.actual, axis)[vacated]
+    if not (_slices(symptom.wrong, axis)[vacated].any() and is_blank(values, symptom.info)):
+        return None
+    blank = symptom.as_dumped(values.flat[0])
+    return Cause(Memory.UNWRITTEN, used=blank, within=_run_of(axis, vacated))
+
+
+def _sources(shape: Shape, axis: Axis, origins: Array) -> Array:
+    """For each element, the flat index that it comes from, given where each slice comes from."""
+    sources = np.arange(math.prod(shape)).reshape(shape).take(origins, axis.index)
+    np.moveaxis(sources, axis.index, 0)[origins < 0] = -1
+    return sources.ravel()
 
 
 def _orders(

@@ -1,4 +1,4 @@
-"""Faults in the weights of a convolution or a dense layer: their groups, or a single one."""
+"""Faults in the weights of a convolution or a dense layer: their groups, taps or a single one."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from armdebug.compare.explain.causes import Cause, Operand, Option
+from armdebug.compare.explain.causes import Cause, Lanes, Operand, Option
+from armdebug.compare.explain.hypotheses.options import kernel_axes
 from armdebug.compare.explain.patterns import as_dumped
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from armdebug.compare.explain.symptom import Symptom, thinned
@@ -53,6 +54,25 @@ def groups(suspect: Suspect) -> Iterator[Hypothesis]:
     yield suspect.if_overrun(
         cause, {1: ungrouped}, descriptor=replace(suspect.descriptor, groups=1)
     )
+
+
+def dropped_taps(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A loop over the kernel starts late or ends early."""
+    if (
+        suspect.has(Trait.SLIDES)
+        and suspect.names[1:2] == ["weights"]
+        and (info := suspect.infos[1])
+    ):
+        for axis in (axis for axis in kernel_axes(suspect) if info.shape[axis] > 1):
+            for position in (0, info.shape[axis] - 1):
+                cause = Cause(Lanes.TAPS_DROPPED, "weights", position, axis)
+                yield suspect.if_inputs(cause, {1: partial(_without, axis, position)})
+
+
+def _without(axis: int, position: int, weights: Array) -> Array:
+    weights = weights.copy()
+    np.moveaxis(weights, axis, 0)[position] = 0
+    return weights
 
 
 def one_weight(suspect: Suspect) -> Iterator[Hypothesis]:
