@@ -37,7 +37,6 @@ class Gpu(Dialect):
         "SIN": Leeway(amount=2**-11),
         "COS": Leeway(amount=2**-11),
         "LOG": Leeway(amount=2**-21),
-        "TANH": Leeway(amount=1e-5),
     }
 
     def leeway(self, layer: Layer, record: Record | None) -> Leeway:

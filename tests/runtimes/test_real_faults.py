@@ -5,6 +5,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -66,19 +67,31 @@ def test_webgpu_may_be_coarse_in_sin_and_cos(gpu, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("middle", "dtype", "backends", "blamed"),
+    ("dtype", "backends", "blamed"),
     [
-        (models.transposed_with_relu, "float32", "CpuAcc", "TransposeConv:0:27"),
-        (models.half_pixel_resize, "float32", "CpuAcc", "Resize:BILINEAR:0:27"),
-        (models.aligned_nearest_resize, "float32", "CpuAcc", "Resize:NEARESTNEIGHBOR:0:27"),
-        (models.padded_with_a_value, "int8", "CpuAcc", "PadV2:0:27"),
-        (models.grouped, "float32", "CpuRef", "Conv2D:0:27"),
-        (models.dequantized_by_channel, "float32", "CpuAcc,CpuRef", "Dequantize:0:29"),
-        (models.mean_of_three_axes, "int8", "CpuAcc", "Mean:0:27"),
+        (
+            "float32",
+            "CpuAcc,CpuRef",
+            {
+                models.dequantized_by_channel: "Dequantize:0:29",
+                models.transposed_with_relu: "TransposeConv:0:31",
+                models.aligned_nearest_resize: "Resize:NEARESTNEIGHBOR:0:32",
+                models.half_pixel_resize: "Resize:BILINEAR:0:33",
+            },
+        ),
+        (
+            "int8",
+            "CpuAcc",
+            {models.mean_of_three_axes: "Mean:0:27", models.padded_with_a_value: "PadV2:0:29"},
+        ),
+        ("float32", "CpuRef", {models.grouped: "Conv2D:0:27"}),
     ],
 )
-def test_faults_of_arm_nn(board, tmp_path, middle, dtype, backends, blamed):
-    assert faults(buried(tmp_path, middle, dtype), "armnn", backends)[0] == blamed
+def test_faults_of_arm_nn(board, tmp_path, dtype, backends, blamed):
+    def middle(net, x):
+        return reduce(lambda x, layers: layers(net, x), blamed, x)
+
+    assert faults(buried(tmp_path, middle, dtype), "armnn", backends) == list(blamed.values())
 
 
 def test_arm_nn_is_tapped_where_its_debug_layers_fail(board, tmp_path):

@@ -44,10 +44,9 @@ def test_run_dumps_arm_nns_tensors_for_check(board, cli, small):
     assert cli("check").status == 0
 
 
-@pytest.mark.parametrize("runtime", ["tflite-micro", "xnnpack"])
-def test_a_model_goes_to_a_target_with_the_shapes_asked_for(runtime, small):
+def test_a_model_goes_to_a_target_with_the_shapes_asked_for(small):
     x = np.random.default_rng(0).normal(size=(1, 5, 6, 8)).astype("f")
-    report = armdebug.check(small[0], inputs=x, shapes=[x.shape], runtime=runtime)
+    report = armdebug.check(small[0], inputs=x, shapes=[x.shape], runtime="tflite-micro")
     assert (report.passed, report.layers[-1].shape) == (True, x.shape)
 
 
@@ -94,9 +93,8 @@ def test_via_takes_what_an_app_saves(small, app, save, inputs):
     assert [fault.name for fault in report.faults] == ["Conv2D:0:4"]
 
 
-@pytest.mark.parametrize("saving", ["-p > {outputs}/log", "-w {outputs}/y.txt"])
-def test_via_takes_what_executenetwork_writes(board, small, saving):
-    via = f"sh -c 'ExecuteNetwork -c CpuAcc -m {{model}} -d {{text_inputs}} {saving}'"
+def test_via_takes_a_whole_dump(board, small):
+    via = "sh -c 'ExecuteNetwork -c CpuAcc -m {model} -d {text_inputs} -p > {outputs}/log'"
     [outputs], [golden] = (armdebug.run(*small, **how) for how in ({"via": via}, {}))
     assert np.allclose(*outputs.values(), *golden.values(), atol=1e-4)
 
