@@ -26,13 +26,14 @@ def dense(weights):
     return network
 
 
-random = np.random.default_rng(0)
-weights, x = random.normal(size=(8, 16)).astype("f"), random.normal(size=(4, 16)).astype("f")
+if __name__ == "__main__":
+    random = np.random.default_rng(0)
+    weights, x = random.normal(size=(8, 16)).astype("f"), random.normal(size=(4, 16)).astype("f")
 
-# A run with pruned weights stands in for the device.
-records = []
-with armdebug.Runtime(dense(pruned(weights)), debug=records.append) as device:
-    device.run([x])
+    # A run with pruned weights stands in for the device.
+    records = []
+    with armdebug.Runtime(dense(pruned(weights)), debug=records.append) as device:
+        device.run([x])
 
-outputs = [record for record in records if record.name in ("x", "dense")]
-print(armdebug.check(dense(weights), outputs).culprit.cause)
+    outputs = [record for record in records if record.name in ("x", "dense")]
+    print(armdebug.check(dense(weights), outputs).culprit.cause)

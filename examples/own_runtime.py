@@ -37,9 +37,12 @@ MODEL = """
     <ir_version: 10, opset_import: ["" : 19]>
     swish (float[4, 8] x) => (float[4, 8] y) { gate = Sigmoid (x)  y = Mul (x, gate) }
 """
-with tempfile.TemporaryDirectory() as folder:
-    path = Path(folder, "swish.onnx")
-    onnx.save(onnx.parser.parse_model(MODEL), path)
-    x = np.random.default_rng(0).normal(size=(4, 8)).astype("f")
-    report = armdebug.check(path, inputs=x, runtime="onnx-reference")
-    print(report.headline, *report.notes)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "swish.onnx")
+        onnx.save(onnx.parser.parse_model(MODEL), path)
+        x = np.random.default_rng(0).normal(size=(4, 8)).astype("f")
+        report = armdebug.check(path, inputs=x, runtime="onnx-reference")
+        print(report.headline, *report.notes)

@@ -15,7 +15,6 @@ _FORMATS = {
     "keep_in_float": "write the layers to keep in float, as ai-edge-quantizer's recipe "
     "or as ONNX Runtime's nodes_to_exclude",
 }
-_MODELS = ".tflite", ".onnx"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from armdebug.api import accuracy
+    from armdebug.formats.format import FORMATS
     from armdebug.reports.accuracy import files
     from armdebug.reports.accuracy.text import accuracy_lines
     from armdebug.reports.terminal import progress
@@ -51,7 +51,7 @@ def main(arguments: argparse.Namespace) -> int:
 
     # `-d` takes every word after it, the models too if they come last.
     data = arguments.input_tensor_data
-    models = [*arguments.models, *(word for word in data if Path(word).suffix in _MODELS)]
+    models = [*arguments.models, *(word for word in data if Path(word).suffix[1:] in FORMATS)]
     arguments.input_tensor_data = [word for word in data if word not in models]
     require(len(models) in (1, 2), "name the float model, and then the quantized one")
     reporting.check_destinations(arguments, *models, *data_flags.files(arguments))

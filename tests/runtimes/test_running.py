@@ -198,5 +198,5 @@ def test_a_reader_that_leaves_costs_neither_the_verdict_nor_the_files(cli, small
 
 
 def test_a_plug_in_adds_a_runtime(capfd):
-    runpy.run_path(ROOT / "examples/own_runtime.py")
+    runpy.run_path(ROOT / "examples/own_runtime.py", run_name="__main__")
     assert "(3 of 3 tensors compared). The model ran on ONNX's reference" in capfd.readouterr().out

@@ -274,5 +274,5 @@ def test_a_cause_that_one_layer_has_is_tried_first_in_the_next():
 
 @pytest.mark.usefixtures("own_hypotheses")
 def test_the_example_adds_a_hypothesis(capsys):
-    runpy.run_path(ROOT / "examples" / "own_hypothesis.py")
+    runpy.run_path(ROOT / "examples" / "own_hypothesis.py", run_name="__main__")
     assert capsys.readouterr().out == "It takes weights below 0.25 as 0.\n"
