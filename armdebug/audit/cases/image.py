@@ -202,7 +202,8 @@ def fourier(draw: Draw) -> Recipe:
 
 @case("FFTConvolution")
 def convolve(draw: Draw) -> Recipe:
-    images = Images(draw, 4 + draw.size(3, 50), 4 + draw.size(3, 50))
+    least = 16 if draw.varied else 4  # room for the largest kernel
+    images = Images(draw, least + draw.size(3, 50), least + draw.size(3, 50))
     weights = images.tensor((draw.size(3, 16), images.shape[1], draw.size(3, 9), draw.size(3, 9)))
     stride, dilation = draw.integers(2, 1, 2), draw.integers(2, 1, 2)
     node = onnx_node("Conv", pads=[1, 2, 0, 1], strides=stride, dilations=dilation)
