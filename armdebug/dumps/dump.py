@@ -121,6 +121,11 @@ class Dump:
             raise UnknownLayerError(self._explain_absence(name, slot, inference))
         return records
 
+    def with_records(self, records: Iterable[Record], **changes: bool) -> "Dump":
+        """A dump like this one but for its records, and for the constructor's keywords given."""
+        form = {name: getattr(self, name) for name in ("ordered", "outputs_only", "one_per_name")}
+        return Dump(records, self.path, self.provenance, self.problems, **form | changes)
+
     def described_by(self, network: "Network") -> "Dump":
         """This dump, with the network's info on text of the same name, slot and shape."""
         infos = {
@@ -132,14 +137,7 @@ class Dump:
         for record in self.records:
             info = None if record.info else infos.get((record.name, record.slot, record.shape))
             records.append(_described(record, info, self.path) if info else record)
-        return Dump(
-            records,
-            self.path,
-            self.provenance,
-            self.problems,
-            ordered=self.ordered,
-            one_per_name=self.one_per_name,
-        )
+        return self.with_records(records)
 
     def __contains__(self, key: Key) -> bool:
         return bool(self._matching(key) if isinstance(key, str) else self._matching(*key))

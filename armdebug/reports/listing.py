@@ -23,17 +23,21 @@ Summaries = list[Summary | Problem]
 
 def print_listing(dump: Dump) -> list[Problem]:
     """Print the table, and return all that the dump has lost."""
-    summaries = list(map(summarize_record, with_progress(dump, "reading")))
+    summaries: Summaries = []
+    size, has_slots = 0, False
+    for record in with_progress(dump, "reading"):
+        summaries.append(summarize_record(record))
+        size += math.prod(record.shape)
+        has_slots |= record.slot > 0
     problems = dump.problems + [found for found in summaries if isinstance(found, Problem)]
     with reader_may_leave():
-        print(wrap(_headline(dump, summaries, problems)))
-        _print_tables(dump, summaries)
+        print(wrap(_headline(dump, size, summaries, problems)))
+        _print_tables(dump, summaries, has_slots)
     return problems
 
 
-def _print_tables(dump: Dump, summaries: Summaries) -> None:
+def _print_tables(dump: Dump, summaries: Summaries, has_slots: bool) -> None:
     header = ["layer", "slot", "shape", "dtype", "min", "max", "NaN", "Inf"]
-    has_slots = any(record.slot for record in dump)
     if not has_slots:
         header.remove("slot")
     if dump.is_accelerated:
@@ -67,8 +71,7 @@ def number(value: float | None) -> str:
     return str(value) if isinstance(value, int) else f"{value:g}"
 
 
-def _headline(dump: Dump, summaries: Summaries, problems: list[Problem]) -> str:
-    size = sum(math.prod(record.shape) for record in dump)
+def _headline(dump: Dump, size: int, summaries: Summaries, problems: list[Problem]) -> str:
     inferences = f" in {dump.inferences:,} inferences" if dump.inferences > 1 else ""
     sentences = [f"{counted(len(dump), 'tensor')}{inferences}, {counted(size, 'value')}."]
     if problems:

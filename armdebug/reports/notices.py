@@ -11,6 +11,8 @@ from contextlib import contextmanager
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -46,6 +46,8 @@ def columns(text: str) -> int:
 def fit(name: str, width: int) -> str:
     """A user's text made safe to print, and shortened in the middle to `width` columns."""
     text = printable(name)
+    if columns(text) <= width:
+        return text
     keep = min(len(text), width)
     shortened = text
     while columns(shortened) > width and keep > 3:

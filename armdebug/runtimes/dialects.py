@@ -9,6 +9,8 @@ from armdebug.runtimes.command import OnceEach
 from armdebug.runtimes.dialect import Dialect
 from armdebug.runtimes.runner import is_runtime, runner_named
 
+#: So many records show the dialect of a longer dump.
+_TELLING = 20_000
 #: The first that recognises a dump has it.
 _DIALECTS: list[Dialect] = [OnceEach(), OwnRuntime(), ClassicDelegate(), OpaqueDelegate(), Parser()]
 
@@ -34,4 +36,6 @@ def dialect_of(dump: Dump, index: NetworkIndex | None = None) -> Dialect:
     for dialect in _DIALECTS:
         if dialect.name == executor:
             return dialect
+    if len(dump) > _TELLING:
+        dump = dump.with_records(dump.records[:_TELLING])
     return next((dialect for dialect in _DIALECTS if dialect.recognises(dump, index)), Dialect())

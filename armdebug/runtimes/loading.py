@@ -24,10 +24,4 @@ def load(
     dump = read_dump(path, is_input)
     if dump.ordered:
         return dump
-    return Dump(
-        in_execution_order(dump, network),
-        dump.path,
-        problems=dump.problems,
-        ordered=network is not None,
-        one_per_name=dump.one_per_name,
-    )
+    return dump.with_records(in_execution_order(dump, network), ordered=network is not None)

@@ -70,14 +70,7 @@ class Saved:
         outputs_only = not has_inner and (dump.outputs_only or (is_ends and not is_log))
         if self.records == list(dump.records) and outputs_only == dump.outputs_only:
             return dump
-        return Dump(
-            self.records,
-            dump.path,
-            problems=dump.problems,
-            ordered=dump.ordered,
-            outputs_only=outputs_only,
-            one_per_name=dump.one_per_name,
-        )
+        return dump.with_records(self.records, outputs_only=outputs_only)
 
 
 def name_of(slot: Slot) -> str:
