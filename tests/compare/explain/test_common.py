@@ -6,11 +6,13 @@ import pytest
 
 import armdebug
 from armdebug import Network, Quantization
+from armdebug.compare.explain.hypotheses.variations import variations
 from armdebug.graph.evaluation import run_layer
 from tests.compare.device import changed, record, simulate, tampered
 from tests.compare.faults import in_steps, store, unrounded
 from tests.compare.test_scenarios import SAME, normal, single
 from workloads.ops.activation import ActivationDescriptor
+from workloads.ops.detection import DetectionPostProcessDescriptor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -190,3 +192,8 @@ def test_the_parts_of_an_onnx_node_are_no_gap(tmp_path, as_log):
     records = record("x", x), record("layer", np.float32((x - 100.0) * 0.101), guid=1)
     culprit = armdebug.check(model, as_log(records)).culprit
     assert (culprit.name, culprit.span, "gain of 1.01" in culprit.cause) == ("layer", (), True)
+
+
+def test_a_count_may_fall_back_to_one():
+    tried = {(x.subject, x.used) for x, _ in variations(DetectionPostProcessDescriptor(), rank=3)}
+    assert ("detections_per_class", 1) in tried

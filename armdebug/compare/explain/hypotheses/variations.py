@@ -85,7 +85,7 @@ def _alternatives(name: str, right: Any, rank: int) -> Iterator[Any]:
         yield from type(right)
     elif isinstance(right, int):
         axes = (axis for axis in range(rank) if (axis - right) % rank)
-        yield from axes if name == "axis" else (right - 1, right + 1)
+        yield from axes if name == "axis" else (1, right - 1, right + 1)
     elif isinstance(right, float):
         yield from (0.0, 1.0, -right)
     elif isinstance(right, tuple) and right:
