@@ -72,9 +72,9 @@ def cut(dump, healthy, form, rng):
     share = {"whole": 1, "gaps": 0.5, "outputs": 0}[form]
     layers = dict.fromkeys(row.tensor.layer for row in rows if not row.is_constant)
     kept = {layer for layer in layers if rng.random() < share} | {slot.layer for slot in ends}
-    lost = {record_of(row) for row in rows if row.tensor.layer not in kept}
-    lost -= {record_of(row) for row in rows if row.tensor.layer in kept}
-    records = [record for record in dump if (record.name, record.slot) not in lost]
+    lost = {record_of(row)[0] for row in rows if row.tensor.layer not in kept}
+    lost -= {record_of(row)[0] for row in rows if row.tensor.layer in kept}
+    records = [record for record in dump if record.name not in lost]
     provenance = dump.provenance and replace(dump.provenance, model_sha256=None)
     globs = [] if form == "whole" else [glob.escape(layer.name) for layer in kept]
     return armdebug.Dump(records, dump.path, provenance), globs

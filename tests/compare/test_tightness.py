@@ -248,9 +248,9 @@ def test_scales_that_no_kernel_can_reach_get_a_note():
     assert (report.verdict, "any value passes" in report.notes[0]) == ("rounding", True)
 
 
-@pytest.mark.parametrize("model", ["hello_world_float", "trained_lstm"])
+@pytest.mark.parametrize("model", ["pretrainedResnet", "trained_lstm"])
 def test_the_boards_habits_are_allowed_for_across_a_gap(tmp_path, model):
-    """It rounds the weights of float32 layers to float16, and starts each LSTM from zero."""
+    """It runs only some layers in float16, rounds all weights, and starts each LSTM from zero."""
     network = armdebug.load_network(shared_model(model))
     arrays = [x for seed in range(3) for x in random_inputs(network, seed)]
     (log,) = board_dumps([(network.model.path, arrays)], tmp_path, fp16=True)

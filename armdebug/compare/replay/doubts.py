@@ -46,7 +46,7 @@ def doubt_of(
     )
     is_narrow = operation.precision is not DataType.FLOAT32
     is_narrow |= operation.is_hybrid and not has_closer_replay
-    if not _is_large(expected, dumped, info, is_narrow):
+    if not is_large(expected, dumped, info, is_narrow):
         return None
     if is_after_gap:
         return Unjudged.AFTER_GAP
@@ -67,7 +67,7 @@ def doubt_of(
     return None
 
 
-def _is_large(expected: Array, dumped: Estimate, info: TensorInfo, is_narrow: bool) -> bool:
+def is_large(expected: Array, dumped: Estimate, info: TensorInfo, is_narrow: bool) -> bool:
     """Whether an error is more than a step, or than the rounding of floats."""
     actual, step = dumped.values, step_of(info)
     limit: Array | float = 0.0

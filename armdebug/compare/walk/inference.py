@@ -20,6 +20,7 @@ from armdebug.compare.findings import (
     Unjudged,
 )
 from armdebug.compare.replay.allowances import is_undefined
+from armdebug.compare.replay.doubts import is_large
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Inputs, Operation
@@ -304,14 +305,15 @@ class Walk:
         is_unsure = not self._unsure.isdisjoint(sources) or (
             operation.has(Trait.RANKS) and any(self._has_bounds(source) for source in sources)
         )
+        # Without a recurrent layer's result, there is no telling whether its state lasted.
+        if operation.operator.stateful and operation.observed is None and self.inference:
+            is_unsure |= not self.run.dialect.keeps_state
         if dumped:
             self.values[slot] = dumped
             return Reading(
                 ref, dumped, partial(self._judged, ref, replay, dumped, is_after_gap, is_unsure)
             )
-        # With no record of a recurrent layer, there is no telling whether its state lasted.
-        may_restart = operation.operator.stateful and not self.run.dialect.keeps_state
-        if is_unsure or (may_restart and self.inference):
+        if is_unsure:
             self._unsure.add(slot)
         if replayed := replay():
             value = replayed.bounded[index].stored(slot.info, operation.precision)
@@ -345,7 +347,17 @@ class Walk:
                 return other
             is_unsure |= other is Unjudged.AFTER_GAP
         is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
+        if is_different and is_after_gap and self._may_hide_float16(ref):
+            expected = replayed.results[index].values
+            is_unsure |= not is_large(expected, dumped, ref.slot.info, is_narrow=True)
         return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
+
+    def _may_hide_float16(self, ref: TensorRef) -> bool:
+        """Whether an accelerator may have run some layers of the gap in float16, and not others."""
+        is_accelerated = self.run.dump.outputs_only or (ref.record and ref.record.accelerated)
+        if not (is_accelerated and ref.slot.info.dtype.is_float):
+            return False
+        return any(self.planner.leeway(x.layers).float16_weights for x in Span(ref).operations)
 
     def _narrowed(
         self, ref: TensorRef, replay: Replay, is_after_gap: bool
