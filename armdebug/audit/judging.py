@@ -11,11 +11,13 @@ from armdebug.compare.explain.causes import Gain
 from armdebug.compare.findings import LacksLayers
 from armdebug.compare.report import Comparison, Fault
 from armdebug.dumps.dump import Dump
+from armdebug.graph.facts import Fact
 from armdebug.run.executors import is_ours
 from armdebug.runtimes.jobs import Failed, Failure, Finished, Outcome, by_slot, dump_of
 from armdebug.runtimes.runner import run_jobs
 from armdebug.runtimes.target import Target
 from workloads.errors import Error
+from workloads.ops import Trait
 from workloads.tensor import Array, DataType
 
 LITERT = Target("tflite", timeout=60)
@@ -39,13 +41,13 @@ def judge(specimen: Specimen, outcome: Outcome) -> Trial:
         return Trial(specimen, Result.FELL_BACK)
     comparison = _checked(specimen, outcome.dump)
     if comparison and comparison.culprit:
-        if _is_slight(comparison.culprit):
+        if _is_slight(comparison.culprit, specimen):
             return Trial(specimen, Result.IMPRECISE)
         return Trial(specimen, Result.WRONG, outcome, comparison.culprit)
     return Trial(specimen, Result.PASSED if _passes(comparison) else Result.INCONCLUSIVE)
 
 
-def _is_slight(fault: Fault) -> bool:
+def _is_slight(fault: Fault, specimen: Specimen) -> bool:
     """So small a gain, or a cause that holds only in part, is just how a kernel approximates."""
     metrics, info = fault.row.metrics, fault.row.info
     if not (metrics and info) or metrics.nan_mismatches or metrics.inf_mismatches:
@@ -55,7 +57,12 @@ def _is_slight(fault: Fault) -> bool:
         return False
     if metrics.steps is not None:
         return round(metrics.steps) <= (_SLIGHT_STEPS_OF_CHAIN if fault.has_gap else _SLIGHT_STEPS)
-    return metrics.relative_error <= _SLIGHT_SHARES.get(info.dtype, 0)
+    share = _SLIGHT_SHARES.get(info.dtype, 0)
+    # An activation may multiply its input by a gate, such as 1 + erf, that is off by one rounding.
+    is_gated = info.dtype is DataType.FLOAT16 and Trait.ACTIVATES in specimen.layer.operator.traits
+    if is_gated and metrics.max_abs_error <= share * specimen.facts[Fact.LARGEST_INPUT]:
+        return True
+    return metrics.relative_error <= share
 
 
 def _passes(comparison: Comparison | None) -> bool:

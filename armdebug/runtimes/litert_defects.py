@@ -22,7 +22,7 @@ GPU_DEFECTS = (
     _on_gpu(
         "Addition",
         (one_of(Fact.IS_OUTPUT_AND_READ, True),),
-        "After a convolution, the output holds one operand and not the sum.",
+        "Where it ends a residual block and a Mean or a Sum reads it, the output is wrong.",
         "Make a copy of the tensor the output, and not the tensor itself.",
     ),
     _on_gpu(

@@ -2,14 +2,18 @@
 
 from itertools import islice
 
+import numpy as np
 import pytest
 
 from armdebug.audit.defects import find_defects
+from armdebug.audit.judging import judge
 from armdebug.audit.samples import all_cases
 from armdebug.audit.specimens import Origin, Result, Trial, Workshop
 from armdebug.audit.streams import CaseStream
 from armdebug.graph.facts import Aspect, Fact
 from armdebug.reports.conditions import _PHRASES, conditions_phrase
+from armdebug.runtimes.jobs import Finished, by_slot, dump_of
+from armdebug.runtimes.target import Target
 
 CASES = {case.name: case for case in all_cases(compound=True)}
 
@@ -78,3 +82,13 @@ def test_each_case_gives_a_specimen_that_its_choices_give_again(case, tmp_path):
 
 def test_each_fact_has_a_phrase():
     assert {*Fact, *Aspect} == _PHRASES.keys()
+
+
+@pytest.mark.parametrize(("error", "result"), [(0, "passed"), (3e-5, "imprecise"), (0.1, "wrong")])
+def test_a_slight_error_with_no_cause_is_no_defect(tmp_path, error, result):
+    specimen = max(drawn(tmp_path, "Neg", "float32", 6), key=lambda x: x.elements)
+    job, right = specimen.job, -specimen.sample.inputs[0]
+    noise = np.random.default_rng(0).uniform(-error, error, right.shape) * np.abs(right).max()
+    values = by_slot(job.results, [[np.float32(right + noise)]])
+    outcome = Finished(job, values, dump_of(job, Target("xnnpack"), values))
+    assert judge(specimen, outcome).result == result

@@ -78,7 +78,6 @@ PARSER_DEFECTS = (
         (one_of(Fact.OUTPUT_TYPE, "int64"),),
         "An assertion aborts.",
         "Ask for int32.",
-        _CPUACC,
         crashes=True,
     ),
 )
@@ -185,7 +184,7 @@ KERNEL_DEFECTS = (
         ("GpuAcc",),
     ),
     _in_23_08(
-        "Mean ReduceMax ReduceMin",
+        "Mean ReduceMax ReduceMin ReduceProd ReduceSum",
         (one_of(Fact.RANK, 5),),
         "An assertion aborts.",
         "Reshape to rank 4 around it.",
