@@ -1,5 +1,7 @@
 """Short chains of TFLite operators, of the kinds that runtimes fuse, fold or run in place."""
 
+import numpy as np
+
 from armdebug.audit.cases.windows import RELU, VALID
 from armdebug.audit.drawing import BYTES, Draw
 from armdebug.audit.recipes import Lite, Options, int32
@@ -124,7 +126,8 @@ def read_twice(draw: Draw) -> Recipe:
 @case("Maximum", **CHAIN)
 def clamp(draw: Draw) -> Recipe:
     x = draw.tensor(draw.shape(1, 4))
-    low, high = (draw.tensor((1,), like=x, constant=True) for _ in range(2))
+    quartiles = np.quantile(x.stored, [[0.25], [0.75]]).astype(x.stored.dtype)
+    low, high = (Operand(limit, x.info.with_shape((1,)), constant=True) for limit in quartiles)
     raised = Lite("MAXIMUM", [x, low], gives=[x.info]).result(draw)
     return Lite("MINIMUM", [raised, high], gives=[x.info])
 
