@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -92,14 +93,16 @@ def draw(networks, names, suits, kinds, rng):
     return Planted(model, int(rng.integers(INPUTS)), form, plan)
 
 
-def run_real(runtime, networks, names, rng, folder, number):
-    def suits(network, layer, kind):
-        return edits.edited(network, [(layer, kind)], rng)
+@cache
+def can_edit(network, layer, kind):
+    return bool(edits.edited(network, [(layer, kind)], np.random.default_rng(0)))
 
+
+def run_real(runtime, networks, names, rng, folder, number):
     drawn, runs = [], []
     folder = Path(tempfile.mkdtemp(dir=folder))
     for _ in range(number):
-        planted = draw(networks, names, suits, edits.CAUSES, rng)
+        planted = draw(networks, names, can_edit, edits.CAUSES, rng)
         network = networks[planted.model]
         if content := edits.edited(network, planted.plan, rng):
             path = folder / f"{len(runs)}{network.model.path.suffix}"
@@ -209,6 +212,9 @@ def campaign(runtime, wanted, networks, rng, folder):
             if outcome.startswith("wrong") or (counts and outcome == "passed"):
                 plan = ", ".join(f"{kind} in {layer.name}" for layer, kind in planted.plan)
                 said = [(fault.name, fault.cause) for fault in report.faults]
+                if not said:
+                    steps = (row.metrics.steps or 0 for row in report.layers if row.metrics)
+                    said = f"at most {max(steps):g} steps from the replay"
                 print(f"{runtime}: {outcome}: {planted.model}, {planted.form}, {plan}: {said}")
     return scores
 
