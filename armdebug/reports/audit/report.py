@@ -132,7 +132,7 @@ def describe_audit(findings: Findings, target: Target, seed: int) -> AuditReport
     for (operator, kind), cell in sorted(findings.results.items()):
         if cell:
             operators.setdefault(operator, {})[kind] = cell
-    name = f"our {','.join(target.backends)}" if is_ours(target) else str(target)
+    name = f"our {','.join(target.backends)}" if is_ours(target) else target.via or str(target)
     defects = [_describe(defect, target) for defect in findings.defects]
     report = AuditReport(name, findings.version, seed, findings.seconds, defects, operators, [])
     return replace(report, warnings=_warnings(findings, report))
