@@ -48,7 +48,12 @@ def plan_search(
         cases = [case for case in all_cases(compound=True) if case.operator in operators]
         cases = list(filter(workshop.can_draw, cases))
         require(cases, f"there is no .{workshop.format} model to make{_among(ops)}")
-        streams = [CaseStream(case, kind, seed, workshop) for case in cases for kind in case.kinds]
+        streams = [
+            CaseStream(case, kind, seed, workshop)
+            for case in cases
+            for kind in case.kinds
+            if not (workshop.format and kind in case.undefined.split())
+        ]
     return Search(subject, streams, workshop, seconds=60 * minutes, timeout=timeout, seed=seed)
 
 

@@ -61,6 +61,8 @@ class Case:
     native_steps: float = 1
     #: How many roundings to the output's type the layers make.
     roundings: float = 1
+    #: The kinds that its format gives no meaning, though a runtime may accept them.
+    undefined: str = ""
     #: Whether it may have several operators, so that only `check` can say how near is right.
     compound: bool = False
 
