@@ -106,7 +106,8 @@ def test_every_operator(checked_both_ways, tmp_path):
     assert np.mean(served) > 0.8
 
 
-def test_memory_does_not_grow_with_inferences():
+def test_memory_does_not_grow_with_inferences(monkeypatch):
+    monkeypatch.setattr(routine, "_BATCH_VALUES", 2**17)
     network, x = single("Neg", (256, 256)), normal(256, 256)
 
     def peak(count):
@@ -123,4 +124,4 @@ def test_memory_does_not_grow_with_inferences():
         return most
 
     peak(2)
-    assert peak(512) < peak(129) + 64 * x.nbytes
+    assert peak(400) < peak(65) + 64 * x.nbytes

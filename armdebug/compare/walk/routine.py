@@ -28,7 +28,7 @@ from workloads.tensor import DataType
 
 #: Inferences are judged in batches whose largest tensor has about this many values. Smaller
 #: batches spend their time in Python, and larger ones wait for memory.
-_BATCH_VALUES, _LARGEST_BATCH = 2**19, 32
+_BATCH_VALUES, _LARGEST_BATCH = 2**20, 32
 #: So many batches are judged side by side. Only their figures and outputs then wait in memory.
 _AHEAD = 16
 
