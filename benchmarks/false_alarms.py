@@ -23,7 +23,8 @@ from tests.support import SHARED
 
 #: Without `--slow`, Arm NN is spared models of more values than this: it takes a minute on each.
 LARGE = 2_000_000
-ARMNN_FAILS_ON = ("person_detect", "traffic_model", "kws_ref_model_float32")
+#: It crashes on these, or has a defect that they set off.
+ARMNN_FAILS_ON = ("person_detect", "traffic_model", "kws_ref_model_float32", "trained_lstm_int8")
 COLUMNS = {
     "LiteRT": "LiteRT",
     "XNN": "XNNPACK",
