@@ -12,6 +12,7 @@ from armdebug.compare.explain.causes import (
     Broadcast,
     Cause,
     Gain,
+    Gap,
     Input,
     InputRounding,
     Lanes,
@@ -59,6 +60,7 @@ PHRASES: dict[Mistake, str] = {
         "the padding `value` is not quantized: the real value, {right}, is stored as {used}"
     ),
     Option.VALUE_QUANTIZED_TWICE: "the padding `value`, {right}, is quantized twice",
+    Option.AXIS_OF_ONE: "`axis` is wrong: it works along an axis of length 1, on each value alone",
     Option.FIRST_GROUP: "`groups` is ignored: every group reads the input channels of the first",
     Option.GROUPS_INTERLEAVED: (
         "the depth multiplier is misread: neighbouring outputs read different input channels"
@@ -176,6 +178,7 @@ PHRASES: dict[Mistake, str] = {
     Places.ROTATED: "its {subject} is shifted: values land {used:shift}, and wrap around",
     Places.REVERSED: "its {subject} has its {used:axes} reversed",
     Places.TRANSPOSED: "its {subject} is transposed: the axes {right} lie in the order {used}",
+    Places.INTERLEAVED: "its {subject} has {right} runs of {used:axes} interleaved",
     Places.IN_BLOCKS: "its {subject} has the wrong layout, with {right:axes} in blocks of {used}",
     Places.STRIDE: (
         "its {subject} has a wrong stride: {used[0]:axis} lie {used[1]} elements apart, not {right}"
@@ -189,6 +192,7 @@ PHRASES: dict[Mistake, str] = {
     Lanes.EXTRA_REPEATS: f"{_TOO_MANY}, which repeat the last value",
     Lanes.EXTRA_NEXT: f"{_TOO_MANY}, from what follows in memory",
     Lanes.TAIL_DROPPED: "it leaves out a tail of {used:lanes} along axis {right} of its input",
+    Lanes.SHORT_ROWS: "it takes axis {right} of its input to be {used:lanes} shorter than it is",
     Lanes.TAPS_DROPPED: "it leaves out the taps at position {used} of axis {right} of its weights",
     Type.READ_AS: "it reads the bytes of its {subject} as {used}, not {right}",
     Type.WRITTEN_AS: "it writes its output as {used}, not {right}",
@@ -196,11 +200,12 @@ PHRASES: dict[Mistake, str] = {
     Type.NARROWED: "it passes {right} values through {used}, which cannot hold them",
     Memory.UNWRITTEN: "it holds only {used:exact}, as if it were never written",
     Memory.LAST_INFERENCE: "its output is stale: it holds the values of the inference before",
-    Memory.OPERAND: "its output holds one operand, {subject}, as if the two shared memory",
+    Memory.OPERAND: "its output holds one operand, {subject}, unchanged",
     Memory.OTHER_TENSOR: "its output is stale: it holds what {used} left in memory",
     Memory.STATE_NOT_CLEARED: (
         "the {subject} of {right} starts from stray memory, where the model has zeros"
     ),
+    Gap.BLANK: "a layer that was not dumped gave only zeros",
     Memory.STRAY: (
         "it reads or holds stray memory: values of up to {used} cannot come from these inputs"
     ),

@@ -25,6 +25,7 @@ class Option(Mistake):
     PADDING_MODE = auto()
     VALUE_UNQUANTIZED = auto()
     VALUE_QUANTIZED_TWICE = auto()
+    AXIS_OF_ONE = auto()
     FIRST_GROUP = auto()
     GROUPS_INTERLEAVED = auto()
 
@@ -176,6 +177,7 @@ class Places(Mistake):
     ROTATED = auto()
     REVERSED = auto()
     TRANSPOSED = auto()
+    INTERLEAVED = auto()
     IN_BLOCKS = auto()
     STRIDE = auto()
     STEP = auto()
@@ -190,6 +192,7 @@ class Lanes(Mistake):
     EXTRA_REPEATS = auto()
     EXTRA_NEXT = auto()
     TAIL_DROPPED = auto()
+    SHORT_ROWS = auto()
     TAPS_DROPPED = auto()
 
 
@@ -207,6 +210,10 @@ class Memory(Mistake):
     OTHER_TENSOR = auto()
     STRAY = auto()
     STATE_NOT_CLEARED = auto()
+
+
+class Gap(Mistake):
+    BLANK = auto()
 
 
 class Overflow(Mistake):

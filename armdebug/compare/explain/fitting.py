@@ -12,6 +12,8 @@ from armdebug.compare.explain.symptom import SAMPLE, Symptom, dot, thinned
 from armdebug.compare.replay.operation import Operation
 from workloads.tensor import Array
 
+#: About four fits of a layer are really different, so each needs this many more bits.
+FITTED_BITS = 2
 #: The search stops after this many rounds, or at one that would take away less than this share.
 _ROUNDS, _LEAST_PROGRESS = 10, 1e-3
 
@@ -46,7 +48,7 @@ def fitted(fit: Fit, symptom: Symptom, run: Callable[[Operation], Array]) -> Hyp
     value = round(value) if fit.is_integer else value
     if value == fit.start:
         return None
-    return replace(fit.make(value), cost=symptom.cost_of_fitting)
+    return replace(fit.make(value), cost=symptom.cost_of_fitting + FITTED_BITS)
 
 
 def _least_squares(fit: Fit, residual: Callable[[float], Array]) -> float:

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from armdebug.compare.explain.causes import (
     Cause,
+    Memory,
     Option,
     ZeroPoint,
 )
 from armdebug.compare.explain.fitting import Fit
-from armdebug.compare.explain.hypotheses import FITTED, RARE, STAGES, Source
+from armdebug.compare.explain.hypotheses import COMMON, FITTED, MISPLACED, RARE, STAGES, Source
 from armdebug.compare.explain.proof import NONSENSE, Match, Prover
 from armdebug.compare.explain.signs import cause_by_signs
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
@@ -26,6 +27,9 @@ LONGEST_GAP = 8
 RARE_BITS = 2
 #: If more causes than this give the same values, a list of them helps nobody.
 MOST_CAUSES = 3
+#: Of causes that give the same values, blank memory is the likeliest, and an option with some
+#: other value is less likely than one that is ignored.
+_ORDER: dict[Hashable, int] = {Memory.UNWRITTEN: -1, Option.WRONG: 1}
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +67,8 @@ def _search(prover: Prover, suspects: list[Suspect], kinds: set[Hashable] | None
                         if match := prover.match(suspect, candidate):
                             yield match
 
+    if prover.is_blank:  # it favours no cause over another, so all that give it are named
+        return [match for stage in (COMMON, RARE, MISPLACED) for match in matches_of(stage)]
     parts: list[Match] = []
     for stage in STAGES:
         matches = list(matches_of(stage))
@@ -71,7 +77,7 @@ def _search(prover: Prover, suspects: list[Suspect], kinds: set[Hashable] | None
                 wholes += [match for match in matches_of(FITTED) if match.is_whole]
             best = min(match.left for match in wholes)
             return [match for match in parts if 2 * match.left < best] or wholes
-        parts = parts or matches
+        parts += [x for x in matches if not parts or x.cause.mistake is Memory.UNWRITTEN]
     return parts
 
 
@@ -105,8 +111,7 @@ def _closest(matches: list[Match], symptom: Symptom) -> list[Match]:
 
 def _conclusion(matches: list[Match]) -> tuple[Cause | None, Operation | None]:
     """The likeliest cause, with the others as its rivals."""
-    # That an option is ignored is likelier than that it has some other value.
-    matches = sorted(matches, key=lambda match: match.cause.mistake is Option.WRONG)
+    matches = sorted(matches, key=lambda match: _ORDER.get(match.cause.mistake, 0))
     if len({match.cause.family for match in matches}) > MOST_CAUSES:
         matches = [match for match in matches if match.cause.mistake is Option.IGNORED]
     causes: dict[Hashable, Cause] = {}
@@ -116,4 +121,6 @@ def _conclusion(matches: list[Match]) -> tuple[Cause | None, Operation | None]:
         return None, None
     first, *rivals = causes.values()
     operations = {match.suspect.operation for match in matches}
-    return replace(first, rivals=tuple(rivals)), operations.pop() if len(operations) == 1 else None
+    return replace(first, rivals=(*rivals, *first.rivals)), operations.pop() if len(
+        operations
+    ) == 1 else None

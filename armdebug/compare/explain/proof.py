@@ -9,14 +9,16 @@ import numpy as np
 from armdebug.compare.explain.causes import (
     Bias,
     Cause,
+    Gap,
     Memory,
     Operand,
+    Option,
     Overflow,
     Rounding,
     Saturation,
 )
 from armdebug.compare.explain.fitting import Fit, fitted
-from armdebug.compare.explain.hypotheses.memory import filled
+from armdebug.compare.explain.hypotheses.memory import filled, may_be_unwritten
 from armdebug.compare.explain.suspect import Hypothesis, Suspect
 from armdebug.compare.explain.symptom import Symptom, blanks, is_blank, thinned
 from armdebug.compare.explain.where import InputRange
@@ -38,6 +40,8 @@ CONFINED_BITS = 2 * LEAST_BITS
 #: A gap's tolerance is wide, so there a cause must predict a float's worth of bits, and leave a
 #: tenth of the error, which is a hundredth of its square.
 GAP_BITS, GAP_SHARE = 32, 1 / 100
+#: These can give zeros just as unwritten memory does, and are then named beside it.
+_ZEROING = (Operand.REPEATED, Operand.TAKEN_AS)
 #: What a nonsensical descriptor can make a kernel raise.
 NONSENSE = (Error, ValueError, IndexError, TypeError, ZeroDivisionError, OverflowError)
 
@@ -65,7 +69,7 @@ class Prover:
         """The tests run from the cheapest to the dearest, and most hypotheses fail the first."""
         symptom, run = self._symptom, partial(self._run, suspect.operation)
         hypothesis = fitted(candidate, symptom, run) if isinstance(candidate, Fit) else candidate
-        if hypothesis is None or (self._is_blank and not _can_blank(hypothesis.cause, suspect)):
+        if hypothesis is None or (self.is_blank and not _can_blank(hypothesis.cause, suspect)):
             return None
         values = run(hypothesis.operation)
         if hypothesis.twin:
@@ -80,7 +84,10 @@ class Prover:
         left, bits = symptom.left(values), min(symptom.bits(values, covers), hypothesis.most_bits)
         if not self._is_proved(hypothesis, left, bits):
             return None
-        return Match(suspect, hypothesis.cause, left, covers is None or bool(covers.all()))
+        cause = hypothesis.cause
+        if self._may_be_blank_gap(left):
+            cause = replace(cause, rivals=(Cause(Gap.BLANK),))
+        return Match(suspect, cause, left, covers is None or bool(covers.all()))
 
     def _where_it_holds(self, suspect: Suspect, hypothesis: Hypothesis) -> Hypothesis | None:
         """The hypothesis, if every element is within its tolerance, or every one in a region."""
@@ -96,7 +103,7 @@ class Prover:
             return hypothesis
         for region, inside in symptom.regions:
             cause = replace(hypothesis.cause, within=region)
-            if agrees[inside].all() and _suits_region(cause, symptom, inside):
+            if agrees[inside].all() and _suits_region(cause, suspect, symptom, inside):
                 cost = hypothesis.cost + CONFINED_BITS
                 return replace(hypothesis, cause=cause, cost=cost, covers=inside)
         return None
@@ -109,8 +116,7 @@ class Prover:
             return False
         if self.has_gap and not holds_in_gap(bits, left / symptom.squared_error):
             return False
-        # A layer that was not dumped may just have given nothing.
-        if self.has_gap and 2 * left >= self._left_by_blank:
+        if self._may_be_blank_gap(left) and cause.mistake is not Memory.OPERAND:
             return False
         if isinstance(cause.mistake, Rounding) and not cause.within:
             return len(self._misrounded) >= LEAST_MISROUNDED
@@ -155,11 +161,15 @@ class Prover:
         return np.flatnonzero(is_cut) if is_cut.any() else symptom.places
 
     @cached_property
-    def _is_blank(self) -> bool:
+    def is_blank(self) -> bool:
         """Whether the whole tensor is 0, or at a limit of its type."""
         symptom = self._symptom
         is_highest = symptom.is_uniform and symptom.at_limits().all()
         return bool(is_highest) or is_blank(symptom.actual, symptom.info)
+
+    def _may_be_blank_gap(self, left: float) -> bool:
+        """Whether it fits about as well that a layer which was not dumped gave nothing."""
+        return self.has_gap and 2 * left >= self._left_by_blank
 
     @cached_property
     def _left_by_blank(self) -> float:
@@ -190,16 +200,21 @@ def _can_blank(cause: Cause, suspect: Suspect) -> bool:
         return is_idle  # the bias is then all that the layer should give
     if isinstance(cause.mistake, Overflow):
         return suspect.output.dtype.is_float
-    return cause.mistake in (*Saturation, Memory.UNWRITTEN, Operand.INDICES_MISREAD)
+    if cause.mistake in _ZEROING:
+        return may_be_unwritten(suspect)
+    telling = (Memory.UNWRITTEN, Operand.INDICES_MISREAD, Option.AXIS_OF_ONE)
+    return cause.mistake in (*Saturation, *telling)
 
 
-def _suits_region(cause: Cause, symptom: Symptom, inside: Array) -> bool:
+def _suits_region(cause: Cause, suspect: Suspect, symptom: Symptom, inside: Array) -> bool:
     """Memory knows nothing of an input's value. Too many other faults leave a region uniform."""
     if isinstance(cause.mistake, Memory):
         return not isinstance(cause.within, InputRange)
     values = symptom.actual[inside]
+    if cause.mistake in _ZEROING and is_blank(values, symptom.info):
+        return not isinstance(cause.within, InputRange) and may_be_unwritten(suspect)
     if cause.mistake is Operand.TAKEN_AS:  # a channel that holds just its bias is telling
-        return not (is_blank(values, symptom.info) or symptom.at_limits()[inside].all())
+        return not symptom.at_limits()[inside].all()
     return bool(values.min() != values.max())
 
 

@@ -113,6 +113,11 @@ class Symptom:
         _, counts = np.unique(thinned(self.expected.ravel()), return_counts=True)
         return float(-(counts / counts.sum()) @ np.log2(counts / counts.sum()))
 
+    @property
+    def bits_of_moving(self) -> float:
+        """The most evidence there can be that values were moved: each is one of the right ones."""
+        return len(self.places) * self.entropy
+
     def at_limits(self) -> Array:
         """Where a quantized tensor holds its type's lowest or highest value."""
         if self.step is None:

@@ -70,7 +70,7 @@ def test_a_confined_cause_predicts_21_bits(value, is_named):
     assert bool(found.cause) == is_named
 
 
-@either(5, 4)
+@either(6, 5)
 def test_the_largest_error_is_no_evidence_for_a_fitted_number(value, is_named):
     network, x = identity(value, 1, bias=0)
     assert bool(fault_of(network, x, tampered(lambda y: y + 2)).cause) == is_named

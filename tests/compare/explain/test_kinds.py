@@ -73,6 +73,7 @@ def shifted_up(y):
 
 
 MISPLACED = {
+    "3 runs of channels interleaved": lambda y: y.reshape(-1, 3, 4).swapaxes(1, 2).reshape(y.shape),
     "1 row too early; in row 6 (the last row), it holds only 0": shifted_up,
     "2 channels too late, and wrap": lambda y: np.roll(y, 2, 3),
     "1 row too late and 3 columns too early": lambda y: np.roll(y, (1, -3), (1, 2)),
@@ -546,3 +547,28 @@ def test_tiny_results_that_saturate(cause):
 )
 def test_constants_that_are_misread(cause, dtype, fault, words):
     assert words in cause(*convolution(dtype), fault)
+
+
+def test_a_softmax_of_each_value_alone(cause):
+    assert "axis of length 1" in cause(single("Softmax", (17,)), normal(17), tampered(np.ones_like))
+
+
+def test_rows_that_are_taken_to_be_whole_vectors(cause):
+    network = single("ReduceMax", (6, 5), axes=(1,))
+    said = cause(network, normal(6, 5), lambda _, x: x[0].ravel()[:24].reshape(6, 4).max(1))
+    assert "1 lane shorter" in said
+
+
+def test_zeros_that_two_causes_give_get_both(cause):
+    said = cause(*joining("Subtraction", (5, 6), (5, 6)), tampered(np.zeros_like))
+    assert ("in that one's place too" in said, "never written" in said) == (True, True)
+
+
+def test_a_sum_that_holds_one_operand_after_a_gap():
+    network = Network()
+    x = network.input("x", (6, 8))
+    hidden = network.add("FullyConnected", x, normal(8, 8), name="hidden")
+    network.output("y", network.add("Addition", hidden, x, name="layer"))
+    records = simulate(network, [normal(6, 8)], faults={"layer": lambda _, x: x[1]})
+    said = armdebug.check(network, [r for r in records if r.name != "hidden"]).culprit.cause
+    assert ("holds one operand, input2" in said, "not dumped gave only" in said) == (True, True)

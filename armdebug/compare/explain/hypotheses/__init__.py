@@ -44,6 +44,7 @@ COMMON: list[Source] = [
 ]
 RARE: list[Source] = [
     options.wrong_padding,
+    options.axis_of_one,
     weights.groups,
     operands.ignored,
     operands.not_broadcast,

@@ -53,7 +53,9 @@ def too_few(suspect: Suspect) -> Iterator[Hypothesis]:
     for axes, size in _folded_axes(suspect):
         for count in sorted({1, *(size % width for width in VECTOR_WIDTHS)} - {0, size}):
             cause = Cause(Lanes.TAIL_DROPPED, "", count, axes[0])
-            if suspect.has(Trait.REDUCES):
+            if suspect.has(Trait.REDUCES | Trait.RANKS):
+                short = replace(cause, mistake=Lanes.SHORT_ROWS)
+                yield suspect.if_inputs(short, {0: partial(_shortened, axes[0], count)})
                 cut = partial(np.take, indices=np.arange(size - count), axis=axes[0])
                 hypothesis = suspect.if_inputs(cause, {0: cut})
                 yield from _with_either_divisor(suspect, hypothesis, (size - count) / size)
@@ -104,6 +106,12 @@ def _overrun(axis: int, count: int, x: Array, beyond: float) -> Array:
     shape = list(x.shape)
     shape[axis] += count
     return np.lib.stride_tricks.as_strided(memory, shape, [n * x.itemsize for n in strides]).copy()
+
+
+def _shortened(axis: int, count: int, x: Array) -> Array:
+    """The same memory under a shape whose axis is shorter, so that later rows start too early."""
+    shape = [size - count if other == axis else size for other, size in enumerate(x.shape)]
+    return x.ravel()[: math.prod(shape)].reshape(shape)
 
 
 def _zeroed(axis: int, count: int, x: Array) -> Array:

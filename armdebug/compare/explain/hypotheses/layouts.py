@@ -1,6 +1,8 @@
 """Faults in the layout of an image or of weights."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -19,6 +21,11 @@ _WEIGHT_ORDERS: dict[int, list[Shape]] = {
 
 
 def wrong_layouts(suspect: Suspect) -> Iterator[Hypothesis]:
+    most_bits = suspect.symptom.bits_of_moving if suspect.symptom else math.inf
+    return (replace(hypothesis, most_bits=most_bits) for hypothesis in _wrong_layouts(suspect))
+
+
+def _wrong_layouts(suspect: Suspect) -> Iterator[Hypothesis]:
     is_nchw = getattr(suspect.descriptor, "layout", None) is DataLayout.NCHW
     source, target = next(iter(suspect.infos), None), suspect.output
     for order in (_channels_first, _channels_last):

@@ -21,12 +21,15 @@ LEAST_BLANKS = 4
 RECENT_TENSORS = 8
 
 
-def unwritten(suspect: Suspect) -> Iterator[Hypothesis]:
-    symptom = suspect.symptom
-    # A layer that compares, ranks or counts has 0 among its ordinary answers.
+def may_be_unwritten(suspect: Suspect) -> bool:
+    """A layer that compares, ranks or counts has 0 among its ordinary answers."""
     if suspect.has(Trait.RANKS) or suspect.output.domain is Domain.BOOLEAN:
-        return
-    if symptom and len(symptom.places) >= LEAST_BLANKS:
+        return False
+    return suspect.symptom is not None and len(suspect.symptom.places) >= LEAST_BLANKS
+
+
+def unwritten(suspect: Suspect) -> Iterator[Hypothesis]:
+    if (symptom := suspect.symptom) and may_be_unwritten(suspect):
         for blank in blanks(symptom.info)[:2]:  # the lowest value is likelier to be saturation
             cause = Cause(Memory.UNWRITTEN, used=symptom.as_dumped(blank.flat[0]))
             yield _holding(suspect, cause, blank)

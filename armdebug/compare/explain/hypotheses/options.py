@@ -65,6 +65,13 @@ def distant_operators(suspect: Suspect) -> Iterator[Hypothesis]:
             yield suspect.if_run_with(cause, operator=other, descriptor=other.descriptor())
 
 
+def axis_of_one(suspect: Suspect) -> Iterator[Hypothesis]:
+    """A kernel that fills a shape up to four axes can mistake one of those for the layer's."""
+    if isinstance(getattr(suspect.descriptor, "axis", None), int) and len(suspect.inputs) == 1:
+        cause, last = Cause(Option.AXIS_OF_ONE, "axis"), replace(suspect.descriptor, axis=-1)
+        yield suspect.if_inputs(cause, {0: lambda x: x[..., None]}, descriptor=last)
+
+
 def wrong_padding(suspect: Suspect) -> Iterator[Hypothesis]:
     """A window finds the image's own values in its padding."""
     for mode in (PaddingMode.EDGE, PaddingMode.REFLECT, PaddingMode.SYMMETRIC, PaddingMode.WRAP):

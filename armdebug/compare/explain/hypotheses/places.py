@@ -44,6 +44,7 @@ def misplaced_output(suspect: Suspect) -> Iterator[Hypothesis]:
         _reversals(shape, axes),
         _shifts(symptom, axes),
         _transposes(shape, axes),
+        _interleavings(shape, axes),
         _strides(shape, axes),
     ):
         for cause, move in moves:
@@ -56,7 +57,7 @@ def misread_input(suspect: Suspect) -> Iterator[Hypothesis]:
     is_unary = suspect.operator.kind is Kind.POINTWISE and len(suspect.inputs) == 1
     if suspect.symptom is None or is_unary:
         return
-    most_bits = len(suspect.symptom.places) * suspect.symptom.entropy
+    most_bits = suspect.symptom.bits_of_moving
     for index, slot in enumerate(suspect.operation.layer.inputs[:3]):
         x = suspect.inputs[index]
         if x is None or slot is None or (slot.layer.is_constant and x.ndim > 1):
@@ -93,8 +94,16 @@ def _taken(sources: Array, x: Array) -> Array:
 
 def _viewed(shape: Shape, view: Change) -> Move:
     """The move that writes out a view of the tensor."""
-    sources = view(np.arange(math.prod(shape), dtype=np.int32).reshape(shape))
-    return lambda places: np.asarray(sources.flat[places])
+    layout = view(np.empty(shape, bool))  # never filled: only its strides are of use
+    start = sum(
+        (1 - n) * step for n, step in zip(layout.shape, layout.strides, strict=True) if step < 0
+    )
+
+    def move(places: Array) -> Array:
+        index = np.unravel_index(places, layout.shape)
+        return np.asarray(start + sum(map(np.multiply, index, layout.strides)))
+
+    return move
 
 
 def _reversals(shape: Shape, axes: list[Axis]) -> Moves:
@@ -119,6 +128,17 @@ def _transposes(shape: Shape, axes: list[Axis]) -> Moves:
             cause = Cause(Places.IN_BLOCKS, "output", width, (axes[-1],))
             for stored in (blocks, (blocks[1], blocks[0], width)):
                 yield cause, _viewed(stored, partial(np.transpose, axes=(1, 0, 2)))
+
+
+def _interleavings(shape: Shape, axes: list[Axis]) -> Moves:
+    """One axis stands for two, as rows do for a batch of sequences, and those are swapped."""
+    for axis in axes:
+        outer, inner = math.prod(shape[: axis.index]), math.prod(shape[axis.index + 1 :])
+        for count in range(2, min(axis.size, _LONGEST_AXIS)):
+            if axis.size % count == 0:
+                split = outer, count, axis.size // count, inner
+                swap = partial(np.transpose, axes=(0, 2, 1, 3))
+                yield Cause(Places.INTERLEAVED, "output", (axis,), count), _viewed(split, swap)
 
 
 def _strides(shape: Shape, axes: list[Axis]) -> Moves:
