@@ -2,8 +2,8 @@
 
     python -m benchmarks.causes [--noise N] [FOLDER...]
 
-Each FOLDER is one that `armdebug audit -o` wrote, and is named after its runtime as in `LABELS`.
-A defect counts once, by its reproducer.
+Each FOLDER is named after a runtime, as in `LABELS`. It has a folder for each defect, such as
+`3-Mean`, which holds the model and its `dump`. `armdebug audit -o` writes such folders.
 """
 
 import argparse

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import combinations, pairwise, permutations, product
+from itertools import chain, combinations, pairwise, permutations, product
 
 import numpy as np
 
@@ -36,20 +36,21 @@ def misplaced_output(suspect: Suspect) -> Iterator[Hypothesis]:
         return
     shape = symptom.info.shape
     axes = [axis for axis in axes_of(shape, symptom.layout) if axis.size > 1]
+    # Of hypotheses that give the same values, the first is named, so the plainest come first.
+    yield from _fitting(suspect, symptom, _interleavings(shape, axes))
     for axis in axes:
         if axis.size <= _LONGEST_AXIS:
             yield from _moved_slices(suspect, symptom, axis)
+    moves = _reversals(shape, axes), _shifts(symptom, axes), _transposes(shape, axes)
+    yield from _fitting(suspect, symptom, chain(*moves, _strides(shape, axes)))
+
+
+def _fitting(suspect: Suspect, symptom: Symptom, moves: Moves) -> Iterator[Hypothesis]:
+    """The moves that fit a few of the wrong elements, and so are worth a whole replay."""
     sample = thinned(symptom.places, _COMPARED)
-    for moves in (
-        _reversals(shape, axes),
-        _shifts(symptom, axes),
-        _transposes(shape, axes),
-        _interleavings(shape, axes),
-        _strides(shape, axes),
-    ):
-        for cause, move in moves:
-            if symptom.is_near(sample, move(sample)):
-                yield _moved(suspect, cause, move(np.arange(symptom.info.size)), _COST)
+    for cause, move in moves:
+        if symptom.is_near(sample, move(sample)):
+            yield _moved(suspect, cause, move(np.arange(symptom.info.size)), _COST)
 
 
 def misread_input(suspect: Suspect) -> Iterator[Hypothesis]:
