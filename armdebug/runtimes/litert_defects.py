@@ -32,6 +32,12 @@ GPU_DEFECTS = (
         "Make the activation an operator of its own.",
     ),
     _on_gpu(
+        "Convolution2d",
+        (_INT8, Between(Option("stride", Aspect.LARGEST), low=2)),
+        "With a 1x1 kernel, the stride is ignored.",
+        "Take the stride with a slice or a pool before the layer.",
+    ),
+    _on_gpu(
         "Division Maximum Subtraction",
         (QUANTIZED, one_of(Fact.RANKS_DIFFER, True), one_of(Fact.CONSTANT, "")),
         "The output holds one operand.",

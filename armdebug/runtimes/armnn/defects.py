@@ -114,8 +114,9 @@ KERNEL_DEFECTS = (
     _in_23_08(
         "Dequantize",
         (one_of(Fact.PER_CHANNEL, True),),
-        "Most values are wrong: the channels do not get their own scales.",
-        "Give the tensor one scale, or run this layer on CpuRef.",
+        "Most values are wrong: the channels do not get their own scales. Where the tensor is "
+        "the model's input, ExecuteNetwork aborts on an assertion first.",
+        "Give the tensor one scale.",
         _ACCELERATORS,
     ),
     _in_23_08(
