@@ -7,6 +7,7 @@ import numpy as np
 from armdebug.compare.findings import Doubt, Finding, Unjudged
 from armdebug.compare.replay.judgement import Judgement
 from armdebug.compare.report import LayerReport, Metrics, Output, Status, Verdict
+from armdebug.compare.walk.gaps import reconsidered
 from armdebug.compare.walk.inference import Reading
 from armdebug.graph.network import CONSTANT, INPUT
 from armdebug.runtimes.dialect import Absence
@@ -56,6 +57,8 @@ def judge_row(row: LayerReport, reading: Reading, globs: Sequence[str]) -> Judge
         row.findings = (Absence.LEFT_OUT,)
         return None
     outcome = reading.judge()
+    if outcome is not None:
+        outcome = reconsidered(reading, outcome)
     if not isinstance(outcome, Unjudged):
         return outcome
     is_asked_for = any(selected(name, globs) for name in names)

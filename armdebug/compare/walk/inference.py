@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -20,7 +20,6 @@ from armdebug.compare.findings import (
     Unjudged,
 )
 from armdebug.compare.replay.allowances import is_undefined
-from armdebug.compare.replay.doubts import is_large
 from armdebug.compare.replay.estimate import Estimate
 from armdebug.compare.replay.judgement import Judgement, judge, judge_copy
 from armdebug.compare.replay.operation import Inputs, Operation
@@ -35,7 +34,6 @@ from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Status
 from armdebug.compare.walk.planning import Planner
 from armdebug.compare.walk.reuse import FixedTensor, Reuse
-from armdebug.compare.walk.span import Span
 from armdebug.dumps.problems import DamagedRecordError
 from armdebug.dumps.record import Record
 from armdebug.graph.evaluation import is_random
@@ -138,6 +136,11 @@ class Walk:
                 self.values.pop(slot, None)
                 self.expired.append(slot)
         return readings
+
+    def is_after_gap(self, slot: Slot) -> bool:
+        """Whether the layer that makes `slot` read a tensor that the dump lacks."""
+        operation = self.operations.get(slot)
+        return operation is not None and not self._in_gap.isdisjoint(operation.layer.inputs)
 
     def recall(self, slot: Slot) -> Estimate | None:
         """A tensor that needs no replay: from the dump, the model or the inputs given."""
@@ -301,7 +304,7 @@ class Walk:
         slot = operation.outputs[index]
         ref = self._ref(slot)
         sources = [source for source in operation.layer.inputs if source]
-        is_after_gap = not self._in_gap.isdisjoint(sources)
+        is_after_gap = self.is_after_gap(slot)
         is_unsure = not self._unsure.isdisjoint(sources) or (
             operation.has(Trait.RANKS) and any(self._has_bounds(source) for source in sources)
         )
@@ -340,41 +343,13 @@ class Walk:
             if is_undefined(replayed.operation):
                 self.run.findings.append(UndefinedScales(ref.slot.layer.name))
             return outcome
-        for remark, narrowed in self._narrowed(ref, replayed, is_after_gap):
-            other = judge(narrowed, index, dumped, is_after_gap)
+        for remark, inputs in self.planner.narrowed(replayed.operation, replayed.inputs):
+            other = judge(Replay(replayed.operation, inputs), index, dumped, is_after_gap)
             if _passes(other):
                 self.run.findings.append(remark)
                 return other
-            is_unsure |= other is Unjudged.AFTER_GAP
         is_different = isinstance(outcome, Judgement) and outcome.status is Status.DIFFERENT
-        if is_different and is_after_gap and self._may_hide_float16(ref):
-            expected = replayed.results[index].values
-            is_unsure |= not is_large(expected, dumped, ref.slot.info, is_narrow=True)
         return Unjudged.AFTER_GAP if is_unsure and is_different else outcome
-
-    def _may_hide_float16(self, ref: TensorRef) -> bool:
-        """Whether an accelerator may have run some layers of the gap in float16, and not others."""
-        is_accelerated = self.run.dump.outputs_only or (ref.record and ref.record.accelerated)
-        if not (is_accelerated and ref.slot.info.dtype.is_float):
-            return False
-        return any(self.planner.leeway(x.layers).float16_weights for x in Span(ref).operations)
-
-    def _narrowed(
-        self, ref: TensorRef, replay: Replay, is_after_gap: bool
-    ) -> Iterator[tuple[Remark, Replay]]:
-        """The replay again, in each narrower type that the runtime may have used unseen."""
-        for remark, inputs in self.planner.narrowed(replay.operation, replay.inputs):
-            yield remark, Replay(replay.operation, inputs)
-        if is_after_gap:
-            span = Span(ref)
-            weights = [
-                slot
-                for slot in span.known
-                if slot.layer.is_constant and self.planner.leeway([slot.layer]).float16_weights
-            ]
-            if weights:
-                span.known |= {slot: span.known[slot].map(to_float16) for slot in weights}
-                yield Remark.FLOAT16_WEIGHTS, span.replay(bounded=True)
 
     def _has_bounds(self, slot: Slot) -> bool:
         return slot in self.values and self.values[slot].bounds is not None

@@ -1,20 +1,16 @@
 """The layers between one tensor and the dumped tensors before it, to be replayed at will."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, final
+from typing import final
 
 from armdebug.compare.replay.estimate import Estimate, rounded
 from armdebug.compare.replay.operation import Operation
 from armdebug.compare.replay.replay import Replay
 from armdebug.compare.report import Evidence
+from armdebug.compare.walk.inference import TensorRef
 from armdebug.graph.network import Layer, Slot
 from workloads.reference.coding import encode
 from workloads.tensor import Array, DataType
-
-if TYPE_CHECKING:
-    from armdebug.compare.walk.inference import TensorRef
 
 
 @final
