@@ -31,6 +31,19 @@ def resize(path, **fields):
     )
 
 
+def padded_poolings(path):
+    """Two quantized averages over a border of zeros, which CpuRef folds into each."""
+    m, q = ModelBuilder(), (0.1, -128)
+    x = m.input((1, 6, 6, 4), np.int8, q)
+    border = m.constant(np.int32([[0, 0], [1, 1], [1, 1], [0, 0]]))
+    window = {"padding": VALID, "strideH": 1, "strideW": 1, "filterHeight": 3, "filterWidth": 3}
+    for _ in range(2):
+        padded = m.operator("PAD", [x, border], [m.tensor((1, 8, 8, 4), np.int8, q)])
+        pooled = m.tensor((1, 6, 6, 4), np.int8, q)
+        x = m.operator("AVERAGE_POOL_2D", [padded], [pooled], "Pool2DOptions", **window)
+    return m.save(path), [integers((1, 6, 6, 4))]
+
+
 def rsqrt(path):
     x = np.arange(-100, 128, dtype=np.int8)
     return one_operator(path, "RSQRT", x, scales=((0.05, -128), (0.004, -128)))

@@ -86,6 +86,15 @@ def test_cpuacc_passes_where_it_adds_layers_or_a_step(cpu, name):
     assert (report := armdebug.check(*cpu[name])).passed, report
 
 
+def test_poolings_that_lost_their_names_are_told_apart(tmp_path):
+    model, log = dumped({"it": models.padded_poolings}, tmp_path, "CpuRef")["it"]
+    records = list(armdebug.load(log))
+    assert [record.name for record in records[-2:]] == ["folded-pad-into-pool2d"] * 2
+    assert (report := armdebug.check(model, log)).passed, report
+    records[-1] = replace(records[-1], read=records[-1].data[:, ::-1].copy)
+    assert armdebug.check(model, records).culprit.name == "AveragePool2D:0:3"
+
+
 def test_a_detector_may_break_ties_in_its_own_way_but_not_pass_over_a_better_box(cpu):
     model, log = cpu["detector"]
     report = armdebug.check(model, log)

@@ -38,6 +38,9 @@ class ArmNnNames(Dialect):
             return Candidates(slots_at(index.network.layers, slot), is_anonymous=True)
         if name in index.tensors:
             return Candidates((index.tensors[name],))
+        if name == names.PADDED_POOLING:
+            poolings = (_pooling_after(index, padded) for padded in index.slots)
+            return Candidates(slots_at([x for x in poolings if x], slot), is_anonymous=True)
         if names.parse(name).role is Role.STAGE:
             reduced = (s for s in index.slots if isinstance(s.layer.descriptor, ReduceDescriptor))
             return Candidates(tuple(reduced), is_anonymous=True)
@@ -79,6 +82,8 @@ class ArmNn(ArmNnNames):
         operator = slot.layer.operator
         if Trait.TRANSPOSES in operator.traits and _can_vanish(index, slot.layer):
             return Absence.OPTIMIZED
+        if _pooling_after(index, slot):
+            return Absence.FUSED
         readers = index.readers.get(slot, ())
         if operator.name == "BroadcastTo" and not index.is_output(slot):
             return Absence.OPTIMIZED if all(map(_broadcasts, readers)) else None
@@ -136,6 +141,12 @@ def _transposed_constants(index: NetworkIndex, slots: Sequence[Slot]) -> list[Sl
     """Arm NN transposes a constant ahead of time, and dumps that under the constant's name."""
     readers = (index.sole_reader(slot) for slot in slots if slot.layer.is_constant)
     return [r.outputs[0] for r in readers if r and Trait.TRANSPOSES in r.operator.traits]
+
+
+def _pooling_after(index: NetworkIndex, slot: Slot) -> Layer | None:
+    """The pooling that alone reads `slot`, if that is a Pad's result."""
+    reader = index.sole_reader(slot) if slot.layer.operator.name == "Pad" else None
+    return reader if reader and reader.operator.name == "Pooling2d" else None
 
 
 def _can_vanish(index: NetworkIndex, transpose: Layer) -> bool:

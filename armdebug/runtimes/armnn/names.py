@@ -23,6 +23,8 @@ BEFORE = (
 )
 #: CpuAcc's fusion of an Add, a Mul, an Add and perhaps an activation.
 ADD_MUL_ADD = re.compile(r"fused-(Add[\d:]+)-(Mul[\d:]+)-(Add[\d:]+)(?:-([\w:]+))?")
+#: A pooling with the Pad before it folded in. A backend makes it, and keeps neither name.
+PADDED_POOLING = "folded-pad-into-pool2d"
 
 #: One stage of a reduction over several axes, which has lost its name.
 _STAGE = re.compile(r"reduce_layer_\d+")
@@ -54,6 +56,8 @@ _ROLES = {
 @lru_cache(maxsize=1 << 14)  # each inference has the same names
 def parse(text: str, scheme: re.Pattern[str] = PARSER) -> Name:
     """All that a name tells. `scheme` is that of the layers before the optimizer changed them."""
+    if text == PADDED_POOLING:
+        return Name(text, text)
     name = _unfold(text)
     if text.startswith("Constant:"):
         return replace(name, role=Role.CONSTANT)
