@@ -111,6 +111,7 @@ def test_the_examples_fault_and_its_bug_report(gpu, cli, tmp_path, monkeypatch):
     shown = (ROOT / "README.md").read_text().split(" ".join(words) + "\n")[1].split("```")[0]
     assert "TransposeConv:0:30 is at fault" in shown
     assert result.out.startswith(shown)
+    assert "e-38" not in result.out  # the room that a clipped value has
     assert result.status == 1
     assert "shows the fault on the target" in result.err
     assert "    python3 reproduce.py\n" in (bug / "README.md").read_text()

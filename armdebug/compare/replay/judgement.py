@@ -247,6 +247,10 @@ def _within(
     error, tolerance = judgement.error, judgement.tolerance
     if 0 < error * ratio < math.inf:
         tolerance = error / ratio
+        # A value that a ReLU clips has no room at all, and that is no measure for the layer.
+        usual = nominal(info, estimate.values, precision)
+        if ratio > 1 and info.dtype.is_float and tolerance < usual < error:
+            tolerance = usual
     elif ratio <= 1:
         tolerance = max(tolerance, error)
     elif error <= tolerance:  # what is wrong is a NaN or an Inf, which the error leaves out
