@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import count
@@ -15,7 +15,7 @@ from armdebug.audit.recipes import sketched
 from armdebug.audit.samples import Case, Sample
 from armdebug.audit.variety import VariedDraw
 from armdebug.compare.report import Fault
-from armdebug.formats.sketch import real_values
+from armdebug.formats.sketch import Sketch, real_values
 from armdebug.graph.facts import Fact, Facts, facts_of, power_below
 from armdebug.graph.network import Layer, Network
 from armdebug.runtimes.jobs import Failed, Finished, Job
@@ -161,9 +161,19 @@ class Workshop:
         model = specimen.sample.network.model
         for sketch, expected in specimen.sample.links:
             assert model
-            sample = sketched(sketch, expected, self.path(model.format))
-            if sample.inputs and (layer := main_layer(sample.network)):
+            sample = sketched(_with_input(sketch), expected, self.path(model.format))
+            if layer := main_layer(sample.network):
                 yield Specimen(sample, layer, specimen.kind)
+
+
+def _with_input(sketch: Sketch) -> Sketch:
+    """An operator that reads only constants is fed the first, or it would be worked out ahead."""
+    first, *later = sketch.operations
+    data, *others = first.inputs
+    if sketch.inputs or data is None:
+        return sketch
+    fed = replace(first, inputs=[replace(data, constant=False), *others])
+    return Sketch([fed, *later], sketch.outputs)
 
 
 def is_defined(sample: Sample) -> bool:
