@@ -6,15 +6,15 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from armdebug.accuracy.results import LayerAccuracy
+from armdebug.reports.accuracy.description import AccuracyDescription, HarmfulLayer
 from armdebug.reports.accuracy.quantizers import nodes_to_exclude, recipe
 from armdebug.reports.accuracy.quantizers import to_keep_in_float as to_keep_in_float
-from armdebug.reports.accuracy.report import AccuracyReport, HarmfulLayer
 from armdebug.reports.csv import csv_text
 
 _LAYER = [field.name for field in fields(LayerAccuracy) if field.name != "histogram"]
 
 
-def to_json(report: AccuracyReport) -> str:
+def to_json(report: AccuracyDescription) -> str:
     """Strict JSON, in which a number that is not finite is null."""
     plan = report.keep_in_float
     for_quantizer = {"nodes_to_exclude": nodes_to_exclude(report)}
@@ -64,7 +64,7 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def to_csv(report: AccuracyReport) -> str:
+def to_csv(report: AccuracyDescription) -> str:
     """One row for each layer, in the model's order."""
     columns = [name for name in _LAYER if name not in ("range", "values")]
     words = {id(each.diagnosis.layer): (each.cause, each.advice) for each in report.culprits}
@@ -82,7 +82,7 @@ def to_csv(report: AccuracyReport) -> str:
     )
 
 
-def to_html(report: AccuracyReport) -> str:
+def to_html(report: AccuracyDescription) -> str:
     from armdebug.reports.html.accuracy import accuracy_page  # it loads Jinja
 
     return accuracy_page(report)

@@ -4,8 +4,8 @@ import json
 import math
 
 from armdebug.accuracy.results import LayerAccuracy
+from armdebug.reports.accuracy.description import AccuracyDescription
 from armdebug.reports.accuracy.quantizers import nodes_to_exclude
-from armdebug.reports.accuracy.report import AccuracyReport
 from armdebug.reports.accuracy.sentences import percent
 from armdebug.reports.terminal import labelled, style, table, wrap
 
@@ -18,7 +18,7 @@ _LEGEND = (
 )
 
 
-def accuracy_lines(report: AccuracyReport, everything: bool = False) -> list[str]:
+def accuracy_lines(report: AccuracyDescription, everything: bool = False) -> list[str]:
     """With `everything`, the table has each layer, in the model's order."""
     lines = [style(wrap(report.headline), "bold"), *labelled(report.summary)]
     for rank, culprit in enumerate(report.culprits, 1):
@@ -41,7 +41,7 @@ def accuracy_lines(report: AccuracyReport, everything: bool = False) -> list[str
     return lines
 
 
-def _how_to_keep(report: AccuracyReport) -> list[str]:
+def _how_to_keep(report: AccuracyDescription) -> list[str]:
     if not (report.keep_in_float.nodes and report.quantized_model):
         return []
     if report.format == "onnx":
