@@ -2,16 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from armdebug.formats.sketch import Operand, Sketch
 from workloads.tensor import Array, DataType, Quantization, Shape, TensorInfo
-
-if TYPE_CHECKING:
-    from armdebug.audit.samples import Case
 
 Option = TypeVar("Option")
 
@@ -39,6 +37,18 @@ def stored_values(values: Array, info: TensorInfo) -> Array:
     return np.asarray(values).astype(info.dtype.numpy)
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a draw needs to know of its case."""
+
+    name: str
+    operator: str
+    #: The type in which the oracle gets plain integers.
+    whole: str = field(default="int64", kw_only=True)
+    #: Whether it may have several operators, so that only `check` can say how near is right.
+    compound: bool = field(default=False, kw_only=True)
+
+
 class Draw:
     """Makes the choices of one sample of a case, whose data is of one `kind`.
 
@@ -50,7 +60,7 @@ class Draw:
     varied = False
 
     def __init__(
-        self, case: "Case", kind: str, seed: int = 0, large: bool = False, plain: bool = False
+        self, case: Subject, kind: str, seed: int = 0, large: bool = False, plain: bool = False
     ):
         self.case, self.kind, self.large, self.plain = case, kind, large, plain
         self.rng = np.random.default_rng([zlib.crc32(f"{case.name} {kind}".encode()), seed])

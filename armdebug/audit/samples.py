@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from armdebug.audit.drawing import Draw
+from armdebug.audit.drawing import Draw, Subject
 from armdebug.formats.sketch import Sketch
 from armdebug.graph.facts import kind_of
 from armdebug.graph.network import Network
@@ -48,14 +48,10 @@ CaseFunction = Callable[[Draw], Recipe]
 
 
 @dataclass(frozen=True)
-class Case:
-    name: str
-    operator: str
+class Case(Subject):
     function: CaseFunction
     #: The kinds of data to try. By default, all that the registry claims for the operator.
     kinds: tuple[str, ...]
-    #: The type in which the oracle gets plain integers.
-    whole: str = "int64"
     #: The kinds that LiteRT also runs as they are, and how many steps off its kernels may be.
     native: str = ""
     native_steps: float = 1
@@ -63,8 +59,6 @@ class Case:
     roundings: float = 1
     #: The kinds that its format gives no meaning, though a runtime may accept them.
     undefined: str = ""
-    #: Whether it may have several operators, so that only `check` can say how near is right.
-    compound: bool = False
 
     def sample(self, kind: str, folder: Path | str, seed: int = 0, **style: bool) -> Sample:
         """`style` is `large` or `plain`, as `Draw` takes them."""

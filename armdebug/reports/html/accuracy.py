@@ -3,8 +3,8 @@
 from typing import Any
 
 from armdebug.accuracy.results import LayerAccuracy
+from armdebug.reports.accuracy.description import AccuracyDescription
 from armdebug.reports.accuracy.quantizers import to_keep_in_float
-from armdebug.reports.accuracy.report import AccuracyReport
 from armdebug.reports.html.packing import number, pack
 from armdebug.reports.html.shell import load_template
 from armdebug.reports.terminal import fit
@@ -12,7 +12,7 @@ from armdebug.reports.terminal import fit
 _LONGEST_NAME = 300
 
 
-def accuracy_page(report: AccuracyReport) -> str:
+def accuracy_page(report: AccuracyDescription) -> str:
     ids = {id(layer): position for position, layer in enumerate(report.layers)}
     culprits = {ids[id(each.diagnosis.layer)]: each for each in report.culprits}
     rows = [_row(position, layer) for position, layer in enumerate(report.layers)]
