@@ -42,7 +42,7 @@ def peak_megabytes(*command):
     """A child counts its parent's memory as its own, so a small process starts the command."""
     script = (
         "import resource, subprocess, sys;"
-        "subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "assert subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL) in (0, 1);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)"
     )
     return int(subprocess.check_output([sys.executable, "-c", script, *map(str, command)]))
