@@ -2,6 +2,7 @@
 
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from tokenize import TokenError
 from typing import IO, Any
@@ -50,7 +51,8 @@ def is_plain(file: IO[bytes]) -> bool:
 
 def _header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
     major, _ = npy.read_magic(file)
-    return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
+    with warnings.catch_warnings(action="ignore"):  # NumPy has Python parse it, damaged or not
+        return npy.read_array_header_1_0(file) if major == 1 else npy.read_array_header_2_0(file)
 
 
 def read_array(file: IO[bytes], size: int) -> Array:

@@ -54,8 +54,12 @@ step() {
 exec 3<&0
 (read -r _ <&3; kill "$$") >/dev/null 2>&1 &
 listener=$!
-trap 'kill_step; kill $watchdog $listener 2>/dev/null' EXIT
-trap 'exit 1' HUP INT PIPE TERM
+stop() {
+    kill_step
+    kill $watchdog $listener 2>/dev/null
+}
+trap stop EXIT
+trap 'stop; exit 1' HUP INT PIPE TERM  # a second signal can cut the trap on EXIT short
 
 . "$d/steps.sh"
 

@@ -9,9 +9,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 import armdebug
 from armdebug.audit import oracles
+from armdebug.audit.models import detection
+from armdebug.formats.tflite import lender
 from armdebug.formats.tflite.builder import ModelBuilder
 from armdebug.runtimes.litert import LiteRtRunner
-from tests.support import SHARED, need
+from tests.support import shared
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2, 64)).astype(np.float32)
@@ -134,7 +136,7 @@ def test_a_composite_that_holds_itself_is_refused(tmp_path):
 
 @pytest.mark.parametrize("case", ["int4-blocks/int4_block", "composite/composite"])
 def test_the_shared_cases(case):
-    need((path := SHARED / f"cases/{case}.tflite").exists(), "../shared")
+    path = shared(f"cases/{case}.tflite")
     (slot,) = armdebug.load_network(path).inputs.values()
     assert_runs_and_checks(path, [RNG.random(slot.info.shape, np.float32)], tolerance=0.02)
 
@@ -259,3 +261,12 @@ def test_an_open_size_may_change_between_inferences(tmp_path):
         np.testing.assert_allclose(*runtime.run([rows]).values(), rows @ X.T, 1e-5)
     report = armdebug.check(path, golden(path, [X[:1]], [X]))
     assert (report.verdict in HEALTHY, report.layers[-1].shape) == (True, (2, 2))
+
+
+def test_a_crash_of_litert_is_a_refusal_and_the_next_model_runs(rng, tmp_path):
+    model = detection(rng, "float", 5, 2)
+    sound = model.save(tmp_path / "sound.tflite").read_bytes()
+    model.graph.operators[0].customOptions = None
+    with pytest.raises(ValueError, match="crashed"):
+        lender.static_shapes(model.save(tmp_path / "damaged.tflite").read_bytes())
+    assert lender.static_shapes(sound)[-1] == (1,)

@@ -6,9 +6,6 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
-from websockets.sync.client import connect
-
 CHROMIUM = shutil.which("chromium")
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 _QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
@@ -16,6 +13,8 @@ _QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
 
 @contextmanager
 def chromium():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         flags = [f"--disable-{feature}" for feature in _QUIET]
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
@@ -62,6 +61,8 @@ class Firefox:
 
 @contextmanager
 def firefox(profile):
+    from websockets.sync.client import connect
+
     (profile / "user.js").write_text('user_pref("network.dns.disabled", true);\n')
     command = [FIREFOX, "--headless", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

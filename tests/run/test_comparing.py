@@ -114,7 +114,7 @@ def test_the_demo_finds_its_fault(cli, tmp_path):
     assert cli("diff", tmp_path / "demo/reference", tmp_path / "demo/device").status == 1
 
 
-def test_an_unknown_operator_has_the_shape_that_was_dumped(cli, tmp_path):
+def test_a_borrowed_operator_whose_shape_depends_on_values_is_judged(cli, tmp_path):
     m = ModelBuilder()
     outputs = [m.tensor((1,)), m.tensor((4,), "int32")]
     distinct = m.operator("UNIQUE", [m.input((4,))], outputs, "UniqueOptions")
@@ -123,4 +123,4 @@ def test_an_unknown_operator_has_the_shape_that_was_dumped(cli, tmp_path):
     model = m.save(tmp_path / "m.tflite")
     assert cli("run", "-m", model, "-d", tmp_path / "x.npy", "-T", "tflite", "-F").status == 0
     result = cli("check", "-m", model)
-    assert (result.status, "2 of 4 tensors" in result.out) == (2, True)
+    assert (result.status, "4 of 4 tensors" in result.out) == (0, True)

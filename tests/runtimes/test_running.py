@@ -4,6 +4,7 @@ import os
 import runpy
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import onnx
@@ -16,12 +17,15 @@ import armdebug
 from armdebug.runtimes.jobs import Failure, Job
 from armdebug.runtimes.runner import run_jobs, runtime_version
 from tests.runtimes.buried import Net, buried
-from tests.support import ROOT
+from tests.support import ROOT, need
 from tests.support.tflite import edited, without_bias
+
+HAS_MICRO = find_spec("tflite_micro")
 
 
 @pytest.mark.parametrize("runtime", ["tflite", "xnnpack", "tflite-micro"])
 def test_a_healthy_runtime_passes(runtime, tmp_path):
+    need(runtime != "tflite-micro" or HAS_MICRO, "TFLite Micro")
     model, data = buried(tmp_path, dtype="int8", blocks=1)
     report = armdebug.check(model, inputs=data, runtime=runtime)
     assert (report.passed, report.compared) == (True, 7)
@@ -45,6 +49,7 @@ def test_run_dumps_arm_nns_tensors_for_check(board, cli, small):
 
 
 def test_a_model_goes_to_a_target_with_the_shapes_asked_for(small):
+    need(HAS_MICRO, "TFLite Micro")
     x = np.random.default_rng(0).normal(size=(1, 5, 6, 8)).astype("f")
     report = armdebug.check(small[0], inputs=x, shapes=[x.shape], runtime="tflite-micro")
     assert (report.passed, report.layers[-1].shape) == (True, x.shape)

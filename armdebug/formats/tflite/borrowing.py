@@ -1,14 +1,13 @@
 """Having LiteRT run an operator that we have no workload for."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
+from armdebug.formats.tflite import lender
 from armdebug.formats.tflite.excerpt import Part
-from armdebug.formats.tflite.file import TfLiteFile, integers
+from armdebug.formats.tflite.file import TfLiteFile
 from armdebug.formats.tflite.operation import Operation
 from armdebug.formats.tflite.writing import packed
 from armdebug.graph.borrowed import BORROWED, BorrowedDescriptor, BorrowedKernel
@@ -33,7 +32,7 @@ def borrow(op: Operation) -> None:
     require(set(foreign).isdisjoint(file.outputs), "its type is not supported")
     loaded = _Loaded(part.model(held or foreign), op.index)
     if held:
-        shapes = loaded.static_shapes()
+        shapes = loaded.static_shapes
         if shapes is None:
             shapes = [x.shape for x in loaded.run(list(map(graph.request.value, part.inputs)))]
         infos = [file.info(t).with_shape(shape) for t, shape in zip(held, shapes, strict=True)]
@@ -64,35 +63,7 @@ class _Loaded:
                 operator.builtinOptions = schema.RandomOptionsT(seed=number)
         self.is_random = bool(random)
         self._content = packed(file.model) if random else content
-        self._outputs = integers(file.subgraph.outputs)
-        self._interpreter = self._load()
-
-    def static_shapes(self) -> list[Shape] | None:
-        """The outputs' shapes, unless they depend on values: then LiteRT has not made them."""
-        with suppress(ValueError):
-            return [self._interpreter.get_tensor(index).shape for index in self._outputs]
-        return None
+        self.static_shapes: list[Shape] | None = lender.static_shapes(self._content)
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        # Only a new interpreter starts from the seed again.
-        interpreter = self._load() if self.is_random else self._interpreter
-        for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
-            interpreter.set_tensor(details["index"], array)
-        try:
-            interpreter.invoke()
-        except RuntimeError as error:
-            raise ValueError(" ".join(str(error).split())) from None
-        return list(map(interpreter.get_tensor, self._outputs))
-
-    def _load(self) -> Any:
-        """With the reference kernels, or the usual ones where there are none."""
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-        for kernels in OpResolverType.BUILTIN_REF, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES:
-            with suppress(RuntimeError, ValueError):
-                interpreter = Interpreter(
-                    model_content=self._content, experimental_op_resolver_type=kernels
-                )
-                interpreter.allocate_tensors()
-                return interpreter
-        raise ValueError("LiteRT cannot load it")
+        return list(lender.run(self._content, arrays, afresh=self.is_random))

@@ -71,7 +71,8 @@ def _read_own_or_borrowed(op: Operation) -> bool:
             graph.forget_layers(start)
         else:
             return True
-    if graph.request.may_borrow:
+    # LiteRT makes what it can of a custom operator's options, even those that we found damaged.
+    if graph.request.may_borrow and (op.is_builtin or not row):
         with suppress(ValueError):
             borrow(op)
             return True
