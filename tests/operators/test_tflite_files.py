@@ -263,8 +263,8 @@ def test_an_open_size_may_change_between_inferences(tmp_path):
     assert (report.verdict in HEALTHY, report.layers[-1].shape) == (True, (2, 2))
 
 
-def test_a_crash_of_litert_is_a_refusal_and_the_next_model_runs(rng, tmp_path):
-    model = detection(rng, "float", 5, 2)
+def test_a_crash_of_litert_is_a_refusal_and_the_next_model_runs(tmp_path):
+    model = detection(np.random.default_rng(0), "float", 5, 2)
     sound = model.save(tmp_path / "sound.tflite").read_bytes()
     model.graph.operators[0].customOptions = None
     with pytest.raises(ValueError, match="crashed"):
