@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance, Record, survives_text
 from armdebug.dumps.saved.tensors import Assumption
 from armdebug.formats.format import format_named
+from armdebug.graph.constants import detached
 from armdebug.graph.index import NetworkIndex
 from armdebug.graph.network import INPUT, Model, Network, Slot
 from armdebug.runtimes.executor import origin_of, selected, with_model
@@ -134,7 +136,8 @@ def dump_of(job: Job, target: Target, values: Values, exact: bool = True) -> Dum
         place = slot.layer.name, slot.index, inference, guid
         is_exact = exact or slot.layer.operator is INPUT or bool(survives_text(array))
         info = slot.info.with_shape(array.shape)
-        records.append(Record(*place, array.shape, array.view, info, origin, is_exact))
+        read = partial(detached, array)
+        records.append(Record(*place, array.shape, read, info, origin, is_exact))
     return Dump(records, Path(target.name), provenance_of(target, network))
 
 

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,8 @@ def test_names_stay_text(on, cli, small, app, tmp_path):
 def test_ctrl_c_stops_the_program_and_cleans_up(on, small, app):
     words = ["run", "-m", small[0], "-d", *small[1], "--via", app("--hang"), *on]
     command = [sys.executable, "-m", "armdebug", *words]
-    with subprocess.Popen(command, cwd=ROOT, start_new_session=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, preexec_fn=heed) as process:
         servers.wait_until(lambda: app.runs, 60)
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(30) == 130
