@@ -1,5 +1,6 @@
 """Trips to this machine, over ssh and over adb, and the ways in which they go wrong."""
 
+import json
 import os
 import shlex
 import signal
@@ -169,3 +170,10 @@ def test_an_address_becomes_words_of_ssh(address, words):
 def test_what_is_no_address_is_refused(address):
     with pytest.raises(armdebug.Error, match="--on takes"):
         armdebug.Target("armnn", on=address)
+
+
+def test_an_audit_reaches_a_device(on, cli, app, tmp_path):
+    words = "--ops", "Abs", "--minutes", 0.02, "--json", tmp_path / "audit.json"
+    result = cli("audit", "--via", app(), *words, *on)
+    assert result.status == 0, result
+    assert json.loads((tmp_path / "audit.json").read_text())["totals"]["passed"] > 0
