@@ -1,15 +1,13 @@
 """The emulated Arm board of `tests/board`, with the real Arm NN 23.08 and Compute Library."""
 
-import json
 import os
 import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from tests.support import ROOT, need
-from tests.support.oracles import ArmNNRefusal
+from tests.support.oracles import ArmNNRefusal, run_batch
 
 RUN = ROOT / "tests/board/run"
 #: Put this folder on PATH, and `ExecuteNetwork` is the board's.
@@ -61,19 +59,10 @@ def board_dumps(jobs, folder, backends="CpuAcc,CpuRef", fp16=False, fast_math=Fa
     The board starts once for all of them. More arrays than a model has inputs make more
     inferences. `options` go to `run_on_board`.
     """
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="board", dir=folder))
+
+    def run(plan):
+        done = run_on_board("python3", ROOT / "tests/board/batch.py", plan, **options)
+        assert not done.returncode, done.stderr.decode()
+
     settings = {"backends": backends.split(","), "fp16": fp16, "fast_math": fast_math}
-    described = []
-    for number, (model, arrays) in enumerate(jobs):
-        inputs = [str(folder / f"{number}.{index}.npy") for index in range(len(arrays))]
-        for path, array in zip(inputs, arrays, strict=True):
-            np.save(path, array)
-        log = str(folder / f"{number}.log")
-        described.append({"model": str(model), "inputs": inputs, "log": log, **settings})
-    (folder / "jobs.json").write_text(json.dumps(described))
-    words = "python3", ROOT / "tests/board/batch.py", folder / "jobs.json"
-    done = run_on_board(*words, **options)
-    assert not done.returncode, done.stderr.decode()
-    errors = [Path(f"{job['log']}.error") for job in described]
-    return [ArmNNRefusal(e.read_text()) if e.exists() else e.with_suffix("") for e in errors]
+    return run_batch(run, jobs, Path(folder), "board", **settings)

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -31,18 +32,26 @@ def armnn_dumps(jobs, folder, fp16=False):
     All the jobs run in one process. More arrays than a model has inputs make more inferences.
     """
     need(has_armnn(), "Arm NN (python3-pyarmnn)")
-    folder = Path(folder, f"armnn{len(list(Path(folder).glob('armnn*')))}")
-    folder.mkdir(parents=True)
-    described = []
+    script = DEBIAN_PYTHON, Path(__file__).with_name("armnn_script.py")
+
+    def run(plan):
+        subprocess.run([*script, plan], check=True, capture_output=True)
+
+    return run_batch(run, jobs, Path(folder), "armnn", fp16=fp16)
+
+
+def run_batch(run, jobs, parent, prefix, **settings):
+    """Write the jobs to a new folder, call `run` with their plan, and give each log or refusal."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder, described = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)), []
     for number, (model, arrays) in enumerate(jobs):
         inputs = [str(folder / f"{number}.{index}.npy") for index in range(len(arrays))]
         for path, array in zip(inputs, arrays, strict=True):
             np.save(path, array)
         log = str(folder / f"{number}.log")
-        described.append({"model": str(model), "inputs": inputs, "log": log, "fp16": fp16})
+        described.append({"model": str(model), "inputs": inputs, "log": log, **settings})
     (folder / "jobs.json").write_text(json.dumps(described))
-    command = [DEBIAN_PYTHON, Path(__file__).with_name("armnn_script.py"), folder / "jobs.json"]
-    subprocess.run(command, check=True, capture_output=True)
+    run(folder / "jobs.json")
     errors = [Path(f"{job['log']}.error") for job in described]
     return [ArmNNRefusal(e.read_text()) if e.exists() else e.with_suffix("") for e in errors]
 
