@@ -12,8 +12,8 @@ from armdebug.dumps.dump import Dump
 from armdebug.dumps.record import Provenance, Record, survives_text
 from armdebug.dumps.saved.tensors import Assumption
 from armdebug.formats.format import format_named
-from armdebug.graph.constants import detached
 from armdebug.graph.index import NetworkIndex
+from armdebug.graph.mapped import detached
 from armdebug.graph.network import INPUT, Model, Network, Slot
 from armdebug.runtimes.executor import origin_of, selected, with_model
 from armdebug.runtimes.target import Target
